@@ -1,0 +1,3 @@
+from agentdiff.cli.main import main
+
+main()

@@ -1,0 +1,63 @@
+"""The entry point: picks the command, applies settings, and turns errors into a line and an exit status."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from agentdiff.cli.commands import COMMANDS, build
+from agentdiff.cli.settings import apply_settings, check_keys
+from agentdiff.config.file import read_config
+from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff_collector.errors import CollectorError
+
+
+def main() -> None:
+    arguments = _with_command(sys.argv[1:])
+    try:
+        program = build(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
+        config = read_config(_config_flag(arguments))
+        check_keys(config)
+        apply_settings(program, config)
+        program.main(arguments, prog_name="agentdiff")
+    except AgentdiffError as error:
+        _fail(str(error), error.exit_status)
+    except CollectorError as error:
+        _fail(str(error), ExitStatus.BAD_INPUT)
+    except OSError as error:
+        cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error)
+        _fail(cause, ExitStatus.BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("AGENTDIFF_DEBUG"):
+            raise
+        # Python's own status for a crash is 1, which a CI job would read as a failed gate.
+        _fail(
+            f"{error!r}. This is a bug in agentdiff; AGENTDIFF_DEBUG=1 shows where.",
+            ExitStatus.CANNOT_COMPARE,
+        )
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    """`agentdiff BASELINE_FILE CANDIDATE_FILE` is short for `agentdiff diff`."""
+    if not arguments or arguments[0] in (*COMMANDS, "--help", "--version"):
+        return arguments
+    first = Path(arguments[0])
+    names_files = any(Path(word).is_file() for word in arguments) if arguments[0].startswith("-") else False
+    return ["diff", *arguments] if first.suffix or os.path.isfile(first) or names_files else arguments  # noqa: PTH113
+
+
+def _config_flag(arguments: list[str]) -> Path | None:
+    """`diff --config` names the settings file, which must be read before the other flags get their defaults."""
+    if arguments[:1] == ["diff"]:
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=True):
+            flag, _, value = word.partition("=")
+            if flag == "--config" and (value or following):
+                return Path(value or following)
+    return None
+
+
+def _fail(message: str, status: ExitStatus) -> NoReturn:
+    from agentdiff.terminal import say
+
+    say(f"error: {message}", style="red")
+    sys.exit(status)

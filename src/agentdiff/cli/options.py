@@ -1,0 +1,29 @@
+"""Flags that mean the same on every command that takes them."""
+
+from typing import Annotated
+
+from typer import Option
+
+StoreOption = Annotated[
+    str | None,
+    Option(
+        "--store",
+        metavar="DIR",
+        help="The store: a directory or s3://bucket/prefix. Default: .agentdiff in the project's root.",
+    ),
+]
+RunByOption = Annotated[
+    str | None,
+    Option("--run-by", metavar="ATTRIBUTE", help="Tell runs apart by this attribute, or by 'trace'."),
+]
+TaskByOption = Annotated[
+    str | None, Option("--task-by", metavar="ATTRIBUTE", help="Name each run's task by this attribute.")
+]
+EngineOption = Annotated[
+    str,
+    Option(
+        "--engine",
+        metavar="ENGINE",
+        help="What scans the store: duckdb, spark, or spark=MASTER for a cluster.",
+    ),
+]

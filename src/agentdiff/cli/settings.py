@@ -1,0 +1,64 @@
+"""Gives every flag its two other sources: an `AGENTDIFF_*` variable, then a key in `agentdiff.toml`.
+
+`--max-runs` is `AGENTDIFF_MAX_RUNS`, then `max_runs` in the command's own table, then `max_runs` at the top.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from typer.core import TyperGroup, TyperOption
+
+from agentdiff.cli.commands import COMMANDS, build
+from agentdiff.config.file import ConfigFile
+from agentdiff.config.tables import TABLES
+from agentdiff.errors import AgentdiffError
+
+
+def apply_settings(program: TyperGroup, config: ConfigFile) -> None:
+    for name, command in program.commands.items():
+        own = config.content.get(name)
+        values = config.content | (own if isinstance(own, dict) else {})
+        for key, option in _options(command):
+            option.envvar = option.envvar or f"AGENTDIFF_{key.upper()}"
+            option.show_envvar = False
+            # `store` is left to `store_location`, which reads it relative to the file.
+            if key in values and key != "store" and not isinstance(values[key], dict):
+                option.default = _as_typed(values[key], multiple=option.multiple)
+                option.required = False
+
+
+def check_keys(config: ConfigFile) -> None:
+    """Refuse a key that nothing reads, whichever command is running."""
+    if not config.content:
+        return
+    keys = {name: dict(_options(command)) for name, command in build(COMMANDS).commands.items()}
+    anywhere = {key for known in keys.values() for key in known}
+    for name, value in config.content.items():
+        if name in TABLES:
+            TABLES[name](config)
+        elif name in keys and isinstance(value, dict):
+            for key in value:
+                if key == "store":
+                    raise AgentdiffError(
+                        f"{config.path}: set 'store' at the top of the file, not in [{name}]"
+                    )
+                if key not in keys[name]:
+                    raise config.unknown_key(f"{name}.{key}", keys[name])
+        elif name not in anywhere or isinstance(value, dict):
+            raise config.unknown_key(name, {*anywhere, *keys, *TABLES} - {name})
+
+
+def _options(command: Any) -> Iterator[tuple[str, TyperOption]]:
+    for parameter in command.params:
+        if isinstance(parameter, TyperOption):
+            yield max(parameter.opts, key=len).lstrip("-").replace("-", "_"), parameter
+    for subcommand in getattr(command, "commands", {}).values():
+        yield from _options(subcommand)
+
+
+def _as_typed(value: Any, *, multiple: bool) -> str | bool | list[str]:
+    """A TOML value as the user would have typed it, so that it meets the same checks."""
+    if isinstance(value, bool):
+        return value
+    words = [str(item) for item in (value if isinstance(value, list) else [value])]
+    return words if multiple else ",".join(words)

@@ -1,0 +1,80 @@
+"""Questions put to git. Nothing here changes a working tree or its index."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from agentdiff.errors import AgentdiffError
+
+WORKTREE = "WORKTREE"
+
+
+class GitError(AgentdiffError):
+    """git is missing, or refused."""
+
+
+def git(*arguments: str, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+    """Run git and return what it printed, without the final newline."""
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except OSError as error:
+        raise GitError(f"cannot run git: {error}") from error
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def project_root(cwd: Path | None = None) -> Path:
+    """The root of the enclosing git repository, or the working directory outside one."""
+    start = (cwd or Path.cwd()).resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+
+
+def resolve_commit(revision: str, cwd: Path | None = None) -> str | None:
+    """The full hash of the commit that `revision` names, if it names one."""
+    try:
+        return git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", cwd=cwd)
+    except GitError:
+        return None
+
+
+@contextmanager
+def scratch_index(cwd: Path | None = None) -> Iterator[dict[str, str]]:
+    """Variables under which git sees everything in the working tree as staged, ignored files aside."""
+    root = project_root(cwd)
+    index = root / git("rev-parse", "--git-path", "index", cwd=root)
+    with tempfile.TemporaryDirectory(prefix="agentdiff-index-") as folder:
+        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        if index.exists():
+            # git trusts a file's timestamp only when it is older than the index, so keep the index's own.
+            shutil.copy2(index, env["GIT_INDEX_FILE"])
+        git("add", "--all", cwd=root, env=env)
+        yield env
+
+
+def working_tree(cwd: Path | None = None) -> str:
+    """The hash of the tree that committing everything now would record."""
+    with scratch_index(cwd) as env:
+        return git("write-tree", cwd=cwd, env=env)
+
+
+def current_ref(cwd: Path | None = None) -> str | None:
+    """The ref of the code as it stands: HEAD's commit, or `dirty-<tree hash>`. None outside a repository."""
+    try:
+        git("rev-parse", "--show-toplevel", cwd=cwd)
+    except GitError:
+        return None
+    tree, commit = working_tree(cwd), resolve_commit("HEAD", cwd)
+    if commit and git("rev-parse", f"{commit}^{{tree}}", cwd=cwd) == tree:
+        return commit
+    return f"dirty-{tree}"

@@ -1,0 +1,114 @@
+"""What an agent did, in the words that every dialect maps to: steps, runs and cohorts.
+
+None always means "not reported". It is never a zero, an empty text or a failure.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+StepKind = Literal["llm", "tool", "agent", "retrieval", "other"]
+TaskSource = Literal["tag", "prompt", "agent"]
+
+
+class Step(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
+    """One model request, tool call, subagent invocation or retrieval."""
+
+    kind: StepKind
+    name: str
+    """The model, tool, subagent or retriever. Empty when it was not reported."""
+    arguments: Any = None
+    """A tool's arguments or a retrieval's query, as a JSON value. `{}` is a call without any."""
+    output: str | None = None
+    """A tool's result or a model's text. A long text is clipped, and ends in a digest of the whole."""
+    is_error: bool = False
+    error: str | None = None
+    """The error's type or message."""
+    skill: str | None = None
+    """The skill that this tool call loaded or used."""
+    agent: str | None = None
+    """The agent that took this step."""
+    parent: int | None = None
+    """Index in `Run.steps` of the tool call or subagent that this step ran inside."""
+    parallel: int | None = None
+    """Steps of a run that share this number were issued together, and have no order among themselves."""
+    turn: int = 0
+    start_ns: int | None = None
+    duration_ms: float | None = None
+    span_id: str | None = None
+    provider: str | None = None
+    input_tokens: int | None = None
+    """Cache reads and writes included."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    """Reasoning included."""
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+    response_id: str | None = None
+    system_prompt: str | None = None
+    """Clipped like `output`."""
+    tool_definitions: tuple[tuple[str, str], ...] | None = None
+    """The tools offered to the model: each one's name, and a digest of its description and schema."""
+
+
+class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
+    """One attempt at one task."""
+
+    task: str
+    steps: Sequence[Step] = ()
+    """In the order they began. A step comes before those that ran inside it."""
+    key: str = ""
+    """Unique in a store, and the same on every reading of it."""
+    run_id: str = ""
+    ref: str | None = None
+    repeat: str | None = None
+    task_source: TaskSource = "tag"
+    """A task named after its prompt is users' data, and is private like any other value."""
+    agent: str | None = None
+    service: str | None = None
+    prompt: str | None = None
+    """The first user message."""
+    output: str | None = None
+    """The final answer."""
+    passed: bool | None = None
+    scores: dict[str, float] = {}
+    """By scorer."""
+    scorer_versions: dict[str, str] = {}
+    error: str | None = None
+    """Why the run itself ended in failure, as opposed to a tool call in it."""
+    start_ns: int | None = None
+    duration_ms: float | None = None
+    llm_calls: int | None = None
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    """None unless every request has a cost: part of a sum is not the sum."""
+    measures: dict[str, float] = {}
+    """Further numbers that have no good or bad direction, such as `lines_added`."""
+    incomplete: tuple[str, ...] = ()
+    """Signs that part of the run is missing, each a short phrase that holds no users' data."""
+    instrumentation: tuple[str, ...] = ()
+    """The instrumentation scopes that described it, each as `name version`."""
+    workspace: str | None = None
+    """The directory that it ran in, so that paths can be read relative to it."""
+    attributes: dict[str, str] = {}
+    """The attributes asked for when it was read, each from the outermost span that has it."""
+    trace_ids: tuple[str, ...] = ()
+    root_span_id: str | None = None
+    """The outermost span of the run in its first trace."""
+
+    @property
+    def tool_calls(self) -> list[Step]:
+        return [step for step in self.steps if step.kind == "tool"]
+
+
+class Cohort(Struct, kw_only=True, frozen=True):
+    """The runs on one side of a comparison."""
+
+    ref: str
+    runs: Sequence[Run]
+    label: str | None = None
+    """What tells this side from the other when the ref does not, such as a model's name."""

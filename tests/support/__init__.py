@@ -1,0 +1,1 @@
+"""Real parts that tests share: the command, git repositories, a scripted model."""

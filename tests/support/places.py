@@ -16,7 +16,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is abse
 
 
 def program(name):
-    """The path of an outside program. Without it the test is skipped, or fails in CI, which installs them all."""
+    """The path of an outside program. Without it the test skips, or fails in CI, which installs them."""
     found = shutil.which(name, path=os.pathsep.join([str(TOOLS / "bin"), os.environ["PATH"]]))
     if found is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see .ci/run")

@@ -47,7 +47,7 @@ def _with_command(arguments: list[str]) -> list[str]:
 
 
 def _config_flag(arguments: list[str]) -> Path | None:
-    """`diff --config` names the settings file, which must be read before the other flags get their defaults."""
+    """`diff --config` names the settings file, which is read before other flags get their defaults."""
     if arguments[:1] == ["diff"]:
         for word, following in zip(arguments, [*arguments[1:], ""], strict=True):
             flag, _, value = word.partition("=")

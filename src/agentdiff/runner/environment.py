@@ -1,0 +1,85 @@
+"""The variables that send an unmodified agent's telemetry to a collector, tagged with its ref and repeat."""
+
+import os
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from agentdiff.runner.tasks import VARIABLE, format_tasks
+
+_SIGNALS = ("TRACES", "LOGS", "METRICS")
+
+# Instrumentors leave out messages and tool arguments unless asked. A value that the user has set wins.
+_CONTENT_SWITCHES = {
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true",
+}
+
+
+def new_repeat() -> str:
+    """A name for one process that no other invocation or machine gives out. Names sort by time."""
+    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+
+
+def resource_attributes(env: Mapping[str, str]) -> dict[str, str]:
+    return {key: unquote(value) for key, value in _pairs(env.get("OTEL_RESOURCE_ATTRIBUTES", "")).items()}
+
+
+def child_environment(
+    endpoint: str,
+    *,
+    ref: str | None,
+    repeat: str,
+    workspace: Path | None = None,
+    tasks: Sequence[str] = (),
+    inherited: Mapping[str, str] = os.environ,
+) -> dict[str, str]:
+    """`inherited`, changed only as far as it takes for every span to reach `endpoint` with these tags."""
+    env = {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf", **_CONTENT_SWITCHES, **inherited}
+    env |= {
+        "AGENTDIFF_ACTIVE": "1",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
+        "OTEL_SDK_DISABLED": "false",
+        "OTEL_TRACES_SAMPLER": "always_on",
+    }
+    if tasks:
+        env[VARIABLE] = format_tasks(tasks)
+    for signal in _SIGNALS:
+        # A signal's own endpoint would win over the general one.
+        if (name := f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT") in env:
+            protocol = env.get(f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL", env["OTEL_EXPORTER_OTLP_PROTOCOL"])
+            env[name] = endpoint if protocol == "grpc" else f"{endpoint}/v1/{signal.lower()}"
+    for name in ("OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER"):
+        exporters = [
+            word for word in map(str.strip, env.get(name, "").split(",")) if word not in ("", "none")
+        ]
+        env[name] = ",".join(exporters if any("otlp" in word for word in exporters) else [*exporters, "otlp"])
+
+    given = {"ref": ref, "repeat": repeat, "workspace": workspace and str(workspace)}
+    tags = {name: str(value) for name, value in given.items() if value}
+    _merge(env, "OTEL_RESOURCE_ATTRIBUTES", {f"agentdiff.{name}": value for name, value in tags.items()})
+    # The tags go as headers too, for the SDKs that ignore the variable once given a resource in code.
+    headers = {
+        f"x-agentdiff-{name}": value
+        for name, value in tags.items()
+        if value.isascii() and value.isprintable()
+    }
+    if token := env.get("AGENTDIFF_TOKEN"):
+        headers["authorization"] = f"Bearer {token}"
+    _merge(env, "OTEL_EXPORTER_OTLP_HEADERS", headers)
+    for signal in _SIGNALS:
+        if (name := f"OTEL_EXPORTER_OTLP_{signal}_HEADERS") in env:
+            _merge(env, name, headers)
+    return env
+
+
+def _pairs(text: str) -> dict[str, str]:
+    parts = (pair.partition("=") for pair in text.split(","))
+    return {key.strip(): value.strip() for key, equals, value in parts if equals}
+
+
+def _merge(env: dict[str, str], name: str, ours: Mapping[str, str]) -> None:
+    theirs = {key: value for key, value in _pairs(env.get(name, "")).items() if key.lower() not in ours}
+    pairs = theirs | {key: quote(os.fsencode(value), safe="/@") for key, value in ours.items()}
+    env[name] = ",".join(f"{key}={value}" for key, value in pairs.items())

@@ -1,0 +1,96 @@
+"""Child processes that can be timed out or interrupted without leaving any descendant behind."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agentdiff.errors import AgentdiffError
+
+_GRACE_SECONDS = 3
+_TAIL_BYTES = 8192
+
+
+class Interrupted(Exception):
+    """The user asked to stop."""
+
+
+class CannotStart(AgentdiffError):
+    def __init__(self, command: Sequence[str], error: OSError) -> None:
+        super().__init__(f"cannot run '{command[0]}': {error.strerror}")
+
+
+@contextmanager
+def interruption() -> Iterator[threading.Event]:
+    """An event that Ctrl-C, SIGTERM and SIGHUP set. They raise nothing, so no cleanup is ever cut short."""
+    asked = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    # Only the main thread may handle signals, and under nohup a hangup is meant to be ignored.
+    handled = [
+        number for number in numbers if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN)
+    ]
+    if threading.current_thread() is not threading.main_thread():
+        handled = []
+    previous = {number: signal.signal(number, lambda *_: asked.set()) for number in handled}
+    try:
+        yield asked
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def run_group(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdout: Path,
+    stderr: Path,
+    timeout: float,
+    stop: threading.Event,
+) -> int | None:
+    """Run `command` as a process group, which ends with it. Returns its exit status, or None on a timeout."""
+    with stdout.open("ab") as out, stderr.open("ab") as err:
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotStart(command, error) from error
+    deadline = time.monotonic() + timeout
+    try:
+        while child.poll() is None and time.monotonic() < deadline:
+            if stop.wait(0.02):
+                raise Interrupted
+        return child.returncode
+    finally:
+        _end_group(child)
+
+
+def _end_group(child: subprocess.Popen[bytes]) -> None:
+    # SIGINT comes first because Python and most harnesses flush their finished spans on it, not on SIGTERM.
+    # An empty group is ProcessLookupError, or PermissionError on macOS.
+    with suppress(ProcessLookupError, PermissionError):
+        for number, grace in ((signal.SIGINT, _GRACE_SECONDS), (signal.SIGTERM, 0.2)):
+            os.killpg(child.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(grace)
+        os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+
+
+def tail(log: Path, lines: int = 20) -> str:
+    """The last lines of a log of any size."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+        return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-lines:])

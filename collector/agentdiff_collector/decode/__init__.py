@@ -1,0 +1,7 @@
+"""Bytes to records, for every transport and file. Records are read one by one, so a bad one fails alone."""
+
+from agentdiff_collector.decode.items import Decoded, Item, Signal, gather
+from agentdiff_collector.decode.otlp_json import json_items
+from agentdiff_collector.decode.protobuf import logs_of, protobuf_items, spans_of
+
+__all__ = ["Decoded", "Item", "Signal", "gather", "json_items", "logs_of", "protobuf_items", "spans_of"]

@@ -1,0 +1,236 @@
+"""OTLP protobuf. Requests of every signal share one outline: resources, then scopes, then records."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from agentdiff_collector import limits
+from agentdiff_collector.decode import wire
+from agentdiff_collector.decode.items import (
+    Decoded,
+    Item,
+    Signal,
+    check_record_size,
+    checked_time,
+    gather,
+    optional_id,
+    required_id,
+    too_deep,
+    too_many_values,
+)
+from agentdiff_collector.errors import InvalidInput
+from agentdiff_collector.records import Attributes, Event, Link, Log, Origin, Span
+
+M = TypeVar("M", bound=Message)
+
+_HEAD, _CHILDREN, _SCHEMA_URL = 1, 2, 3
+_SURELY_SMALL = limits.MIB
+
+
+def spans_of(request: ExportTraceServiceRequest) -> Decoded:
+    return gather(protobuf_items(request.SerializeToString(), Signal.TRACES))
+
+
+def logs_of(request: ExportLogsServiceRequest) -> Decoded:
+    return gather(protobuf_items(request.SerializeToString(), Signal.LOGS))
+
+
+def protobuf_items(request: bytes | bytearray | memoryview, signal: Signal | None = None) -> Iterator[Item]:
+    """The records of an export request. Without `signal`, as in a file, each one's shape tells it."""
+    outline = _Outline(limited=signal is not None)
+    for resource_part in outline.children(memoryview(request), 1):
+        resource = outline.head(resource_part)
+        for scope_part in outline.children(resource_part, _CHILDREN):
+            yield from _scope_items(
+                outline.children(scope_part, _CHILDREN), resource, outline.head(scope_part), signal
+            )
+
+
+class _Outline:
+    """Walks the levels above the records, and gives up on a request made of countless empty parts."""
+
+    def __init__(self, *, limited: bool) -> None:
+        self._fields_left = limits.VALUES if limited else float("inf")
+
+    def children(self, part: memoryview, number: int) -> Iterator[memoryview]:
+        return (content for found, content in self._fields(part) if found == number)
+
+    def head(self, part: memoryview) -> tuple[memoryview, str]:
+        """The resource or scope of `part`, unparsed, and its schema URL. Either may follow the children."""
+        head, url = part[:0], ""
+        for number, content in self._fields(part):
+            if number == _HEAD:
+                head = content
+            elif number == _SCHEMA_URL:
+                url = str(content, errors="replace")
+        return head, url
+
+    def _fields(self, part: memoryview) -> Iterator[tuple[int, memoryview]]:
+        for number, kind, content in wire.fields(part):
+            self._fields_left -= 1
+            if self._fields_left < 0:
+                raise too_many_values()
+            if kind == wire.LENGTH:
+                yield number, content
+
+
+def _scope_items(
+    records: Iterator[memoryview],
+    resource: tuple[memoryview, str],
+    scope: tuple[memoryview, str],
+    signal: Signal | None,
+) -> Iterator[Item]:
+    origin: Origin | None = None
+    problem = ""
+    origin_size = sum(map(len, (*resource, *scope)))
+    for content in records:
+        reader = _Reader()
+        try:
+            found = signal or _signal_of(content)
+            if found is Signal.METRICS:
+                continue
+            if origin is None and not problem:
+                try:
+                    origin = reader.origin(*resource, *scope)
+                except InvalidInput as error:
+                    problem = f"in its resource or scope, {error}"
+            if origin is None:
+                raise InvalidInput(problem)
+            record = reader.span(content, origin) if found is Signal.TRACES else reader.log(content, origin)
+            yield Item(record, "", len(content) + origin_size, reader.values)
+        except InvalidInput as error:
+            yield Item(None, str(error), 0, reader.values)
+
+
+def _signal_of(record: memoryview) -> Signal:
+    """A span has a kind or times, and a metric starts with its name. A log record has neither."""
+    first = b""
+    for number, kind, content in wire.fields(record):
+        if (number, kind) in ((6, wire.VARINT), (7, wire.FIXED64), (8, wire.FIXED64)):
+            return Signal.TRACES
+        if (number, kind) == (1, wire.LENGTH):
+            first = bytes(content)
+    if not first:
+        return Signal.LOGS
+    return Signal.METRICS if first.isascii() and first.decode().isprintable() else Signal.TRACES
+
+
+def _parse(shape: type[M], content: memoryview) -> M:
+    if len(content) > _SURELY_SMALL:
+        check_record_size(len(content))
+        wire.check_size_in_memory(content, shape.DESCRIPTOR)
+    try:
+        return shape.FromString(content)  # type: ignore[arg-type]
+    except DecodeError:
+        raise InvalidInput(
+            "protobuf cannot parse it: it is damaged, nested too deeply, or has text that is not UTF-8"
+        ) from None
+
+
+class _Reader:
+    """Converts one record, and counts its values."""
+
+    __slots__ = ("values",)
+
+    def __init__(self) -> None:
+        self.values = 0
+
+    def origin(self, resource: memoryview, resource_url: str, scope: memoryview, scope_url: str) -> Origin:
+        parsed_resource, parsed_scope = _parse(Resource, resource), _parse(InstrumentationScope, scope)
+        return Origin(
+            resource=self._attributes(parsed_resource.attributes),
+            resource_schema_url=resource_url,
+            resource_dropped_attributes=parsed_resource.dropped_attributes_count,
+            scope_name=parsed_scope.name,
+            scope_version=parsed_scope.version,
+            scope_attributes=self._attributes(parsed_scope.attributes),
+            scope_schema_url=scope_url,
+            scope_dropped_attributes=parsed_scope.dropped_attributes_count,
+        )
+
+    def span(self, content: memoryview, origin: Origin) -> Span:
+        span = _parse(trace_pb2.Span, content)
+        status, events, links = span.status, span.events, span.links
+        self.values += len(events) + len(links)
+        return Span(
+            origin=origin,
+            trace_id=required_id(span.trace_id, 16, "trace id"),
+            span_id=required_id(span.span_id, 8, "span id"),
+            parent_span_id=optional_id(span.parent_span_id, 8),
+            name=span.name,
+            kind=span.kind,
+            start_ns=checked_time(span.start_time_unix_nano),
+            end_ns=checked_time(span.end_time_unix_nano),
+            status_code=status.code,
+            status_message=status.message,
+            attributes=self._attributes(span.attributes),
+            events=[self._event(event) for event in events] if events else [],
+            links=[self._link(link) for link in links] if links else [],
+            trace_state=span.trace_state,
+            flags=span.flags,
+            dropped_attributes=span.dropped_attributes_count,
+            dropped_events=span.dropped_events_count,
+            dropped_links=span.dropped_links_count,
+        )
+
+    def log(self, content: memoryview, origin: Origin) -> Log:
+        log = _parse(logs_pb2.LogRecord, content)
+        return Log(
+            origin=origin,
+            trace_id=optional_id(log.trace_id, 16),
+            span_id=optional_id(log.span_id, 8),
+            event_name=log.event_name,
+            time_ns=checked_time(log.time_unix_nano),
+            observed_ns=checked_time(log.observed_time_unix_nano),
+            severity_number=log.severity_number,
+            severity_text=log.severity_text,
+            body=self._value(log.body, 0),
+            attributes=self._attributes(log.attributes),
+            flags=log.flags,
+            dropped_attributes=log.dropped_attributes_count,
+        )
+
+    def _event(self, event: trace_pb2.Span.Event) -> Event:
+        return Event(
+            name=event.name,
+            time_ns=checked_time(event.time_unix_nano),
+            attributes=self._attributes(event.attributes),
+            dropped_attributes=event.dropped_attributes_count,
+        )
+
+    def _link(self, link: trace_pb2.Span.Link) -> Link:
+        return Link(
+            trace_id=link.trace_id.hex(),
+            span_id=link.span_id.hex(),
+            trace_state=link.trace_state,
+            flags=link.flags,
+            attributes=self._attributes(link.attributes),
+            dropped_attributes=link.dropped_attributes_count,
+        )
+
+    def _attributes(self, pairs: Any, depth: int = 0) -> Attributes:
+        self.values += len(pairs)
+        # Most values are text or counts, and asking for those is faster than asking which kind is set.
+        return {
+            pair.key: (value := pair.value).string_value or value.int_value or self._value(value, depth)
+            for pair in pairs
+        }
+
+    def _value(self, value: AnyValue, depth: int) -> Any:
+        kind = value.WhichOneof("value")
+        if kind not in ("array_value", "kvlist_value"):
+            return kind and getattr(value, kind)
+        if depth >= limits.NESTING:
+            raise too_deep()
+        if kind == "kvlist_value":
+            return self._attributes(value.kvlist_value.values, depth + 1)
+        items = value.array_value.values
+        self.values += len(items)
+        return [self._value(item, depth + 1) for item in items]

@@ -1,0 +1,75 @@
+"""Just enough of protobuf's wire format to cut a request into its records without parsing them.
+
+The library parses a message whole: one bad string would lose the batch, and a few megabytes of empty
+submessages would take gigabytes. https://protobuf.dev/programming-guides/encoding/
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agentdiff_collector import limits
+from agentdiff_collector.decode.items import too_deep, too_many_values
+from agentdiff_collector.errors import InvalidInput
+
+VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
+
+_DEEPEST_MESSAGE = 100
+
+
+def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
+    """The number, wire type and bytes of each field of a message."""
+    position, end = 0, len(data)
+    while position < end:
+        tag, start = _varint(data, position)
+        kind = tag & 7
+        if kind == LENGTH:
+            length, start = _varint(data, start)
+            position = start + length
+        elif kind == VARINT:
+            position = _varint(data, start)[1]
+        elif kind in (FIXED64, FIXED32):
+            position = start + (8 if kind == FIXED64 else 4)
+        if tag < 8 or kind not in (VARINT, FIXED64, LENGTH, FIXED32):
+            raise InvalidInput("this is not OTLP protobuf: a field has an impossible tag")
+        if position > end:
+            raise _cut_short()
+        yield tag >> 3, kind, data[start:position]
+
+
+def check_size_in_memory(data: memoryview, descriptor: Any) -> None:
+    """Refuse a message that holds more values than the limit, before the parser allocates them."""
+    left = limits.VALUES
+
+    def walk(message: memoryview, shape: Any, depth: int) -> None:
+        nonlocal left
+        if depth > _DEEPEST_MESSAGE:
+            raise too_deep()
+        known = shape.fields_by_number
+        holds_one_value = shape.name in ("KeyValue", "AnyValue")
+        for index, (number, kind, content) in enumerate(fields(message)):
+            if index > 1 or not holds_one_value:
+                left -= 1
+                if left < 0:
+                    raise too_many_values()
+            if kind == LENGTH and content and number in known and known[number].message_type:
+                walk(content, known[number].message_type, depth + 1)
+
+    walk(data, descriptor, 0)
+
+
+def _varint(data: memoryview, position: int) -> tuple[int, int]:
+    value = shift = 0
+    try:
+        while (byte := data[position]) > 127:
+            value |= (byte & 127) << shift
+            position += 1
+            shift += 7
+            if shift > 63:
+                raise InvalidInput("this is not OTLP protobuf: a number never ends")
+    except IndexError:
+        raise _cut_short() from None
+    return value | byte << shift, position + 1
+
+
+def _cut_short() -> InvalidInput:
+    return InvalidInput("the protobuf message is cut short, or is not OTLP")

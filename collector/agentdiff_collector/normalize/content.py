@@ -1,0 +1,118 @@
+"""The little that is kept of a request's and a response's content."""
+
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from agentdiff_collector.normalize.facts import Facts
+from agentdiff_collector.normalize.messages import messages_in, read_message, text_of
+from agentdiff_collector.normalize.text import clip, clip_prompt, digest
+from agentdiff_collector.normalize.values import as_text, first, is_cut_short, label, listed, mapping, parsed
+
+CUT_SHORT = "content was cut short"
+_QUESTION_KEYS = ("task", "prompt", "user_msg", "input", "query", "question", "message", "new_message")
+_ANSWER_KEYS = ("final_output", "output", "response", "answer", "result", "raw")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+
+Definitions = tuple[tuple[str, str], ...]
+
+
+def read_inputs(facts: Facts, value: Any) -> None:
+    """Set the prompts and the newest tool results. The middle of a long history is never looked at."""
+    value = _whole(facts, value)
+    if type(value) is dict:
+        if system := first(value, ("system", "instructions")):
+            read_system_prompt(facts, system)
+        if "role" not in value and "messages" not in value:
+            value = first(value, _QUESTION_KEYS) or value
+    if type(value) is str:
+        facts.prompt = _prompt(as_text(value))
+        return
+    raw = messages_in(value)
+    facts.history = len(raw) or None
+    instructions = []
+    for item in raw:
+        if (message := read_message(item)).role != "system":
+            break
+        instructions.append(message.text or "")
+    if instructions and facts.system_prompt is None:
+        facts.system_prompt = _prompt("\n".join(instructions))
+    # What came before the model last spoke is history: an earlier turn, or examples.
+    for item in reversed(raw[len(instructions) :]):
+        message = read_message(item)
+        facts.results = message.results + facts.results
+        if message.role == "assistant":
+            if facts.prompt or facts.results:
+                break
+        elif message.role == "user" and message.text:
+            facts.prompt = _prompt(message.text)
+
+
+def read_outputs(facts: Facts, value: Any) -> None:
+    """Set what the model said and asked for. Of several choices, the first is taken."""
+    value = _whole(facts, value)
+    if type(value) is str:
+        facts.output = _answer(as_text(value))
+        return
+    for item in messages_in(value):
+        message = read_message(item)
+        facts.calls += message.calls
+        facts.results += message.results
+        if message.role != "tool":
+            facts.output = facts.output or _answer(message.text)
+        # The Responses API lists the items of one answer; the others list alternatives.
+        if type(item) is not dict or ("finish_reason" in item and (message.calls or message.text)):
+            break
+
+
+def read_answer(facts: Facts, value: Any) -> None:
+    """Set an agent's final answer, from a text, a result object or the whole conversation."""
+    body = _whole(facts, value)
+    if type(body) is dict and "messages" not in body and "role" not in body:
+        body = first(body, _ANSWER_KEYS) or body
+    if type(body) is str:
+        facts.output = _answer(as_text(body))
+    elif raw := messages_in(body):
+        message = read_message(raw[-1])
+        if message.role in ("assistant", None):
+            facts.output = _answer(message.text)
+
+
+def read_system_prompt(facts: Facts, value: Any) -> None:
+    facts.system_prompt = _prompt(text_of(value))
+
+
+def tool_definitions(value: Any) -> Definitions | None:
+    return _definitions(value if type(value) is str else msgspec.json.encode(value).decode())
+
+
+# Every request of an agent repeats them, and they are often most of the span.
+@lru_cache(maxsize=32)
+def _definitions(text: str) -> Definitions | None:
+    found = {}
+    for item in listed(parsed(text)):
+        tool = mapping(item)
+        tool = mapping(mapping(tool.get("tool")).get("json_schema")) or tool
+        for declared in listed(tool.get("function_declarations")) or [mapping(tool.get("function")) or tool]:
+            if name := label(declared.get("name") or declared.get("type")):
+                meaning = (declared.get("description"), parsed(first(declared, _SCHEMA_KEYS)))
+                found[name] = digest(msgspec.json.encode(meaning, order="sorted"))
+    return tuple(sorted(found.items())) or None
+
+
+def _whole(facts: Facts, value: Any) -> Any:
+    value = parsed(value)
+    if not is_cut_short(value):
+        return value
+    if CUT_SHORT not in facts.gaps:
+        facts.gaps += (CUT_SHORT,)
+    return None
+
+
+def _prompt(text: str | None) -> str | None:
+    return clip_prompt(text.strip()) or None if text else None
+
+
+def _answer(text: str | None) -> str | None:
+    return clip(text.strip()) or None if text else None

@@ -1,0 +1,46 @@
+"""Passes, failures and scores, as our own attributes and the conventions' evaluation events give them."""
+
+from agentdiff_collector.normalize.facts import Evaluation, Facts, Outcome
+from agentdiff_collector.normalize.values import label, number, truth
+from agentdiff_collector.records import Attributes
+
+EVALUATION_EVENT = "gen_ai.evaluation.result"
+RESULT_EVENT = "agentdiff.result"
+
+
+def outcome_of(facts: Facts) -> Outcome:
+    if facts.outcome is None:
+        facts.outcome = Outcome()
+    return facts.outcome
+
+
+def read_own_outcome(facts: Facts, attributes: Attributes) -> None:
+    for key, value in attributes.items():
+        if not key.startswith("agentdiff."):
+            continue
+        family, _, name = key.removeprefix("agentdiff.").partition(".")
+        if family == "passed":
+            outcome_of(facts).passed = truth(value)
+        elif family == "error":
+            outcome_of(facts).error = label(value)
+        elif family == "score" and name:
+            version = label(attributes.get(f"agentdiff.scorer_version.{name}"))
+            outcome_of(facts).evaluations += (Evaluation(name, number(value), version=version),)
+        elif family == "measure" and name and (measure := number(value)) is not None:
+            outcome = outcome_of(facts)
+            outcome.measures = (outcome.measures or {}) | {name: measure}
+
+
+def read_evaluation(facts: Facts, attributes: Attributes) -> None:
+    if attributes.get("error.type"):
+        facts.gaps += ("an evaluator failed",)
+        return
+    # A score has no fixed scale or direction, so only a label can say pass or fail.
+    verdict = attributes.get("gen_ai.evaluation.score.label")
+    passed = None if str(verdict).lower() in ("yes", "no", "true", "false", "1", "0") else truth(verdict)
+    score = number(attributes.get("gen_ai.evaluation.score.value"))
+    name = label(attributes.get("gen_ai.evaluation.name")) or "evaluation"
+    version = label(attributes.get("gen_ai.evaluation.evaluator.version"))
+    outcome = outcome_of(facts)
+    outcome.evaluations += (Evaluation(name, number(passed) if score is None else score, passed, version),)
+    outcome.response_id = label(attributes.get("gen_ai.response.id"))

@@ -1,0 +1,157 @@
+"""One record, read by every dialect that it shows signs of."""
+
+import re
+from functools import lru_cache
+
+from agentdiff_collector.normalize import content
+from agentdiff_collector.normalize.dialects import DIALECTS
+from agentdiff_collector.normalize.facts import Facts
+from agentdiff_collector.normalize.failure import failure_of
+from agentdiff_collector.normalize.messages import read_result
+from agentdiff_collector.normalize.outcomes import (
+    EVALUATION_EVENT,
+    RESULT_EVENT,
+    outcome_of,
+    read_evaluation,
+    read_own_outcome,
+)
+from agentdiff_collector.normalize.reading import Dialect, Reading, event_name
+from agentdiff_collector.normalize.tags import TASK_KEYS, tags_of
+from agentdiff_collector.normalize.usage import usage_of
+from agentdiff_collector.normalize.values import as_arguments, first, is_cut_short, label, parsed, truth
+from agentdiff_collector.records import Log, Record, Span
+
+_CONVERSATION = ("gen_ai.conversation.id", "session.id")
+_LOOKS_LIKE_GENAI = re.compile(
+    r"(?:^|[._])(?:llm|gen_?ai|(?:prompt|completion|input|output)_?tokens)\b", re.I
+)
+_SKILL_LOADERS = frozenset({"Skill", "skill", "skills", "load_skill", "eve:load-skill", "activate_skill"})
+_SKILL_ARGUMENTS = ("skill", "skill_name", "name", "id", "command")
+
+
+def facts_of(record: Record) -> Facts:
+    """Never raises: what cannot be understood is kept as a gap in the facts."""
+    origin, attributes = record.origin, record.attributes
+    _, run_id, task, repeat = tags_of(record)
+    facts = Facts(run_id=run_id, task=task, repeat=repeat, service=label(origin.resource.get("service.name")))
+    facts.conversation = label(first(attributes, _CONVERSATION) or first(origin.resource, _CONVERSATION))
+    facts.workspace = label(origin.resource.get("agentdiff.workspace"))
+    try:
+        _read(record, facts)
+    except Exception:
+        # Any attribute can hold any value, and one odd span must not lose the batch that it came in.
+        facts.gaps += ("a record could not be read",)
+    if facts.kind is not None:
+        facts.scope = f"{origin.scope_name} {origin.scope_version}".strip() or None
+        if record.dropped_attributes or (isinstance(record, Span) and record.dropped_events):
+            facts.gaps += ("attributes or events were dropped by the SDK",)
+    return facts
+
+
+@lru_cache(maxsize=1024)
+def _signs(scope: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool]:
+    """The dialects to try, whether any attribute is ours, and whether any looks like GenAI.
+
+    An instrumentor writes the same few sets of keys again and again.
+    """
+    dialects = tuple(
+        dialect
+        for dialect in DIALECTS
+        if scope in dialect.scopes or any(key.startswith(dialect.marks) for key in keys)
+    )
+    ours = any(key.startswith(("agentdiff.", "test.case.")) for key in keys)
+    return dialects, ours, any(map(_LOOKS_LIKE_GENAI.search, keys))
+
+
+def _read(record: Record, facts: Facts) -> None:
+    reading = Reading(facts)
+    dialects, ours, looks_like_genai = _signs(record.origin.scope_name, tuple(record.attributes))
+    if isinstance(record, Span):
+        for dialect in dialects:
+            if dialect.read_span:
+                dialect.read_span(record, reading)
+        facts.error = failure_of(record, reading.error)
+        for event in record.events:
+            if event.name == EVALUATION_EVENT:
+                read_evaluation(facts, event.attributes)
+    else:
+        # A log record's dialect shows in its name or its body.
+        for dialect in DIALECTS:
+            if dialect.read_log:
+                dialect.read_log(record, reading)
+        facts.error = label(reading.error)
+    if dialects or looks_like_genai:
+        facts.dialect = dialects[-1].name if dialects else "unknown"
+    if ours:
+        _read_our_attributes(record, facts)
+    if facts.kind in ("llm", "message"):
+        _finish_request(reading, facts)
+    elif facts.kind in ("tool", "retrieval", "other"):
+        _finish_call(reading, facts)
+    elif facts.kind is not None:
+        _finish_invocation(reading, facts)
+
+
+def _read_our_attributes(record: Record, facts: Facts) -> None:
+    attributes = record.attributes
+    read_own_outcome(facts, attributes)
+    facts.workspace = label(attributes.get("agentdiff.workspace")) or facts.workspace
+    facts.aside = facts.aside or attributes.get("agentdiff.role") in ("judge", "user")
+    if (status := truth(attributes.get("test.case.result.status"))) is not None:
+        outcome_of(facts).case_passed = status
+    if task := label(first(attributes, TASK_KEYS)):
+        if not isinstance(record, Log):
+            facts.case = facts.case or "tagged"
+        elif event_name(record) == RESULT_EVENT:
+            outcome_of(facts).task = task
+
+
+def _finish_request(reading: Reading, facts: Facts) -> None:
+    facts.model = label(reading.model)
+    facts.provider = label(reading.provider)
+    facts.response_id = label(reading.response_id)
+    facts.usage = usage_of(reading)
+    facts.wants_tools = "tool" in str(reading.finish_reason).lower()
+    if reading.system_prompt is not None:
+        content.read_system_prompt(facts, reading.system_prompt)
+    if reading.inputs is not None:
+        content.read_inputs(facts, reading.inputs)
+    if reading.outputs is not None:
+        content.read_outputs(facts, reading.outputs)
+    if reading.tool_definitions is not None:
+        facts.tool_definitions = content.tool_definitions(reading.tool_definitions)
+
+
+def _finish_call(reading: Reading, facts: Facts) -> None:
+    facts.name = label(reading.name)
+    facts.call_id = label(reading.call_id)
+    arguments = parsed(reading.arguments)
+    facts.arguments = as_arguments(arguments)
+    if is_cut_short(arguments):
+        facts.gaps += (content.CUT_SHORT,)
+    if reading.result is not None:
+        result = read_result(reading.result)
+        facts.output = result.output
+        facts.call_id = facts.call_id or result.id
+        if result.is_error and facts.error is None:
+            facts.error = result.output or "error"
+    if facts.skill is None and facts.name in _SKILL_LOADERS and type(facts.arguments) is dict:
+        facts.skill = label(first(facts.arguments, _SKILL_ARGUMENTS))
+
+
+def _finish_invocation(reading: Reading, facts: Facts) -> None:
+    gaps = facts.gaps
+    if reading.inputs is not None:
+        content.read_inputs(facts, reading.inputs)
+        facts.results, facts.history = (), None
+    if reading.outputs is not None:
+        content.read_answer(facts, reading.outputs)
+    # Its content only repeats that of its requests, so nothing is lost if it was cut short.
+    facts.gaps = gaps
+    if facts.kind != "chain":
+        facts.name = label(reading.name)
+        facts.usage = usage_of(reading)
+        if facts.usage:
+            facts.model, facts.provider = label(reading.model), label(reading.provider)
+        if reading.system_prompt is not None:
+            content.read_system_prompt(facts, reading.system_prompt)

@@ -1,0 +1,30 @@
+"""`[[arguments]]` in `agentdiff.toml`: rules that ignore or normalize a tool's arguments."""
+
+import re
+
+from pydantic import BaseModel, ConfigDict
+
+from agentdiff.config.file import ConfigFile
+from agentdiff.errors import AgentdiffError
+from agentdiff.verdicts.settings import ArgumentRule, Normalizer
+
+
+class _Rule(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str = "*"
+    path: str = "*"
+    ignore: bool = False
+    normalize: list[Normalizer] = []
+    round: int | None = None
+    mask: re.Pattern[str] | None = None
+
+
+def read_argument_rules(config: ConfigFile) -> list[ArgumentRule]:
+    rules = config.table("arguments", list[_Rule], [])
+    for number, rule in enumerate(rules):
+        if not rule.model_fields_set - {"tool", "path"}:
+            raise AgentdiffError(
+                f"{config.path}: arguments.{number} does nothing. Give it ignore, normalize, round or mask"
+            )
+    return [ArgumentRule(**dict(rule) | {"mask": rule.mask and rule.mask.pattern}) for rule in rules]

@@ -1,0 +1,79 @@
+"""The copy of a report that may be posted: no argument, answer, prompt or attribute value.
+
+Hidden things get labels that are numbered within one report, so there is no hash to guess at or to match.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from agentdiff.verdicts.report import ArgumentSummary, Distributions, Finding, Pair, Reading, Report
+
+D = TypeVar("D", bound=Distributions)
+
+
+def task_labels(report: Report) -> dict[str, str]:
+    """What each private task is called once values are hidden."""
+    matching = report.matching
+    taken = {task.task for task in report.tasks} | {*matching.base_only, *matching.head_only}
+    word = "group" if matching.unpaired else "task"
+    labels = (f"{word} #{number}" for number in range(1, len(taken) + len(report.private_tasks) + 1))
+    return dict(zip(report.private_tasks, (label for label in labels if label not in taken), strict=False))
+
+
+def without_values(report: Report) -> Report:
+    """`report` with users' values left out. Names of tools, arguments, models and tagged tasks remain."""
+    labels = task_labels(report)
+
+    def names(tasks: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(labels.get(task, task) for task in tasks)
+
+    matching = report.matching
+    return replace(
+        report,
+        matching=replace(matching, base_only=names(matching.base_only), head_only=names(matching.head_only)),
+        findings=tuple(_finding(finding, names) for finding in report.findings),
+        validity=tuple(replace(note, tasks=names(note.tasks)) for note in report.validity),
+        overall=_distributions(report.overall),
+        tasks=tuple(
+            replace(_distributions(task), task=labels.get(task.task, task.task)) for task in report.tasks
+        ),
+        private_tasks=(),
+        values_shown=False,
+    )
+
+
+def _finding(finding: Finding, names: Callable[[tuple[str, ...]], tuple[str, ...]]) -> Finding:
+    if finding.summary_without_values is not None:
+        finding = replace(
+            finding,
+            summary=finding.summary_without_values,
+            summary_without_values=None,
+            before=Reading(text="(hidden)", runs=finding.before.runs),
+            after=Reading(text="(hidden)", runs=finding.after.runs),
+            # A share of runs says nothing of the values. A ratio of them does.
+            size=finding.size if finding.size and finding.size.scale == "share" else None,
+        )
+    return replace(
+        finding,
+        task=None if finding.task is None else names((finding.task,))[0],
+        tasks=names(finding.tasks),
+        pair=finding.pair and _pair(finding.pair),
+    )
+
+
+def _pair(pair: Pair) -> Pair:
+    fork = pair.fork
+    if fork is None or fork.summary_without_values is None:
+        return pair
+    return replace(pair, fork=replace(fork, summary=fork.summary_without_values, summary_without_values=None))
+
+
+def _distributions(distributions: D) -> D:
+    return replace(distributions, arguments=tuple(map(_argument, distributions.arguments)))
+
+
+def _argument(argument: ArgumentSummary) -> ArgumentSummary:
+    numbered = (replace(count, value=f"value {number}") for number, count in enumerate(argument.values, 1))
+    return replace(argument, values=tuple(numbered))

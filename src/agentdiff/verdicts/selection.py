@@ -1,0 +1,124 @@
+"""Narrowing a cohort by service, agent, task, time or any attribute."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from agentdiff.errors import AgentdiffError, ComparisonError
+from agentdiff.model import Cohort, Run
+
+_OWN_FIELDS = ("service", "agent", "task", "model")
+_CONDITION = re.compile(r"\s*(.+?)\s*(!?=)\s*(.*?)\s*", re.DOTALL)
+_AGE = re.compile(r"(\d{1,5})\s*([mhdw])")
+_AGE_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`key` is `service`, `agent`, `task`, `model` or an attribute. `pattern` may hold `*`."""
+
+    key: str
+    pattern: str
+    negated: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.key}{'!=' if self.negated else '='}{self.pattern}"
+
+    def matches(self, run: Run) -> bool:
+        return any(matches(value, self.pattern) for value in values_of(run, self.key))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Conditions on one key are alternatives. Different keys, and all negated conditions, must hold."""
+
+    conditions: Sequence[Condition] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @classmethod
+    def parse(
+        cls, where: Sequence[str] = (), *, since: str | None = None, until: str | None = None
+    ) -> "Selection":
+        """From `KEY=VALUE` or `KEY!=VALUE` texts, and times that are ISO 8601 or an age such as `24h`."""
+        return cls(
+            conditions=[_condition(text) for text in where],
+            since=_time(since) if since else None,
+            until=_time(until) if until else None,
+        )
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The keys that `Run.attributes` must hold."""
+        return tuple(dict.fromkeys(c.key for c in self.conditions if c.key not in _OWN_FIELDS))
+
+    def __str__(self) -> str:
+        times = {"since": self.since, "until": self.until}
+        bounds = [f"{word} {time:%Y-%m-%d %H:%M}" for word, time in times.items() if time]
+        return ", ".join([*map(str, self.conditions), *bounds])
+
+    def apply(self, cohort: Cohort) -> Cohort:
+        """The runs selected. Selecting none is an error that says which condition found nothing."""
+        runs = list(cohort.runs)
+        for key in dict.fromkeys(condition.key for condition in self.conditions):
+            on_key = [condition for condition in self.conditions if condition.key == key]
+            kept = [run for run in runs if _satisfies(run, on_key)]
+            if runs and not kept:
+                raise ComparisonError(_nothing_matches(cohort.ref, on_key, runs))
+            runs = kept
+        if self.since or self.until:
+            first = self.since.timestamp() * 1e9 if self.since else float("-inf")
+            last = self.until.timestamp() * 1e9 if self.until else float("inf")
+            runs = [run for run in runs if run.start_ns is not None and first <= run.start_ns < last]
+            if not runs:
+                raise ComparisonError(f"no run of {cohort.ref} is selected by: {self}")
+        return Cohort(ref=cohort.ref, runs=runs, label=cohort.label)
+
+
+def matches(text: str, pattern: str) -> bool:
+    """Whether `text` fits `pattern`, in which only `*` is special: names hold brackets and question marks."""
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def values_of(run: Run, key: str) -> list[str]:
+    """What a run says for `key`: one of its own fields, else an attribute."""
+    if key == "model":
+        return list(dict.fromkeys(step.name for step in run.steps if step.kind == "llm" and step.name))
+    value = getattr(run, key) if key in _OWN_FIELDS else run.attributes.get(key)
+    return [] if value is None else [str(value)]
+
+
+def _satisfies(run: Run, conditions: list[Condition]) -> bool:
+    wanted = [condition.matches(run) for condition in conditions if not condition.negated]
+    refused = any(condition.matches(run) for condition in conditions if condition.negated)
+    return not refused and (not wanted or any(wanted))
+
+
+def _nothing_matches(ref: str, conditions: list[Condition], runs: list[Run]) -> str:
+    key = conditions[0].key
+    seen = sorted({value for run in runs for value in values_of(run, key)})
+    near = get_close_matches(conditions[0].pattern, seen[:1000], n=5, cutoff=0)
+    hint = f"Values of {key} there: {', '.join(near)}" if near else f"None of its runs has {key}"
+    return f"no run of {ref} has {' or '.join(map(str, conditions))}. {hint}"
+
+
+def _condition(text: str) -> Condition:
+    found = _CONDITION.fullmatch(text)
+    if found is None:
+        raise AgentdiffError(f"'{text}' is not a condition. Write KEY=VALUE or KEY!=VALUE")
+    return Condition(found[1], found[3], negated=found[2] == "!=")
+
+
+def _time(text: str) -> datetime:
+    if age := _AGE.fullmatch(text.strip()):
+        return datetime.now(UTC) - timedelta(**{_AGE_UNITS[age[2]]: int(age[1])})
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise AgentdiffError(
+            f"'{text}' is not a time. Write 2026-03-01, 2026-03-01T14:00Z, or an age such as 90m, 24h or 7d"
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,68 @@
+"""What a user can decide about a comparison."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Literal
+
+from agentdiff.errors import AgentdiffError
+
+Similarity = Callable[[str, str], float]
+"""How alike two texts are in meaning, from 0 to 1."""
+
+Normalizer = Literal["lowercase", "trim", "sort", "basename", "exact"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArgumentRule:
+    """How to read the arguments at `path` of `tool`. Both may hold `*`; a path covers all under it."""
+
+    tool: str = "*"
+    path: str = "*"
+    ignore: bool = False
+    normalize: Sequence[Normalizer] = ()
+    round: int | None = None
+    """Decimal places to keep in a number."""
+    mask: str | None = None
+    """A regular expression for the parts of a text that do not matter."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgets:
+    """The largest increase in each median, in percent."""
+
+    max_cost_increase_pct: float = 25
+    max_input_token_increase_pct: float = 100
+    """Of uncached input tokens."""
+    max_output_token_increase_pct: float = 100
+    max_duration_increase_pct: float = 100
+
+    def __post_init__(self) -> None:
+        for limit in fields(self):
+            value = getattr(self, limit.name)
+            if not math.isfinite(value) or value < 0:
+                flag = limit.name.replace("_", "-")
+                raise AgentdiffError(f"--{flag} must be a percentage of 0 or more, not {value}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to compare two cohorts."""
+
+    budgets: Budgets = Budgets()
+    arguments: Sequence[ArgumentRule] = ()
+    accepted: Mapping[str, str] = field(default_factory=dict)
+    """Reasons, by finding id."""
+    quarantined: Mapping[str, str] = field(default_factory=dict)
+    """Reasons, by task."""
+    unpaired: bool = False
+    """Pool runs by agent, for traffic in which no task repeats."""
+    stratify: Sequence[str] = ()
+    """Compare only runs that agree on these attributes."""
+    cluster_by: str | None = None
+    """Runs that share this attribute, such as a user's id, are not independent."""
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The keys that `Run.attributes` must hold."""
+        return (*self.stratify, *([self.cluster_by] if self.cluster_by else []))

@@ -304,6 +304,14 @@ class TrajectoryMetrics(Struct, kw_only=True, frozen=True):
     cost_change_pct: float | None = None
 
 
+class ChangedFile(Struct, kw_only=True, frozen=True):
+    """A file that differs between the refs. A binary one has no line counts."""
+
+    path: str
+    added: int | None = None
+    removed: int | None = None
+
+
 class Report(Struct, kw_only=True, frozen=True):
     """What head does differently from base, and how sure that is."""
 
@@ -323,6 +331,9 @@ class Report(Struct, kw_only=True, frozen=True):
     """Over the matched tasks."""
     tasks: tuple[TaskSummary, ...] = ()
     trajectory: TrajectoryMetrics | None = None
+    changed_files: tuple[ChangedFile, ...] = ()
+    spent_usd: float | None = None
+    """What `agentdiff run` spent on this comparison."""
     private_tasks: tuple[str, ...] = ()
     """Task names that are users' data, such as prompts. Empty once values are hidden."""
     values_shown: bool = True

@@ -1,0 +1,11 @@
+"""Keeps records in immutable Parquet files, in a directory or a bucket. docs/store.md gives the format.
+
+It never assembles runs or answers queries: a reader takes `Store.files()` to an engine of its choice.
+"""
+
+from agentdiff_collector.store.layout import DataFile, partition_of
+from agentdiff_collector.store.schema import SCHEMA, record_id_of, records_of, table_of
+from agentdiff_collector.store.store import Store
+from agentdiff_collector.store.writer import Writer
+
+__all__ = ["SCHEMA", "DataFile", "Store", "Writer", "partition_of", "record_id_of", "records_of", "table_of"]

@@ -1,0 +1,102 @@
+"""Which files are live, and the removal of those that are not.
+
+There is no manifest. A file is live unless a merged file beside it names it as replaced. A merged file holds
+all that it replaces, so any race between compactors ends in a record stored twice, never in one lost.
+"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from agentdiff_collector.store.layout import RECORDS, DataFile, Entry, data_file
+from agentdiff_collector.store.parquet import Damaged, replaced_by
+from agentdiff_collector.store.volume import Volume, in_parallel
+
+GRACE_SECONDS = 600.0
+
+_ATTEMPTS = 8
+
+
+@dataclass(frozen=True)
+class Listing:
+    live: list[DataFile]
+    """Those with records to read, in the order of their keys."""
+    replaced: dict[DataFile, list[DataFile]]
+    """Each replaced file that still exists, and the files that replace it."""
+    hollow: list[DataFile]
+    """Live files with no rows, which exist only to name others as replaced."""
+    strays: list[Entry]
+    """Files under `records/` that agentdiff did not write, and does not read."""
+
+
+class Catalog:
+    def __init__(self, volume: Volume) -> None:
+        self.volume = volume
+        self._replaces: dict[str, list[str]] = {}
+
+    def listing(self) -> Listing:
+        """Holds every record that was acknowledged before the call."""
+        # Listing is not atomic: it can pass a folder before a merged file arrives, and reach the files
+        # replaced after they left. It is good if a second listing shows no merged file that it lacks.
+        entries = self.volume.entries(RECORDS)
+        for _ in range(_ATTEMPTS):
+            again = self.volume.entries(RECORDS)
+            if _merged(again) <= _merged(entries):
+                break
+            entries = again
+        return self._resolve(entries)
+
+    def _resolve(self, entries: list[Entry]) -> Listing:
+        parsed = [(entry, data_file(self.volume.root, entry)) for entry in entries]
+        files = {file.key: file for _, file in sorted(parsed, key=lambda pair: pair[0].key) if file}
+        company = Counter(file.partition for file in files.values())
+        merged = [file for file in files.values() if file.merged and company[file.partition] > 1]
+        known = {file.key: names for file in merged if (names := self._replaces.get(file.key)) is not None}
+        unread = [file for file in merged if file.key not in known]
+        for file, names in zip(unread, in_parallel(self._read_replaced, unread), strict=True):
+            if names is not None:
+                known[file.key] = names
+        self._replaces = known
+        replaced: dict[DataFile, list[DataFile]] = {}
+        for file in merged:
+            for name in known.get(file.key, ()):
+                if old := files.get(f"{RECORDS}/{file.partition}/{name}"):
+                    replaced.setdefault(old, []).append(file)
+        current = [file for file in files.values() if file not in replaced]
+        return Listing(
+            live=[file for file in current if file.rows],
+            replaced=replaced,
+            hollow=[file for file in current if not file.rows],
+            strays=[entry for entry, file in parsed if file is None],
+        )
+
+    def _read_replaced(self, file: DataFile) -> list[str] | None:
+        try:
+            return replaced_by(self.volume, file)
+        except (Damaged, FileNotFoundError):
+            # It replaces nothing, then. Whoever goes on to read it finds it damaged or gone.
+            return None
+
+    def sweep(self, grace: float = GRACE_SECONDS) -> None:
+        """Remove replaced files: at once if nobody is reading, else when their grace period is over."""
+        listing = self.listing()
+        if listing.replaced or listing.hollow:
+            with self.volume.without_readers() as unread:
+                self._remove_replaced(listing, float("inf") if unread or not grace else time.time() - grace)
+        self.volume.tidy(wait=not grace)
+
+    def _remove_replaced(self, listing: Listing, before: float) -> None:
+        left = {file: listing.replaced.get(file, []) for file in (*listing.replaced, *listing.hollow)}
+        due = {file for file, heirs in left.items() if min(h.modified for h in heirs or [file]) <= before}
+        while True:
+            # A file goes only after those that it names, or a crash in between would bring them back.
+            naming = {heir for heirs in left.values() for heir in heirs}
+            if not (ready := due - naming):
+                return
+            self.volume.remove([file.key for file in ready])
+            due -= ready
+            left = {file: heirs for file, heirs in left.items() if file not in ready}
+
+
+def _merged(entries: list[Entry]) -> set[str]:
+    return {entry.key for entry in entries if "/merged-" in entry.key}

@@ -1,0 +1,227 @@
+"""Compaction: many small files become few large ones, with each record once and a trace's rows together."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import accumulate, chain
+from threading import Event
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agentdiff_collector import normalize
+from agentdiff_collector.store.catalog import Catalog
+from agentdiff_collector.store.layout import RECORDS, DataFile
+from agentdiff_collector.store.merge import in_order, merged
+from agentdiff_collector.store.owners import Owners, trace_ids_in
+from agentdiff_collector.store.parquet import PIECE_BYTES, ROW_GROUP_BYTES, Damaged, Draft, pieces
+from agentdiff_collector.store.schema import SCHEMA, records_of
+
+SMALL_BYTES = 2**19
+"""A file under this size is always worth merging."""
+FINISHED_BYTES = 32 * 2**20
+"""A file of this size is never merged again."""
+FAN_IN = 4
+"""Between the two, a file is rewritten only to make one about this many times its size."""
+
+_MEMORY_BYTES = 32 * 2**20
+# What reading a file piece by piece holds beside the piece: a compressed row group and a page of each column.
+_OPEN_FILE_BYTES = 3 * PIECE_BYTES
+# Each table costs memory of its own, however few its rows.
+_TABLE_BYTES = 2**15
+
+
+@dataclass
+class Compacted:
+    files_before: int = 0
+    files_after: int = 0
+    damaged: list[Damaged] = field(default_factory=list)
+    """Files that were left as they are."""
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Compaction:
+    """One pass over the files that were live when it began."""
+
+    def __init__(self, catalog: Catalog, *, full: bool, stop: Event) -> None:
+        self._catalog, self._volume, self._full, self._stop = catalog, catalog.volume, full, stop
+        self._partitions: dict[str, set[DataFile]] = defaultdict(set)
+        self._settled: set[DataFile] = set()
+        self._damaged: list[Damaged] = []
+
+    def run(self) -> Compacted:
+        # Sweeping comes first too, since on a full disk that is what makes room to merge.
+        self._catalog.sweep()
+        live = self._catalog.listing().live
+        for file in live:
+            self._partitions[file.partition].add(file)
+        try:
+            # Unassigned records go first, since they may move to the other partitions.
+            for partition in sorted(self._partitions, reverse=True):
+                self._compact(partition)
+        except _Stopped:
+            pass
+        finally:
+            if self._settled:
+                self._catalog.sweep()
+                pa.default_memory_pool().release_unused()
+        return Compacted(
+            len(live), sum(map(len, self._partitions.values())) + len(self._damaged), self._damaged
+        )
+
+    def _compact(self, partition: str) -> None:
+        files = self._partitions[partition]
+        while True:
+            try:
+                chosen = worth_merging(files, full=self._full) or self._worth_rewriting(files)
+                if not chosen:
+                    return
+                self._merge(chosen)
+            except Damaged as damage:
+                self._damaged.append(damage)
+                files.remove(damage.file)
+            except FileNotFoundError:
+                return  # Another process has compacted or deleted here since the listing.
+
+    def _worth_rewriting(self, files: set[DataFile]) -> list[DataFile]:
+        """A file that gains from being rewritten alone: its rows have found their ref, or are stale."""
+        for file in files - self._settled:
+            if file.unassigned and (self._full or file.size < SMALL_BYTES or not file.merged):
+                owners = self._owners([file])
+                keys = pieces(self._volume, file, ["trace_id", "start_ns"])
+                if owners and any(any(owners.certain(piece)) for piece in keys):
+                    return [file]
+            if self._full:
+                versions = pieces(self._volume, file, ["facts_version"])
+                if any(pc.any(_stale(piece)).as_py() for piece in versions):
+                    return [file]
+        return []
+
+    def _owners(self, unassigned: list[DataFile]) -> Owners:
+        first, last = min(file.first_ns for file in unassigned), max(file.last_ns for file in unassigned)
+        tagged = [
+            file
+            for file in chain.from_iterable(self._partitions.values())
+            if not file.unassigned and file.overlaps(first, last)
+        ]
+        return Owners(self._volume, tagged, trace_ids_in(self._volume, unassigned if tagged else []))
+
+    def _merge(self, candidates: list[DataFile]) -> None:
+        inputs, sources = self._open(candidates)
+        partition = inputs[0].partition
+        owners = self._owners(inputs) if inputs[0].unassigned else None
+        with ExitStack() as stack:
+            draft = stack.enter_context(Draft.open(self._volume, partition))
+            moving = _Moving(self._catalog)
+            for piece in merged(sources):
+                self._check_stop()
+                piece = _refreshed(piece)
+                draft.write(moving.take(piece, owners) if owners else piece)
+            # Moved rows are durable in their new place before the files that held them are replaced.
+            moving.flush()
+            # Where there are no locks, a deletion may have run meanwhile, and this must not undo it.
+            present = {entry.key for entry in self._volume.entries(f"{RECORDS}/{partition}")}
+            if not present.issuperset(file.key for file in inputs):
+                raise FileNotFoundError(partition)
+            output = draft.publish(inputs)
+        self._partitions[partition].difference_update(inputs)
+        for file in (output, *moving.written):
+            self._settled.add(file)
+            if file.rows:
+                self._partitions[file.partition].add(file)
+
+    def _open(self, candidates: list[DataFile]) -> tuple[list[DataFile], list[Iterator[pa.Table]]]:
+        """As many of the files as memory allows, and their rows as sorted streams."""
+        inputs: list[DataFile] = []
+        sources: list[Iterator[pa.Table]] = []
+        whole, memory = [], 0
+        for file in candidates:
+            self._check_stop()
+            if len(inputs) > 1 and memory > _MEMORY_BYTES:
+                break
+            rest = pieces(self._volume, file)
+            first = next(rest)
+            inputs.append(file)
+            memory += first.get_total_buffer_size() + _TABLE_BYTES
+            if first.num_rows == file.rows:
+                whole.append(first)
+            else:
+                sources.append(chain([first], rest))
+                memory += min(_OPEN_FILE_BYTES, file.size + PIECE_BYTES)
+        if whole:
+            sources.append(_sliced(in_order(whole)))
+        return inputs, sources
+
+    def _check_stop(self) -> None:
+        if self._stop.is_set():
+            raise _Stopped
+
+
+def worth_merging(files: set[DataFile], *, full: bool) -> list[DataFile]:
+    """Of one partition's files, those to merge next, smallest first."""
+    ordered = sorted((file for file in files if file.size < FINISHED_BYTES), key=lambda file: file.size)
+    count = 0
+    for index, total in enumerate(accumulate(file.size for file in ordered)):
+        file = ordered[index]
+        if full or not file.merged or file.size < SMALL_BYTES or total >= file.size * (FAN_IN - 1):
+            count = index + 1
+        if total >= 2 * FINISHED_BYTES:
+            break
+    return ordered[:count] if count > 1 else []
+
+
+class _Moving:
+    """Untagged rows on their way to the partitions of their traces' refs."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._volume = catalog.volume
+        self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
+        self._bytes = 0
+        self.written: list[DataFile] = []
+
+    def take(self, piece: pa.Table, owners: Owners) -> pa.Table:
+        """Returns the rows that stay."""
+        homes = pa.array(owners.certain(piece), pa.string())
+        for home in homes.unique().drop_null().to_pylist():
+            rows = piece.filter(pc.equal(homes, home))
+            self._waiting[home].append(rows)
+            self._bytes += rows.get_total_buffer_size()
+        if self._bytes > ROW_GROUP_BYTES:
+            self.flush()
+        return piece.filter(homes.is_null())
+
+    def flush(self) -> None:
+        for partition, tables in self._waiting.items():
+            with Draft.open(self._volume, partition) as draft:
+                for table in tables:
+                    draft.write(table)
+                self.written.append(draft.publish())
+        self._waiting.clear()
+        self._bytes = 0
+
+
+def _sliced(table: pa.Table) -> Iterator[pa.Table]:
+    rows = max(1, table.num_rows * PIECE_BYTES // table.get_total_buffer_size())
+    return (table[start : start + rows] for start in range(0, table.num_rows, rows))
+
+
+def _stale(table: pa.Table) -> pa.ChunkedArray:
+    # Facts from a later version stay, or two versions on one store would rewrite each other's for ever.
+    return pc.less(table["facts_version"], normalize.VERSION)
+
+
+def _refreshed(table: pa.Table) -> pa.Table:
+    stale = _stale(table).combine_chunks()
+    if not stale.true_count:
+        return table
+    facts = [msgspec.json.encode(normalize.facts_of(record)) for record in records_of(table.filter(stale))]
+    for name, values in (("facts", facts), ("facts_version", [normalize.VERSION] * len(facts))):
+        column = SCHEMA.field(name)
+        fresh = pc.replace_with_mask(table[name].combine_chunks(), stale, pa.array(values, column.type))
+        table = table.set_column(SCHEMA.get_field_index(name), column, fresh)
+    return table

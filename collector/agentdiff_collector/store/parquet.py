@@ -1,0 +1,137 @@
+"""One data file: writing it, and reading it in pieces of bounded size."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from agentdiff_collector.errors import StoreError
+from agentdiff_collector.store.layout import FORMAT, DataFile, Entry, data_file, new_key
+from agentdiff_collector.store.schema import SCHEMA
+from agentdiff_collector.store.volume import Volume
+
+ROW_GROUP_BYTES = 16 * 2**20
+PIECE_BYTES = 2**20
+
+_FORMAT_KEY = b"agentdiff.format"
+_REPLACES_KEY = b"agentdiff.replaces"
+
+
+class Damaged(StoreError):
+    """A file's bytes are not what was written."""
+
+    def __init__(self, file: DataFile, cause: object) -> None:
+        self.file, self.cause = file, " ".join(str(cause).split())
+        super().__init__(f"{file.path} is damaged: {self.cause}")
+
+
+class Draft:
+    """A file being written. Rows must come in the order of `Row.key`, with no key twice."""
+
+    def __init__(self, volume: Volume, partition: str) -> None:
+        self._volume, self._partition = volume, partition
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = self._first_ns = self._last_ns = self.rows = 0
+
+    @classmethod
+    @contextmanager
+    def open(cls, volume: Volume, partition: str) -> Iterator["Draft"]:
+        draft = cls(volume, partition)
+        with volume.draft() as draft._path, pa.OSFile(str(draft._path), "wb") as sink:
+            draft._writer = pq.ParquetWriter(
+                sink,
+                SCHEMA,
+                compression="zstd",
+                compression_level=3,
+                use_dictionary=["name", "ref", "run_id", "resource", "scope"],
+                write_statistics=["trace_id", "start_ns", "end_ns", "ref", "is_log", "facts_version"],
+                write_page_checksum=True,
+                # A page ends only between batches, and rows can be large.
+                write_batch_size=64,
+                store_schema=False,
+            )
+            with draft._writer:
+                yield draft
+
+    def write(self, table: pa.Table) -> None:
+        if not table.num_rows:
+            return
+        starts = table["start_ns"].to_pylist()
+        self._first_ns = min(self._first_ns, *starts) if self.rows else min(starts)
+        self._last_ns = max(self._last_ns, *starts, *table["end_ns"].to_pylist())
+        self.rows += table.num_rows
+        self._waiting.append(table)
+        self._waiting_bytes += table.get_total_buffer_size()
+        if self._waiting_bytes >= ROW_GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            self._writer.write_table(pa.concat_tables(self._waiting))
+        self._waiting, self._waiting_bytes = [], 0
+
+    def publish(self, replaces: Sequence[DataFile] = (), *, merged: bool = True) -> DataFile:
+        """Make the file durable and visible. From that moment those that it replaces are not read."""
+        self._flush()
+        names = msgspec.json.encode([file.name for file in replaces])
+        self._writer.add_key_value_metadata({_FORMAT_KEY: str(FORMAT), _REPLACES_KEY: names})
+        self._writer.close()
+        key = new_key(
+            self._partition,
+            merged=merged,
+            first_ns=max(self._first_ns, 0),
+            last_ns=self._last_ns,
+            rows=self.rows,
+        )
+        status = self._path.stat()
+        file = data_file(self._volume.root, Entry(key, status.st_size, status.st_mtime))
+        assert file is not None
+        self._volume.publish(self._path, key)
+        return file
+
+
+@contextmanager
+def opened(volume: Volume, file: DataFile) -> Iterator[pq.ParquetFile]:
+    """Raises `Damaged` for bad bytes, and `OSError` when the bytes could not be had."""
+    try:
+        with volume.filesystem.open_input_file(file.path) as source:
+            parquet = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+            if parquet.metadata.num_rows != file.rows:
+                raise Damaged(file, f"it has {parquet.metadata.num_rows} rows and its name says {file.rows}")
+            if not parquet.schema_arrow.equals(SCHEMA):
+                raise Damaged(file, f"its columns are not those of store format {FORMAT}")
+            yield parquet
+    except (OSError, pa.ArrowException, UnicodeError) as error:
+        # Arrow reports a failed checksum and a failed request alike, as a bare OSError.
+        unreachable = getattr(error, "errno", None) or "AWS Error" in str(error)
+        if unreachable or isinstance(error, FileNotFoundError | MemoryError):
+            raise
+        raise Damaged(file, error) from error
+
+
+def replaced_by(volume: Volume, file: DataFile) -> list[str]:
+    """The names of the files, in its own partition, that `file` replaces."""
+    with opened(volume, file) as parquet:
+        footer = parquet.metadata.metadata or {}
+    try:
+        return msgspec.json.decode(footer.get(_REPLACES_KEY, b""), type=list[str])
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Damaged(file, f"its list of replaced files is unreadable ({error})") from error
+
+
+def pieces(volume: Volume, file: DataFile, columns: Iterable[str] | None = None) -> Iterator[pa.Table]:
+    """The file's rows in order, about a megabyte at a time, checked against their checksums."""
+    names = None if columns is None else list(columns)
+    with opened(volume, file) as parquet:
+        rows = 0
+        for index in range(parquet.num_row_groups):
+            group = parquet.metadata.row_group(index)
+            count = 1 if names else 1 + group.total_byte_size // PIECE_BYTES
+            size = max(1, -(-group.num_rows // count))
+            for batch in parquet.iter_batches(size, [index], names, use_threads=False):
+                rows += batch.num_rows
+                yield pa.Table.from_batches([batch]).replace_schema_metadata(None)
+        if rows != file.rows:
+            raise Damaged(file, f"only {rows} of its {file.rows} rows can be read")

@@ -1,0 +1,173 @@
+"""A store: opening it, listing it and adding to it."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+
+import msgspec
+from pyarrow.fs import FileSystem
+
+from agentdiff_collector.errors import CollectorError, StoreError, Unavailable
+from agentdiff_collector.records import Record
+from agentdiff_collector.store.bucket import Bucket
+from agentdiff_collector.store.catalog import Catalog
+from agentdiff_collector.store.directory import Directory
+from agentdiff_collector.store.layout import FORMAT, MARKER, DataFile, partition_of
+from agentdiff_collector.store.parquet import ROW_GROUP_BYTES, Draft
+from agentdiff_collector.store.schema import Key, Row, rows_of, table_of_rows
+from agentdiff_collector.store.volume import Volume, in_parallel
+
+if TYPE_CHECKING:
+    from agentdiff_collector.store.compaction import Compacted
+
+
+class _Marker(msgspec.Struct):
+    format: int
+
+
+class Store:
+    """Any number of processes may read, append to and compact one store at once."""
+
+    def __init__(self, volume: Volume) -> None:
+        self.volume = volume
+        self.catalog = Catalog(volume)
+        self._exists = False
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str], create: bool = False) -> "Store":
+        """Open a directory or `s3://bucket/prefix`. Without `create`, a missing store reads as empty."""
+        location = os.fspath(location)
+        if "://" in location and not location.startswith("s3://"):
+            raise StoreError(f"cannot keep a store at {location}: give a directory or s3://bucket/prefix")
+        with _explained(f"cannot open the store at {location}", StoreError):
+            store = cls(Bucket(location) if location.startswith("s3://") else Directory(location))
+            if not store.exists and create:
+                store._create()
+        return store
+
+    @property
+    def location(self) -> str:
+        return self.volume.location
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.volume, Directory)
+
+    @property
+    def filesystem(self) -> FileSystem:
+        return self.volume.filesystem
+
+    @property
+    def exists(self) -> bool:
+        if not self._exists:
+            with self.failing_to("open"):
+                self._exists = self._read_marker()
+        return self._exists
+
+    def _read_marker(self) -> bool:
+        if self.is_local and Path(self.location).is_file():
+            raise StoreError(f"{self.location} is a file, and a store is a directory")
+        try:
+            with self.filesystem.open_input_stream(f"{self.volume.root}/{MARKER}") as file:
+                version = msgspec.json.decode(file.read(2**16), type=_Marker).format
+        except FileNotFoundError:
+            return False
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise StoreError(
+                f'{self.location}/{MARKER} is damaged ({error}). It should hold {{"format": {FORMAT}}}.'
+            ) from error
+        if version > FORMAT:
+            raise StoreError(
+                f"{self.location} is in store format {version}, from a newer agentdiff. "
+                f"This one reads format {FORMAT}: upgrade it."
+            )
+        return True
+
+    def _create(self) -> None:
+        self.volume.create(msgspec.json.encode(_Marker(FORMAT)) + b"\n")
+        self._exists = True
+
+    @property
+    def cache_dir(self) -> Path:
+        """A local, private folder for what can be worked out again. Deleting records empties it."""
+        folder = self.volume.cache_dir()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    def clear_cache(self) -> None:
+        for folder in {self.volume.cache_dir(), Volume.cache_dir(self.volume)}:
+            if folder.exists():
+                shutil.rmtree(folder)
+
+    def files(self) -> list[DataFile]:
+        """The live files, which hold every record acknowledged so far, some perhaps twice.
+
+        While this object lives, they outlast a compaction by the grace period. If one is gone, list again.
+        """
+        if not self.exists:
+            return []
+        with self.failing_to("read"):
+            self.volume.announce_reader()
+            return self.catalog.listing().live
+
+    def append(self, records: Iterable[Record]) -> None:
+        """Add records, which are durable on return. Raises `Unavailable` if they may not be."""
+        self.append_rows(rows_of(records))
+
+    def append_rows(self, rows: Iterable[Row]) -> None:
+        by_ref: dict[str | None, dict[Key, Row]] = defaultdict(dict)
+        for row in rows:
+            by_ref[row.ref][row.key] = row
+        with self.failing_to("write to", Unavailable):
+            if not self.exists:
+                self._create()
+            in_parallel(self._write_batch, by_ref.values())
+
+    def _write_batch(self, unique: dict[Key, Row]) -> None:
+        rows = [unique[key] for key in sorted(unique)]
+        with Draft.open(self.volume, partition_of(rows[0].ref)) as draft:
+            for group in _row_groups(rows):
+                draft.write(table_of_rows(group))
+            draft.publish(merged=False)
+
+    def compact(self, *, full: bool = False, wait: bool = True, stop: Event | None = None) -> "Compacted":
+        """Merge small files, and remove those replaced. It is cheap when there is nothing to do.
+
+        `full` also merges large files and refreshes all stale facts. Without `wait` it does nothing while
+        another process compacts. Setting `stop` ends it early, with nothing lost.
+        """
+        # Arrow's compute functions are slow to import, and a collector should be ready at once.
+        from agentdiff_collector.store.compaction import Compacted, Compaction
+
+        if not self.exists:
+            return Compacted()
+        with self.failing_to("compact", Unavailable), self.volume.rewriting(wait=wait) as mine:
+            return Compaction(self.catalog, full=full, stop=stop or Event()).run() if mine else Compacted()
+
+    @contextmanager
+    def failing_to(self, verb: str, kind: type[CollectorError] = StoreError) -> Iterator[None]:
+        """Turn a failure of the disk or the bucket into an error for the user."""
+        with _explained(f"cannot {verb} the store at {self.location}", kind):
+            yield
+
+
+@contextmanager
+def _explained(failure: str, kind: type[CollectorError]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{failure}: {os.strerror(error.errno) if error.errno else error}") from error
+
+
+def _row_groups(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    start = size = 0
+    for end, row in enumerate(rows, 1):
+        size += row.size
+        if size >= ROW_GROUP_BYTES or end == len(rows):
+            yield rows[start:end]
+            start, size = end, 0

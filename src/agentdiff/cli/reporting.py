@@ -1,0 +1,180 @@
+"""The report, budget and gate flags of every command that compares two cohorts, and what they do."""
+
+import functools
+import inspect
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.report import Format, render
+
+if TYPE_CHECKING:
+    from agentdiff.model import Cohort
+    from agentdiff.report.view import View
+    from agentdiff.verdicts import Report, Settings
+
+_READER_FLAGS = ("store", "run_by", "task_by")
+_WIDEST, _SHORTEST, _TALLEST = 120, 23, 50
+
+
+def _report(flag: str, help: str, metavar: str | None = None) -> Any:
+    return Option(flag, help=help, metavar=metavar, rich_help_panel="Reports")
+
+
+def _budget(flag: str, what: str) -> Any:
+    return Option(flag, help=f"Budget for the rise in median {what}.", metavar="PCT", rich_help_panel="Gates")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting:
+    """Each annotated field is a flag."""
+
+    format: Annotated[
+        Format, _report("--format", "What to print: text, json, markdown, html or junit.", "FORMAT")
+    ] = "text"
+    json: Annotated[bool, _report("--json", "Short for --format json.")] = False
+    everything: Annotated[bool, _report("--all", "Print everything, by task, instead of one screen.")] = False
+    report_json: Annotated[Path | None, _report("--report-json", "Also write JSON here.", "FILE")] = None
+    report_md: Annotated[Path | None, _report("--report-md", "Also write Markdown here.", "FILE")] = None
+    report_html: Annotated[
+        Path | None, _report("--report-html", "Also write one HTML page here.", "FILE")
+    ] = None
+    report_junit: Annotated[Path | None, _report("--report-junit", "Also write JUnit XML here.", "FILE")] = (
+        None
+    )
+    show_values: Annotated[
+        bool, _report("--show-values", "Put arguments, answers and prompts in formats other than text.")
+    ] = False
+    fail_on: Annotated[
+        list[str] | None,
+        Option(
+            "--fail-on",
+            metavar="LIST",
+            help="What exits 1: eval-regression (the default), score-regression, performance-regression, "
+            "behavioral-drift, comparison-validity, inconclusive; or regression, drift, never.",
+            rich_help_panel="Gates",
+        ),
+    ] = None
+    max_cost_increase_pct: Annotated[float, _budget("--max-cost-increase-pct", "cost")] = 25
+    max_input_token_increase_pct: Annotated[
+        float, _budget("--max-input-token-increase-pct", "uncached input tokens")
+    ] = 100
+    max_output_token_increase_pct: Annotated[
+        float, _budget("--max-output-token-increase-pct", "output tokens")
+    ] = 100
+    max_duration_increase_pct: Annotated[float, _budget("--max-duration-increase-pct", "duration")] = 100
+    reader_flags: str = ""
+    """What a suggested command needs in order to find the same runs."""
+
+    def settings(self) -> "Settings":
+        """The project's argument rules and accepted findings, with these budgets."""
+        from agentdiff.config.accepted import read_settings
+        from agentdiff.verdicts import Budgets
+
+        budgets = Budgets(
+            max_cost_increase_pct=self.max_cost_increase_pct,
+            max_input_token_increase_pct=self.max_input_token_increase_pct,
+            max_output_token_increase_pct=self.max_output_token_increase_pct,
+            max_duration_increase_pct=self.max_duration_increase_pct,
+        )
+        return replace(read_settings(), budgets=budgets)
+
+    def check(self) -> None:
+        """Refuse now what would otherwise fail after the agent's runs were paid for."""
+        from agentdiff.verdicts.gates import parse_gates
+
+        if self.fail_on:
+            parse_gates(self.fail_on)
+        self.settings()
+        paths = [path.resolve() for path in self._files.values()]
+        for path in paths:
+            _check_writable(path)
+            if paths.count(path) > 1:
+                raise AgentdiffError(f"two reports would both be written to {path}")
+
+    def deliver(self, report: "Report", base: "Cohort", head: "Cohort") -> ExitStatus:
+        """Write the files, print the report, and give the exit status that the gates decide."""
+        from agentdiff.report.view import View
+        from agentdiff.verdicts.gates import judge
+
+        gates = judge(report, self.fail_on or None)
+        rendered = functools.partial(
+            render, report, show_values=self.show_values, gates=gates, cohorts=(base, head)
+        )
+        # Files come first, since a closed pipe ends the process.
+        for format, path in self._files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(rendered(format), encoding="utf-8")
+        if self.json or self.format != "text":
+            sys.stdout.flush()
+            sys.stdout.buffer.write(rendered("json" if self.json else self.format).encode())
+            sys.stdout.flush()
+        else:
+            self._print(View.of(report, show_values=True, gates=gates))
+        return gates.exit_status
+
+    @property
+    def _files(self) -> dict[Format, Path]:
+        asked: dict[Format, Path | None] = {
+            "json": self.report_json,
+            "markdown": self.report_md,
+            "html": self.report_html,
+            "junit": self.report_junit,
+        }
+        return {format: path for format, path in asked.items() if path is not None}
+
+    def _print(self, view: "View") -> None:
+        from rich.text import Text
+
+        from agentdiff.report.text import HEIGHT, WIDTH, lines_of
+        from agentdiff.terminal import console
+
+        screen = console()
+        width, height = WIDTH, HEIGHT
+        if screen.is_terminal:
+            # One line is left for the prompt that follows.
+            width, height = min(screen.width, _WIDEST), min(max(screen.height - 1, _SHORTEST), _TALLEST)
+        lines = lines_of(
+            view, width=width, height=None if self.everything else height, flags=self.reader_flags
+        )
+        screen.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def with_reporting(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `Reporting` in place of its parameter `reporting`."""
+    flags = [flag for flag in inspect.signature(Reporting).parameters.values() if flag.name != "reader_flags"]
+    own = inspect.signature(command, eval_str=True)
+    parameters = [
+        *(parameter for parameter in own.parameters.values() if parameter.name != "reporting"),
+        *flags,
+    ]
+
+    @functools.wraps(command)
+    def with_flags(**values: Any) -> None:
+        given = [f"--{name.replace('_', '-')}={values[name]}" for name in _READER_FLAGS if values.get(name)]
+        reporting = Reporting(
+            **{flag.name: values.pop(flag.name) for flag in flags}, reader_flags=shlex.join(given)
+        )
+        reporting.check()
+        command(**values, reporting=reporting)
+
+    with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise AgentdiffError(f"cannot write a report to {path}: it is a directory")
+    existing = next(place for place in (path, *path.parents) if place.exists())
+    if existing != path and not existing.is_dir():
+        raise AgentdiffError(f"cannot write a report to {path}: {existing} is not a directory")
+    if not os.access(existing, os.W_OK):
+        raise AgentdiffError(f"cannot write a report to {path}: permission denied")

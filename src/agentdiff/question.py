@@ -1,0 +1,61 @@
+"""Which two cohorts of a store to compare, as the command line and the web view both ask it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from agentdiff.errors import ComparisonError
+from agentdiff.model import Cohort
+from agentdiff.scan import Reader
+from agentdiff.verdicts import Settings
+from agentdiff.verdicts.selection import Selection
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """Conditions and times as the user wrote them."""
+
+    where: Sequence[str] = ()
+    since: str | None = None
+    until: str | None = None
+
+    def selection(self) -> Selection:
+        return Selection.parse(self.where, since=self.since, until=self.until)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    base: str
+    head: str
+    both: Filter = Filter()
+    base_only: Filter = Filter()
+    head_only: Filter = Filter()
+    unpaired: bool = False
+    stratify: Sequence[str] = ()
+    cluster_by: str | None = None
+
+    def settings(self, project: Settings) -> Settings:
+        return replace(project, unpaired=self.unpaired, stratify=self.stratify, cluster_by=self.cluster_by)
+
+    @property
+    def attributes(self) -> list[str]:
+        """What the reader must be asked for."""
+        filters = self.both, self.base_only, self.head_only
+        selected = [key for filter_ in filters for key in filter_.selection().attributes]
+        return [*selected, *self.settings(Settings()).attributes]
+
+    def cohorts(self, reader: Reader) -> tuple[Cohort, Cohort]:
+        """Base and head. A side that has a filter of its own is labelled with it."""
+        refs = reader.resolve(self.base), reader.resolve(self.head)
+        stored = {ref: reader.runs(ref) for ref in set(refs)}
+
+        def side(ref: str, own: Selection) -> Cohort:
+            if not stored[ref]:
+                raise ComparisonError(
+                    f"{ref} has spans but no runs: none is a model request, a tool call or an agent. "
+                    "`agentdiff doctor` says why."
+                )
+            return own.apply(
+                self.both.selection().apply(Cohort(ref=ref, runs=stored[ref], label=str(own) or None))
+            )
+
+        return side(refs[0], self.base_only.selection()), side(refs[1], self.head_only.selection())

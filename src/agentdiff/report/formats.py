@@ -1,0 +1,44 @@
+"""The list of renderers, and the privacy rule that they share."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal
+
+from agentdiff.errors import AgentdiffError
+
+if TYPE_CHECKING:
+    from agentdiff.model import Cohort
+    from agentdiff.verdicts import Report
+    from agentdiff.verdicts.gates import GateResult
+
+Format = Literal["text", "json", "markdown", "html", "junit"]
+
+# Each module has `render(view) -> str`, and is imported only when its format is asked for.
+RENDERERS: dict[Format, str] = {
+    "text": "agentdiff.report.text",
+    "json": "agentdiff.report.json",
+    "markdown": "agentdiff.report.markdown",
+    "html": "agentdiff.report.html",
+    "junit": "agentdiff.report.junit",
+}
+
+
+def render(
+    report: "Report",
+    format: Format = "text",
+    *,
+    show_values: bool = False,
+    gates: "GateResult | None" = None,
+    cohorts: "tuple[Cohort, Cohort] | None" = None,
+) -> str:
+    """`report` in one format. Only text shows users' values, unless `show_values` is set.
+
+    `gates` defaults to the result of the default gate. HTML draws single runs if it has base and head as
+    `cohorts`.
+    """
+    from agentdiff.report.view import View
+
+    if format not in RENDERERS:
+        raise AgentdiffError(f"unknown format '{format}'. Choose from: {', '.join(RENDERERS)}")
+    view = View.of(report, show_values=show_values or format == "text", gates=gates, cohorts=cohorts)
+    rendered: str = import_module(RENDERERS[format]).render(view)
+    return rendered

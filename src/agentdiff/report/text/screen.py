@@ -1,0 +1,188 @@
+"""Chooses what goes on the screen. Each part has a rank, and the parts that matter least give way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from rich.text import Text
+
+from agentdiff import numbers
+from agentdiff.report import rows, wording
+from agentdiff.report.text import sections
+from agentdiff.report.text.layout import Layout
+from agentdiff.report.view import View
+from agentdiff.verdicts import Report
+
+WIDTH, HEIGHT = 100, 40
+"""The screen that is assumed where there is none, as in a CI log."""
+
+_LEADING = 3
+"""So many findings, notes and tools come before the details of any."""
+
+
+class Rank(IntEnum):
+    ALWAYS = auto()
+    LEADING = auto()
+    METRICS = auto()
+    CONFIRMED = auto()
+    CONTEXT = auto()
+    DETAIL = auto()
+    REST = auto()
+
+
+@dataclass(frozen=True)
+class Part:
+    section: int
+    """A blank line separates the sections that have anything to show."""
+    rank: Rank
+    lines: list[Text]
+    noun: str = ""
+    """What to count it as when it is left out. Once one is, so are all later ones."""
+    needs: int | None = None
+    """The `id` of the lines that it is shown only with."""
+
+
+def render(view: View) -> str:
+    return "".join(f"{line.plain}\n" for line in lines_of(view))
+
+
+def lines_of(view: View, *, width: int = WIDTH, height: int | None = HEIGHT, flags: str = "") -> list[Text]:
+    """The report in `height` lines, or all of it for None. `flags` go into the commands that it suggests."""
+    layout = Layout(width, most_lines=height and 2)
+    parts = [part for part in _parts(layout, view, height, flags) if part.lines]
+    if height is None:
+        lines = _joined([part for part in parts if part.section < _LAST]) + _tasks(layout, view.report)
+        lines += [Text(), *_joined([part for part in parts if part.section == _LAST])]
+    else:
+        shown = _fitting(parts, height - 1)
+        lines = _joined(shown) + _footer(layout, view.report, shown)
+    for line in lines:
+        line.rstrip()
+    return lines
+
+
+_TOP, _FINDINGS, _CAUTIONS, _TABLES, _LAST = range(5)
+
+
+def _parts(layout: Layout, view: View, height: int | None, flags: str) -> Iterator[Part]:
+    report = view.report
+    yield Part(_TOP, Rank.ALWAYS, sections.verdict(layout, report))
+    yield Part(_TOP, Rank.LEADING, sections.setup(layout, report))
+    yield from _findings(layout, report, height)
+    yield from _cautions(layout, report, height)
+    if report.matching.matched:
+        yield from _tables(layout, report, height)
+    if report.verdict in ("green", "inconclusive"):
+        yield Part(_LAST, Rank.LEADING, layout.paragraph(report.power.summary))
+    yield Part(_LAST, Rank.ALWAYS, sections.gates(layout, view))
+    for number, step in enumerate(wording.advice(report)):
+        yield Part(_LAST, Rank.CONTEXT if number else Rank.ALWAYS, sections.advice(layout, step, flags))
+
+
+def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
+    findings = report.findings[:height]
+    column = sections.scope_width(layout, findings)
+    tasks = {task.task: task for task in report.tasks}
+    for number, finding in enumerate(findings):
+        sure = finding.evidence == "confirmed"
+        rank = Rank.LEADING if number < _LEADING else Rank.CONFIRMED if sure else Rank.DETAIL
+        lines = sections.finding(layout, finding, column)
+        yield Part(_FINDINGS, rank if number else Rank.ALWAYS, lines, "finding")
+        details = [
+            (Rank.METRICS if number < _LEADING else Rank.CONTEXT, sections.effects(layout, finding, column)),
+            (Rank.DETAIL, sections.evidence(layout, finding, column)),
+        ]
+        if height is None:
+            details.append((Rank.REST, sections.fork(layout, finding, column)))
+        elif finding.task in tasks and len(paths := tasks.pop(finding.task).paths) > 1:
+            details.append((Rank.REST, sections.paths(layout, paths[:_LEADING], column + 4)))
+        for detail_rank, detail in details:
+            yield Part(_FINDINGS, max(rank, detail_rank), detail, needs=id(lines))
+
+
+def _cautions(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
+    yield Part(_CAUTIONS, Rank.METRICS, sections.budgets(layout, report))
+    notes = sorted(report.validity, key=lambda note: not (note.confounds or note.forbids_green))
+    for number, note in enumerate(notes):
+        rank = Rank.LEADING if number < _LEADING else Rank.CONTEXT
+        yield Part(_CAUTIONS, rank, sections.note(layout, note), "note")
+    for heading, tasks in wording.outcomes(report):
+        names = wording.listed(tasks, len(tasks) if height is None else _LEADING)
+        yield Part(_CAUTIONS, Rank.CONTEXT, layout.paragraph(f"{heading}: {names}"))
+
+
+def _tables(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
+    tables = sections.distributions(report, report.overall)
+    if height is not None:
+        (_, metrics), (_, tools), _ = tables
+        metrics, tools = layout.tables(
+            [(sections.METRICS, metrics[:height]), (sections.TOOLS, tools[:height])]
+        )
+        yield from _rows(metrics, 7, Rank.METRICS, "metric")
+        yield from _rows(tools, _LEADING, Rank.CONTEXT, "tool")
+        return
+    tables.append(("Trajectories, on average", rows.trajectory_rows(report)))
+    yield Part(_TABLES, Rank.ALWAYS, sections.whole_tables(layout, tables))
+
+
+def _rows(table: list[Text], first: int, rank: Rank, noun: str) -> Iterator[Part]:
+    """The heading goes with the first row."""
+    for number in range(1, len(table)):
+        lines = table[:2] if number == 1 else [table[number]]
+        yield Part(_TABLES, rank if number <= first else Rank.REST, lines, noun)
+
+
+def _fitting(parts: list[Part], height: int) -> list[Part]:
+    kept: set[int] = set()
+    opened: set[int] = set()
+    full: set[str] = set()
+    used = 0
+    for part in sorted(parts, key=lambda part: part.rank):
+        cost = len(part.lines) + (1 if opened and part.section not in opened else 0)
+        allowed = part.noun not in full and (part.needs is None or part.needs in kept)
+        if part.rank == Rank.ALWAYS or (allowed and used + cost <= height):
+            kept.add(id(part.lines))
+            opened.add(part.section)
+            used += cost
+        elif part.noun:
+            full.add(part.noun)
+    return [part for part in parts if id(part.lines) in kept]
+
+
+def _joined(parts: list[Part]) -> list[Text]:
+    lines: list[Text] = []
+    for before, part in zip([None, *parts], parts, strict=False):
+        lines += [Text(), *part.lines] if before and before.section != part.section else part.lines
+    return lines
+
+
+def _footer(layout: Layout, report: Report, shown: list[Part]) -> list[Text]:
+    if not report.matching.matched:
+        return []
+    totals = {
+        "finding": len(report.findings),
+        "note": len(report.validity),
+        "tool": len(report.overall.tools),
+    }
+    hidden = {noun: total - sum(part.noun == noun for part in shown) for noun, total in totals.items()}
+    more = ", ".join(numbers.plural(count, f"more {noun}") for noun, count in hidden.items() if count)
+    text = f"--all shows {f'{more}, ' if more else ''}arguments and each task. ~ is within noise."
+    return Layout(layout.width, 1).paragraph(text, "" if hidden["finding"] else "dim")
+
+
+def _tasks(layout: Layout, report: Report) -> list[Text]:
+    lines = []
+    for task in sorted(report.tasks, key=lambda task: not rows.findings_about(report, task)):
+        runs = f"{task.base_runs:,} → {task.head_runs:,} runs"
+        lines += [Text(), *layout.paragraph(task.task, "bold", lead="── ", tail=runs)]
+        lines += sections.whole_tables(layout, sections.distributions(report, task))
+        if task.paths:
+            lines += [
+                Text("Paths: share of runs, base → head", "dim"),
+                *sections.paths(layout, task.paths, 0),
+            ]
+    for side, names in (("base", report.matching.base_only), ("head", report.matching.head_only)):
+        if names:
+            lines += [Text(), Text(f"── Only in {side}", "bold")]
+            lines += [line for name in names for line in layout.paragraph(name)]
+    return lines

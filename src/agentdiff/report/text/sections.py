@@ -1,0 +1,130 @@
+"""The parts of the terminal report, each as lines."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from agentdiff import numbers
+from agentdiff.report import rows, wording
+from agentdiff.report.text.layout import Layout, cell, width_of
+from agentdiff.report.view import View
+from agentdiff.terminal import one_line
+from agentdiff.verdicts import Finding, Note, Report
+from agentdiff.verdicts.report import Distributions, PathShare
+
+METRICS, TOOLS, ARGUMENTS = "Per run: median (p95)", "Calls per run", "Runs with the argument"
+
+_VERDICT_STYLES = {
+    "green": "bold black on green",
+    "yellow": "bold black on yellow",
+    "red": "bold bright_white on red",
+    "inconclusive": "bold reverse",
+}
+_GATE_STYLES = {"passed": "green", "failed": "bold red"}
+
+
+def verdict(layout: Layout, report: Report) -> list[Text]:
+    badge = Text.assemble((f" {report.verdict.upper()} ", _VERDICT_STYLES[report.verdict]), " ")
+    sides, matched = wording.sides(report), wording.matched(report)
+    # The count of tasks is never split over two lines, so that it can be searched for.
+    facts = [f"{sides} · {matched}"] if len(sides + matched) + 3 <= layout.width else [sides, matched]
+    return [
+        *layout.paragraph(report.summary, "bold", lead=badge),
+        *(line for fact in facts for line in layout.paragraph(fact)),
+    ]
+
+
+def setup(layout: Layout, report: Report) -> list[Text]:
+    facts = " · ".join(f"{label} {text}" for label, text in wording.setup(report))
+    return layout.paragraph(facts, "dim") if facts else []
+
+
+def scope_width(layout: Layout, findings: Sequence[Finding]) -> int:
+    return width_of([wording.scope(finding) for finding in findings], layout.width // 4)
+
+
+def finding(layout: Layout, found: Finding, column: int) -> list[Text]:
+    """Its mark, task and summary, and why it is waived or what would settle it."""
+    standing = wording.standing(found)
+    mark, style = {"worse": ("▼", "red"), "better": ("▲", "green"), "changed": ("●", "yellow")}[
+        found.direction
+    ]
+    if standing != "confirmed":
+        mark, style = ("?", "") if standing == "suspected" else ("✓", "dim")
+    lead = Text.assemble((mark, style), " ", cell(wording.scope(found), column, "bold"), "  ")
+    summary = found.summary if standing == "confirmed" else f"{standing}: {found.summary}"
+    lines = layout.paragraph(summary, lead=lead, tail=found.id)
+    remark = wording.remark(found)
+    return lines + (layout.paragraph(remark, "dim", lead=" " * lead.cell_len) if remark else [])
+
+
+def effects(layout: Layout, found: Finding, column: int) -> list[Text]:
+    return (
+        layout.paragraph(f"with {wording.effects(found)}", lead=" " * (column + 4)) if found.effects else []
+    )
+
+
+def evidence(layout: Layout, found: Finding, column: int) -> list[Text]:
+    parts = [
+        f"{found.evidence}, {numbers.p_value(found.p_value)}",
+        wording.size(found.size),
+        f"in {wording.listed(found.tasks)}" if found.task is None and found.tasks else "",
+    ]
+    return layout.paragraph(" · ".join(filter(None, parts)), "dim", lead=" " * (column + 4))
+
+
+def fork(layout: Layout, found: Finding, column: int) -> list[Text]:
+    if found.pair is None or found.pair.fork is None:
+        return []
+    return layout.paragraph(f"fork: {found.pair.fork.summary}", "dim", lead=" " * (column + 4))
+
+
+def note(layout: Layout, caution: Note) -> list[Text]:
+    text = caution.summary + (f" ({wording.listed(caution.tasks)})" if caution.tasks else "")
+    lead = ("Confounded: ", "bold yellow") if caution.confounds else ("Note: ", "yellow")
+    return layout.paragraph(text, lead=Text.assemble(lead))
+
+
+def budgets(layout: Layout, report: Report) -> list[Text]:
+    broken = "; ".join(budget.summary for budget in report.budgets if budget.status == "broken")
+    return layout.paragraph(broken, lead=Text.assemble(("Over budget: ", "yellow"))) if broken else []
+
+
+def gates(layout: Layout, view: View) -> list[Text]:
+    lines = []
+    for check in view.gates.checks:
+        status = (wording.GATE_STATUS[check.status], _GATE_STYLES.get(check.status, "yellow"))
+        lines += layout.paragraph(check.summary, lead=Text.assemble(f"Gate {check.gate} ", status, ": "))
+    return lines
+
+
+def advice(layout: Layout, step: wording.Advice, flags: str) -> list[Text]:
+    if not step.command:
+        return layout.paragraph(step.text)
+    program, name, rest = step.command.split(" ", 2)
+    command = " ".join(filter(None, [program, name, flags if name == "diff" else "", rest]))
+    # A command is never wrapped, so that it can be copied.
+    return [Text.assemble(f"{step.text}: ", (one_line(command), "cyan"))]
+
+
+def distributions(report: Report, scope: Distributions) -> list[tuple[str, list[rows.Row]]]:
+    values = [
+        row for argument, _ in rows.arguments(report, scope) for row in rows.argument_rows(argument, scope)
+    ]
+    return [
+        (METRICS, rows.metric_rows(report, scope)),
+        (TOOLS, rows.tool_rows(report, scope)),
+        (ARGUMENTS, values),
+    ]
+
+
+def whole_tables(layout: Layout, tables: Sequence[tuple[str, list[rows.Row]]]) -> list[Text]:
+    return [line for table in layout.tables([table for table in tables if table[1]]) for line in table]
+
+
+def paths(layout: Layout, common: Sequence[PathShare], indent: int) -> list[Text]:
+    lines = []
+    for path in common:
+        shares = f"{' ' * indent}{numbers.percent(path.base):>4} → {numbers.percent(path.head):<4}  "
+        lines += layout.paragraph(" › ".join(path.steps) or "no tools", "dim", lead=Text(shares, "dim"))
+    return lines

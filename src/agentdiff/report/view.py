@@ -1,0 +1,37 @@
+"""What a renderer is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from agentdiff.model import Cohort
+from agentdiff.verdicts import Report
+from agentdiff.verdicts.gates import GateResult, judge
+from agentdiff.verdicts.privacy import task_labels, without_values
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """A report with only the values that may be shown, and what it was made from."""
+
+    report: Report
+    gates: GateResult
+    cohorts: tuple[Cohort, Cohort] | None = None
+    """These hold users' values whatever `report.values_shown` says."""
+    task_labels: Mapping[str, str] = field(default_factory=dict)
+    """What `report` calls the tasks whose names are hidden."""
+
+    @classmethod
+    def of(
+        cls,
+        report: Report,
+        *,
+        show_values: bool,
+        gates: GateResult | None = None,
+        cohorts: tuple[Cohort, Cohort] | None = None,
+    ) -> "View":
+        return cls(
+            report=report if show_values else without_values(report),
+            gates=gates or judge(report),
+            cohorts=cohorts,
+            task_labels={} if show_values else task_labels(report),
+        )

@@ -1,0 +1,59 @@
+"""Our own baseline file: runs as indented JSON, made to be committed and read in a review."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.foreign.nodes import Format
+from agentdiff.model import Run, Step
+
+_KEY = "agentdiff_baseline"
+
+
+class _File(Struct):
+    agentdiff_baseline: Literal[1]
+    runs: list[Run]
+
+
+def baseline_text(runs: Sequence[Run]) -> str:
+    """Without the ids and times that are new in every run, so that git shows only what changed."""
+    content = msgspec.json.encode(_File(1, [_lasting(run) for run in runs]))
+    return msgspec.json.format(content, indent=2).decode() + "\n"
+
+
+def _lasting(run: Run) -> Run:
+    steps = [
+        replace(step, start_ns=None, duration_ms=None, span_id=None, response_id=None) for step in run.steps
+    ]
+    return replace(
+        run,
+        steps=steps,
+        key="",
+        ref=None,
+        repeat=None,
+        start_ns=None,
+        duration_ms=None,
+        trace_ids=(),
+        root_span_id=None,
+        run_id="" if run.instrumentation else run.run_id,
+    )
+
+
+def _read(data: Any) -> list[Run]:
+    runs = msgspec.convert(data, _File).runs
+    for run in runs:
+        _check_parents(run.steps)
+    return runs
+
+
+def _check_parents(steps: Sequence[Step]) -> None:
+    for index, step in enumerate(steps):
+        if step.parent is not None and not 0 <= step.parent < index:
+            raise AgentdiffError(f"the parent of step {index} is {step.parent}, which is not an earlier step")
+
+
+FORMAT = Format("baseline", lambda data: isinstance(data, dict) and _KEY in data, _read)

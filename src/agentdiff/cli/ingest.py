@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from agentdiff.cli.options import StoreOption
+from agentdiff.cli.redacting import RedactOption
+from agentdiff.errors import AgentdiffError, ExitStatus
+
+
+def ingest(
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="OTLP JSON, JSON Lines or protobuf, plain, gzip or zstd; the Collector's file exporter's "
+            "output; the Python console exporter's; or a folder of these. - is standard input.",
+        ),
+    ],
+    ref: Annotated[
+        str | None, Option("--ref", metavar="REF", help="Tag everything with this, over the files' own tags.")
+    ] = None,
+    store: StoreOption = None,
+    redact: RedactOption = None,
+) -> None:
+    """Store the traces and logs in files. Ingesting a file again changes nothing."""
+    from agentdiff.config.location import store_location
+    from agentdiff.config.redaction import read_redaction
+    from agentdiff.ingestion import Ingestion, files_in
+    from agentdiff.terminal import one_line, progress, say
+
+    if ref is not None and not ref.strip():
+        raise AgentdiffError("--ref is empty. Give the commit or the name that these traces belong to.")
+    paths = files_in(files)
+    ingestion = Ingestion(store_location(store), ref=ref and ref.strip(), redaction=read_redaction(redact))
+    with progress() as bars:
+        total = sum(path.stat().st_size for path in paths)
+        bar = bars.add_task("Ingesting", total=total)
+        for path in paths:
+            bars.update(bar, description=one_line(path.name, 40))
+            for size in ingestion.add(path):
+                bars.advance(bar, size)
+        bars.update(bar, description="Compacting", total=None)
+        ingestion.finish()
+    for warning in ingestion.warnings:
+        say(f"warning: {warning}", style="yellow")
+    for error in ingestion.errors:
+        say(f"error: {error}", style="red")
+    if ingestion.records or not ingestion.errors:
+        say(ingestion.summary())
+    if ingestion.errors:
+        raise Exit(ExitStatus.BAD_INPUT)

@@ -1,0 +1,104 @@
+import logging
+import signal
+import sys
+import threading
+from contextlib import ExitStack
+from typing import Annotated, Literal
+
+from typer import Option
+
+from agentdiff.cli.listening import (
+    AllowAnonymousOption,
+    HostOption,
+    TlsCertOption,
+    TlsKeyOption,
+    TokenFileOption,
+    TokenOption,
+)
+from agentdiff.cli.options import StoreOption
+from agentdiff.cli.redacting import RedactOption
+
+
+def serve(
+    host: HostOption = "127.0.0.1",
+    grpc_port: Annotated[
+        int, Option(metavar="PORT", min=0, max=65535, help="For OTLP over gRPC. 0 is any free port.")
+    ] = 4317,
+    http_port: Annotated[
+        int, Option(metavar="PORT", min=0, max=65535, help="For OTLP over HTTP, /healthz and /metrics.")
+    ] = 4318,
+    store: StoreOption = None,
+    redact: RedactOption = None,
+    compact_every: Annotated[
+        float,
+        Option(metavar="SECONDS", min=0.01, max=86400, help="How often to merge the store's small files."),
+    ] = 10.0,
+    log_format: Annotated[
+        Literal["text", "json"], Option(help="How events are written to stderr, one a line.")
+    ] = "text",
+    token: TokenOption = None,
+    token_file: TokenFileOption = None,
+    allow_anonymous: AllowAnonymousOption = False,
+    tls_cert: TlsCertOption = None,
+    tls_key: TlsKeyOption = None,
+) -> None:
+    """Receive traces and logs over OTLP, and store them, until stopped."""
+    from agentdiff.config.location import store_location
+    from agentdiff.config.redaction import read_redaction
+    from agentdiff.terminal import say
+    from agentdiff_collector.access import Access, is_loopback, read_tokens
+    from agentdiff_collector.server import announced, running_collector
+    from agentdiff_collector.server.logs import log_to_stderr
+    from agentdiff_collector.server.monitor import log
+
+    access = Access(
+        host=host,
+        tokens=read_tokens(token, token_file),
+        allow_anonymous=allow_anonymous,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+    )
+    location, redaction = store_location(store), read_redaction(redact)
+    log_to_stderr(as_json=log_format == "json")
+    with ExitStack() as stack:
+        stop = _stop_on_signal(stack)
+        endpoints = stack.enter_context(
+            running_collector(
+                location,
+                grpc_port,
+                http_port,
+                access=access,
+                redaction=redaction,
+                compact_every=compact_every,
+            )
+        )
+        if not access.tokens and not tls_cert:
+            stack.enter_context(announced(location, endpoints, redaction))
+        log(logging.INFO, "ready", http=endpoints.http_endpoint, grpc=endpoints.grpc_endpoint, store=location)
+        if access.tokens and not tls_cert and not is_loopback(host):
+            log(logging.WARNING, "no TLS", reason="tokens and traces cross the network as plain text")
+        if log_format == "text" and sys.stderr.isatty():
+            say(
+                "Point an agent here with:\n"
+                f"  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoints.http_endpoint}\n"
+                "  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
+                "  export OTEL_RESOURCE_ATTRIBUTES=vcs.ref.head.revision=$(git rev-parse HEAD)"
+            )
+        # A signal that lands on another thread is handled only when this one wakes.
+        while not stop.wait(0.2):
+            pass
+        log(logging.INFO, "draining")
+    log(logging.INFO, "stopped")
+
+
+def _stop_on_signal(stack: ExitStack) -> threading.Event:
+    """The first SIGTERM or Ctrl-C drains. A second ends the process, which loses nothing acknowledged."""
+    stop = threading.Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        stack.callback(signal.signal, number, signal.signal(number, handle))
+    return stop

@@ -15,7 +15,7 @@ from agentdiff_collector import normalize
 from agentdiff_collector.store.catalog import Catalog
 from agentdiff_collector.store.layout import RECORDS, DataFile
 from agentdiff_collector.store.merge import in_order, merged
-from agentdiff_collector.store.owners import Owners, trace_ids_in
+from agentdiff_collector.store.owners import Owners, distinct_trace_ids
 from agentdiff_collector.store.parquet import PIECE_BYTES, ROW_GROUP_BYTES, Damaged, Draft, pieces
 from agentdiff_collector.store.schema import SCHEMA, records_of
 
@@ -109,7 +109,8 @@ class Compaction:
             for file in chain.from_iterable(self._partitions.values())
             if not file.unassigned and file.overlaps(first, last)
         ]
-        return Owners(self._volume, tagged, trace_ids_in(self._volume, unassigned if tagged else []))
+        ids = (piece for file in unassigned if tagged for piece in pieces(self._volume, file, ["trace_id"]))
+        return Owners(self._volume, tagged, distinct_trace_ids(ids))
 
     def _merge(self, candidates: list[DataFile]) -> None:
         inputs, sources = self._open(candidates)

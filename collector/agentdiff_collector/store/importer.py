@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 
-import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from agentdiff_collector.records import Record
 from agentdiff_collector.store.layout import DataFile
 from agentdiff_collector.store.parquet import Damaged, pieces
 from agentdiff_collector.store.schema import rows_of
+from agentdiff_collector.store.seen import SeenIds
 from agentdiff_collector.store.store import Store
 
 
@@ -20,7 +21,7 @@ class Importer:
         self._store = store
         with store.failing_to("read"):
             self._unread = set(store.catalog.listing().live if store.exists else ())
-        self._known: NDArray[np.int64] = np.empty(0, np.int64)
+        self._seen = SeenIds()
 
     def append(self, records: Iterable[Record]) -> int:
         """Like `Store.append`. Returns how many of the records were stored before."""
@@ -28,18 +29,17 @@ class Importer:
         if not rows:
             return 0
         _, starts, ids = zip(*(row.key for row in rows), strict=True)
-        self._learn([file for file in self._unread if file.overlaps(min(starts), max(starts))])
-        wanted = np.array(ids, np.int64)
-        known = np.searchsorted(self._known, wanted, "right") > np.searchsorted(self._known, wanted, "left")
-        self._store.append_rows(row for row, stored in zip(rows, known, strict=True) if not stored)
-        return int(known.sum())
+        first, last = min(starts), max(starts)
+        self._learn([file for file in self._unread if file.overlaps(first, last)])
+        new = list(compress(rows, self._seen.lacks(pa.array(ids, pa.int64())).to_pylist()))
+        self._store.append_rows(new)
+        return len(rows) - len(new)
 
     def _learn(self, files: list[DataFile]) -> None:
-        ids = [self._known]
+        ids = []
         for file in files:
             self._unread.remove(file)
-            # Every column is read, since importing again is how a damaged file's records are restored.
+            # Every column is checked, since importing again is how a damaged file's records are restored.
             with self._store.failing_to("read"), suppress(Damaged, FileNotFoundError):
-                ids += [piece["record_id"].to_numpy() for piece in pieces(self._store.volume, file)]
-        if files:
-            self._known = np.sort(np.concatenate(ids))
+                ids += [piece["record_id"] for piece in pieces(self._store.volume, file)]
+        self._seen.add(ids)

@@ -57,6 +57,6 @@ class Owners:
             }
 
 
-def trace_ids_in(volume: Volume, files: Iterable[DataFile]) -> pa.Array:
-    ids = [pc.unique(piece["trace_id"]) for file in files for piece in pieces(volume, file, ["trace_id"])]
+def distinct_trace_ids(tables: Iterable[pa.Table]) -> pa.Array:
+    ids = [pc.unique(table["trace_id"]) for table in tables]
     return pc.unique(pa.chunked_array(ids, pa.string())).drop_null()

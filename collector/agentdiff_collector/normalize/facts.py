@@ -18,6 +18,7 @@ class Call(Struct, gc=False, omit_defaults=True):
     name: str
     id: str | None = None
     arguments: Any = None
+    skill: str | None = None
 
 
 class Result(Struct, gc=False, omit_defaults=True):

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from agentdiff_collector.normalize.facts import Call, Result
+from agentdiff_collector.normalize.skills import skill_of
 from agentdiff_collector.normalize.text import clip
 from agentdiff_collector.normalize.values import as_arguments, as_text, first, label, listed, parsed
 
@@ -91,8 +92,8 @@ def read_call(raw: Any) -> Call | None:
     body = raw | inner if type(inner) is dict else raw
     if not (name := label(first(body, ("name", "toolName", "tool_name")))):
         return None
-    arguments = first(body, ("arguments", "args", "input", "tool_kwargs"))
-    return Call(name, label(first(raw, _ID_KEYS)), as_arguments(arguments))
+    arguments = as_arguments(first(body, ("arguments", "args", "input", "tool_kwargs")))
+    return Call(name, label(first(raw, _ID_KEYS)), arguments, skill_of(name, arguments))
 
 
 def text_of(content: Any) -> str | None:

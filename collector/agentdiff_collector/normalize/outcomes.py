@@ -26,6 +26,8 @@ def read_own_outcome(facts: Facts, attributes: Attributes) -> None:
         elif family == "score" and name:
             version = label(attributes.get(f"agentdiff.scorer_version.{name}"))
             outcome_of(facts).evaluations += (Evaluation(name, number(value), version=version),)
+        elif family == "scorer_version" and name and f"agentdiff.score.{name}" not in attributes:
+            outcome_of(facts).evaluations += (Evaluation(name, version=label(value)),)
         elif family == "measure" and name and (measure := number(value)) is not None:
             outcome = outcome_of(facts)
             outcome.measures = (outcome.measures or {}) | {name: measure}

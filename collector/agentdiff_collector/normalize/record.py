@@ -16,6 +16,7 @@ from agentdiff_collector.normalize.outcomes import (
     read_own_outcome,
 )
 from agentdiff_collector.normalize.reading import Dialect, Reading, event_name
+from agentdiff_collector.normalize.skills import skill_of
 from agentdiff_collector.normalize.tags import TASK_KEYS, tags_of
 from agentdiff_collector.normalize.usage import usage_of
 from agentdiff_collector.normalize.values import as_arguments, first, is_cut_short, label, parsed, truth
@@ -25,8 +26,6 @@ _CONVERSATION = ("gen_ai.conversation.id", "session.id")
 _LOOKS_LIKE_GENAI = re.compile(
     r"(?:^|[._])(?:llm|gen_?ai|(?:prompt|completion|input|output)_?tokens)\b", re.I
 )
-_SKILL_LOADERS = frozenset({"Skill", "skill", "skills", "load_skill", "eve:load-skill", "activate_skill"})
-_SKILL_ARGUMENTS = ("skill", "skill_name", "name", "id", "command")
 
 
 def facts_of(record: Record) -> Facts:
@@ -135,8 +134,7 @@ def _finish_call(reading: Reading, facts: Facts) -> None:
         facts.call_id = facts.call_id or result.id
         if result.is_error and facts.error is None:
             facts.error = result.output or "error"
-    if facts.skill is None and facts.name in _SKILL_LOADERS and type(facts.arguments) is dict:
-        facts.skill = label(first(facts.arguments, _SKILL_ARGUMENTS))
+    facts.skill = facts.skill or skill_of(facts.name, facts.arguments)
 
 
 def _finish_invocation(reading: Reading, facts: Facts) -> None:

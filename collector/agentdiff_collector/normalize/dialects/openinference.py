@@ -1,0 +1,76 @@
+"""OpenInference, the dialect of Arize's instrumentors.
+
+https://github.com/Arize-ai/openinference/blob/main/spec/semantic_conventions.md
+"""
+
+from agentdiff_collector.normalize.facts import Kind
+from agentdiff_collector.normalize.reading import Dialect, Reading
+from agentdiff_collector.normalize.values import label, mapping, nested
+from agentdiff_collector.records import Attributes, Span
+
+_KINDS: dict[str, Kind] = {
+    "LLM": "llm",
+    "TOOL": "tool",
+    "AGENT": "agent",
+    "CHAIN": "chain",
+    "RETRIEVER": "retrieval",
+}
+_REQUEST = {
+    "llm.model_name": "model",
+    "llm.response.model_name": "model",
+    "llm.system": "provider",
+    "llm.provider": "provider",
+    "llm.finish_reason": "finish_reason",
+    "llm.token_count.prompt": "input_tokens",
+    "llm.token_count.completion": "output_tokens",
+    "llm.token_count.total": "total_tokens",
+    "llm.token_count.prompt_details.cache_read": "cache_read_tokens",
+    "llm.token_count.prompt_details.cache_write": "cache_write_tokens",
+    "llm.token_count.completion_details.reasoning": "reasoning_tokens",
+    "llm.cost.total": "cost_usd",
+}
+_CALL = {
+    "tool.name": "name",
+    "tool.id": "call_id",
+    "tool_call.id": "call_id",
+    "input.value": "arguments",
+    "tool_call.function.arguments": "arguments",
+    "output.value": "result",
+}
+
+
+def _read_span(span: Span, reading: Reading) -> None:
+    attributes, facts = span.attributes, reading.facts
+    declared = str(attributes.get("openinference.span.kind", "")).upper()
+    if declared in ("", "UNKNOWN"):
+        if facts.kind is None and "llm.token_count.prompt" in attributes:
+            facts.kind = "llm"
+    else:
+        facts.kind = _KINDS.get(declared)
+    facts.aside = facts.aside or declared == "EVALUATOR"
+    if facts.kind == "llm":
+        _read_request(attributes, reading)
+    elif facts.kind in ("tool", "retrieval"):
+        reading.name = reading.name or span.name
+        reading.take(attributes, _CALL)
+    elif facts.kind is not None:
+        reading.take(attributes, {"input.value": "inputs", "output.value": "outputs"})
+        if facts.kind == "agent":
+            reading.take(attributes, _REQUEST)
+            reading.name = label(attributes.get("agent.name")) or facts.agent
+
+
+def _read_request(attributes: Attributes, reading: Reading) -> None:
+    reading.take(attributes, _REQUEST)
+    reading.inputs = (
+        nested(attributes, "llm.input_messages.") or reading.inputs or attributes.get("input.value")
+    )
+    reading.outputs = (
+        nested(attributes, "llm.output_messages.") or reading.outputs or attributes.get("output.value")
+    )
+    reading.tool_definitions = nested(attributes, "llm.tools.") or reading.tool_definitions
+    if reading.response_id is None:
+        reading.response_id = mapping(attributes.get("output.value")).get("id")
+
+
+DIALECT = Dialect("openinference", ("openinference.span.kind", "llm.token_count."), _read_span)

@@ -1,0 +1,69 @@
+"""OpenLLMetry, the dialect of Traceloop's instrumentors: the GenAI conventions, with additions.
+
+https://github.com/traceloop/openllmetry/tree/main/packages/opentelemetry-semantic-conventions-ai
+"""
+
+from typing import Any
+
+from agentdiff_collector.normalize.facts import Kind
+from agentdiff_collector.normalize.reading import Dialect, Reading
+from agentdiff_collector.normalize.values import first, label, nested, parsed
+from agentdiff_collector.records import Span
+
+_KINDS: dict[str, Kind] = {"workflow": "chain", "task": "chain", "agent": "agent", "tool": "tool"}
+_PROPERTY = "traceloop.association.properties."
+_REQUEST = {"llm.usage.total_tokens": "total_tokens", "llm.usage.reasoning_tokens": "reasoning_tokens"}
+
+
+def _read_span(span: Span, reading: Reading) -> None:
+    attributes, facts = span.attributes, reading.facts
+    declared = _KINDS.get(str(attributes.get("traceloop.span.kind")))
+    if request_type := attributes.get("llm.request.type"):
+        facts.kind = "llm" if request_type in ("chat", "completion") else declared or facts.kind
+        facts.kind = None if request_type in ("embedding", "rerank") else facts.kind
+    elif declared and not (declared == "chain" and facts.kind and "gen_ai.operation.name" in attributes):
+        facts.kind = declared
+    facts.agent = label(attributes.get(f"{_PROPERTY}lc_agent_name")) or facts.agent
+    facts.conversation = facts.conversation or label(
+        first(attributes, (f"{_PROPERTY}session_id", f"{_PROPERTY}thread_id"))
+    )
+    given, returned = attributes.get("traceloop.entity.input"), attributes.get("traceloop.entity.output")
+    if facts.kind == "llm":
+        reading.take(attributes, _REQUEST)
+        reading.tool_definitions = reading.tool_definitions or nested(attributes, "llm.request.functions.")
+    elif facts.kind == "tool":
+        name = first(attributes, ("gen_ai.tool.name", "traceloop.entity.name"))
+        reading.name = name or span.name.removesuffix(".tool")
+        reading.call_id = reading.call_id or attributes.get(f"{_PROPERTY}lc_tool_call_id")
+        reading.arguments = _given(reading.arguments or given)
+        reading.result = _returned(reading.result or returned)
+    elif facts.kind == "chain" and span.parent_span_id and attributes.get("traceloop.span.kind") == "task":
+        return
+    elif facts.kind is not None:
+        reading.name = reading.name or attributes.get("traceloop.entity.name")
+        reading.inputs = reading.inputs or _given(given)
+        reading.outputs = reading.outputs or _returned(returned)
+
+
+def _given(value: Any) -> Any:
+    """The input, out of an envelope that is full of ids which are new on every run."""
+    envelope = parsed(value)
+    if type(envelope) is not dict or "kwargs" not in envelope:
+        return envelope
+    if "inputs" in envelope or "input_str" in envelope:
+        return first(envelope, ("inputs", "input_str"))
+    if envelope.keys() == {"args", "kwargs"} and not envelope["args"]:
+        return envelope["kwargs"]
+    if envelope.keys() == {"args", "kwargs"} and not envelope["kwargs"] and len(envelope["args"]) == 1:
+        return envelope["args"][0]
+    return envelope
+
+
+def _returned(value: Any) -> Any:
+    envelope = parsed(value)
+    if type(envelope) is dict and "kwargs" in envelope and ("output" in envelope or "outputs" in envelope):
+        return first(envelope, ("output", "outputs"))
+    return value
+
+
+DIALECT = Dialect("openllmetry", ("traceloop.", "llm.request.type"), _read_span)

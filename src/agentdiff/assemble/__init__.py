@@ -1,0 +1,10 @@
+"""Puts runs together from the facts of their spans and logs, whatever order those came in.
+
+Pure functions with no I/O, so that any engine that can group rows by trace can call them.
+"""
+
+from agentdiff.assemble.join import join_fragments
+from agentdiff.assemble.rows import Assembled, Fragment, Options, Row
+from agentdiff.assemble.trace import assemble_trace
+
+__all__ = ["Assembled", "Fragment", "Options", "Row", "assemble_trace", "join_fragments"]

@@ -1,0 +1,179 @@
+"""From a tree of spans to a tree of what the agent did: who acted, and inside which call."""
+
+from msgspec import Struct
+
+from agentdiff.assemble.merging import merged
+from agentdiff.assemble.tree import Node, descendants
+from agentdiff.model import StepKind
+from agentdiff_collector.normalize import Facts
+
+
+class Act(Struct, eq=False):
+    """A step in the making."""
+
+    kind: StepKind
+    facts: Facts
+    start_ns: int
+    end_ns: int | None
+    span_id: str | None
+    parent: "Act | None"
+    agent: str | None
+    invocation: Node | None = None
+    """The outermost span of the agent's invocation that it is part of."""
+    from_log: bool = False
+    wraps: list["Act"] = []
+    """The requests whose spans lie inside this request's."""
+    issuer: "Act | None" = None
+    """The request that asked for this tool call."""
+    rank: int = 0
+    """Its place among the calls of that request."""
+    answered_by: "Act | None" = None
+    """The request that told the model this call's result."""
+
+
+class Walk(Struct):
+    acts: list[Act] = []
+    agent: str | None = None
+    """The first to be invoked. Any other is a subagent, and a step."""
+    invocations: list[Node] = []
+    """The agent, workflow and chain spans that are outside any tool call or subagent, in order."""
+    nodes: list[Node] = []
+    """All that is not set aside, parents first."""
+    agents: dict[tuple[Act | None, str], Act] = {}
+    """The latest subagent of each name inside each step."""
+
+
+class _Place(Struct, gc=False):
+    parent: Act | None = None
+    agent: str | None = None
+    invocation: Node | None = None
+    request: Act | None = None
+
+
+def walk(tops: list[Node]) -> Walk:
+    result = Walk()
+    stack = [(node, _Place()) for node in reversed(tops)]
+    while stack:
+        node, place = stack.pop()
+        if node.facts.aside:
+            continue
+        result.nodes.append(node)
+        if node.facts.kind is not None:
+            place = _visit(result, node, place)
+        if node.children:
+            stack += [(child, place) for child in reversed(node.children)]
+    _add_remote_usage(result)
+    return result
+
+
+def _visit(result: Walk, node: Node, place: _Place) -> _Place:
+    facts = node.facts
+    if facts.kind == "agent":
+        place = _enter(result, node, place, facts.name or _tool_name(place.parent))
+    elif facts.agent and facts.agent != place.agent and not _is_outer_agent(place, facts.agent):
+        place = _enter(result, node, place, facts.agent)
+
+    if facts.kind in ("agent", "workflow", "chain"):
+        if place.parent is None:
+            result.invocations.append(node)
+        if place.invocation is None and facts.kind != "chain":
+            return _Place(place.parent, place.agent, node, place.request)
+    elif facts.kind == "llm":
+        act = _add(result, "llm", node, place)
+        # A stream that is never closed leaves its span as the parent of the next request.
+        if (outer := place.request) and not outer.start_ns < (outer.end_ns or 0) <= act.start_ns:
+            outer.wraps.append(act)
+        return _Place(place.parent, place.agent, place.invocation, act)
+    elif facts.kind in ("tool", "retrieval", "other"):
+        if (outer := place.parent) and _is_same_call(outer, facts):
+            outer.facts = merged(outer.facts, facts)
+            return place
+        return _Place(_add(result, facts.kind, node, place), place.agent, place.invocation)
+    return place
+
+
+def _add(result: Walk, kind: StepKind, node: Node, place: _Place) -> Act:
+    row = node.row
+    start: int = row.start_ns
+    end = row.end_ns if row.end_ns >= start and not row.is_log else None
+    if node.facts.duration_ms is not None and row.is_log:
+        start, end = start - int(node.facts.duration_ms * 1e6), start
+    span_id = None if row.is_log else row.span_id
+    act = Act(kind, node.facts, start, end, span_id, place.parent, place.agent, place.invocation, row.is_log)
+    result.acts.append(act)
+    return act
+
+
+def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
+    """The place inside the agent `name`. Several layers of spans often describe one invocation."""
+    parent = place.parent
+    if name is None or (name == place.agent and (parent is None or parent.kind == "agent")):
+        return place
+    if parent is None and result.agent in (None, name):
+        result.agent = name
+        return _Place(None, name, place.invocation, place.request)
+    declared = node.facts.kind == "agent"
+    act = result.agents.get((parent, name))
+    if act is None or (declared and act.span_id and not _is_twin(act, node)):
+        act = result.agents[parent, name] = _add(result, "agent", node, place)
+        if not declared:
+            act.facts, act.span_id = Facts(), None
+        act.facts = merged(Facts(name=name), act.facts)
+    elif act.span_id is None:
+        act.end_ns = max(act.end_ns or 0, node.row.end_ns)
+    return _Place(act, name, place.invocation)
+
+
+def _is_twin(act: Act, node: Node) -> bool:
+    return act.facts.scope != node.facts.scope and node.row.start_ns < (act.end_ns or 0)
+
+
+def _tool_name(parent: Act | None) -> str | None:
+    return parent.facts.name if parent and parent.kind == "tool" else None
+
+
+def _is_outer_agent(place: _Place, name: str) -> bool:
+    """A name that is passed down as baggage stays on the spans of a subagent."""
+    act = place.parent
+    while act is not None:
+        if act.agent == name:
+            return True
+        act = act.parent
+    return False
+
+
+def _is_same_call(outer: Act, inner: Facts) -> bool:
+    """Whether a span directly inside a tool call's is another layer's account of that call."""
+    known = outer.facts
+    if outer.kind != inner.kind:
+        return False
+    if known.call_id and known.call_id == inner.call_id and known.name == inner.name:
+        return True
+    if inner.relayed:
+        # A framework may put the server's name before the tool's.
+        return (known.name or "").endswith(inner.name or "")
+    if known.name != inner.name:
+        return outer.kind == "retrieval" and known.arguments == inner.arguments
+    if known.call_id and inner.call_id and known.scope == inner.scope:
+        return False
+    return (
+        known.scope != inner.scope
+        or None in (known.arguments, inner.arguments)
+        or (known.arguments == inner.arguments)
+    )
+
+
+def _add_remote_usage(result: Walk) -> None:
+    """A remote agent's usage stands in for its requests. Any other agent's only repeats theirs."""
+    claims = [node for node in result.nodes if node.facts.usage and node.facts.kind in ("agent", "workflow")]
+    starts = [act.start_ns for act in result.acts if act.kind == "llm"] if claims else []
+    for node in reversed(claims):
+        row = node.row
+        if not any(row.start_ns <= start <= row.end_ns for start in starts) and not _holds_request(node):
+            act = next((act for act in result.acts if act.span_id == row.span_id), None)
+            _add(result, "llm", node, _Place(act, node.facts.name))
+            starts.append(row.start_ns)
+
+
+def _holds_request(node: Node) -> bool:
+    return any(each.facts.kind == "llm" for each in descendants([node]))

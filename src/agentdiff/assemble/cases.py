@@ -1,0 +1,81 @@
+"""Splitting a trace that holds several runs, as an eval harness's does."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from agentdiff.assemble.rows import Options
+from agentdiff.assemble.tree import Node
+
+Tag = Callable[[Node], str | None]
+
+
+class Case(Struct, gc=False):
+    """The spans of one run in one trace."""
+
+    tops: list[Node]
+    around: tuple[Node, ...] = ()
+    """The spans that enclose it, outermost first. They lend it their tags."""
+
+
+class _Tagged(Struct, gc=False):
+    node: Node
+    value: str
+    around: tuple[Node, ...]
+
+
+def cases_of(tops: list[Node], options: Options) -> list[Case]:
+    def run_id(node: Node) -> str | None:
+        return node.row.attributes.get(options.run_by) if options.run_by else node.facts.run_id
+
+    cases = [Case(tops)]
+    for tag in (_harness_task, _task, run_id):
+        cases = [part for case in cases for part in _split(case, tag)]
+    return cases
+
+
+def _harness_task(node: Node) -> str | None:
+    # These are cases even inside a tagged span, such as that of the test which started the harness.
+    return node.facts.task if node.facts.case == "harness" else None
+
+
+def _task(node: Node) -> str | None:
+    return node.facts.task
+
+
+def _split(case: Case, tag: Tag) -> list[Case]:
+    found = _outermost(case, tag)
+    if not found or (len({each.value for each in found}) == 1 and not all(map(_stands_alone, found))):
+        return [case]
+    parts: dict[object, Case] = {}
+    for each in found:
+        key = each.node if _stands_alone(each) else each.value
+        parts.setdefault(key, Case([], each.around)).tops.append(each.node)
+    return list(parts.values())
+
+
+def _outermost(case: Case, tag: Tag) -> list[_Tagged]:
+    found = []
+    stack = [(node, case.around) for node in reversed(case.tops)]
+    while stack:
+        node, around = stack.pop()
+        if node.facts.aside:
+            continue
+        if (value := tag(node)) is not None:
+            found.append(_Tagged(node, value, around))
+        elif node.children and node.facts.kind not in ("tool", "llm"):
+            around = (*around, node)
+            stack += [(child, around) for child in reversed(node.children)]
+    return found
+
+
+def _stands_alone(tagged: _Tagged) -> bool:
+    """Whether a tagged span is a whole case, and not one of the many that a tag was copied to."""
+    node = tagged.node
+    if node.facts.case == "harness":
+        return True
+    if node.facts.case is None or node.facts.kind in ("tool", "llm", "retrieval") or node.row.is_log:
+        return False
+    if any(outer.facts.kind == "agent" for outer in tagged.around):
+        return False
+    return bool(tagged.around) or not any(child.facts.case for child in node.children)

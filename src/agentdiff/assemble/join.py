@@ -1,0 +1,112 @@
+"""From the fragments of many traces to whole runs."""
+
+from collections import Counter
+from collections.abc import Iterable
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from agentdiff.assemble.echoes import without_echoes
+from agentdiff.assemble.outcomes import with_outcome
+from agentdiff.assemble.rows import Assembled, Fragment, Options
+from agentdiff.assemble.turns import end_to_end
+from agentdiff.model import Run, TaskSource
+from agentdiff.pricing import total_cost
+from agentdiff_collector.normalize import masked
+
+
+def join_fragments(fragments: Iterable[Fragment], options: Options) -> list[Assembled]:
+    """The runs, in the order that they began."""
+    ordered = sorted(without_echoes(sorted(fragments, key=_order)), key=_order)
+    groups = _grouped([fragment for fragment in ordered if fragment.is_run])
+    _add_lone_outcomes(groups, [fragment for fragment in ordered if not fragment.is_run])
+    seen: Counter[tuple[str | None, ...]] = Counter()
+    assembled = []
+    for group in groups:
+        run = end_to_end([fragment for fragment in group if fragment.is_run])
+        # The same ids come again when a seeded agent is run again, or a harness repeats a case.
+        identity = (run.ref, run.repeat, run.run_id, run.task if group[0].named else run.root_span_id)
+        seen[identity] += 1
+        key = blake2b(repr((identity, seen[identity])).encode(), digest_size=8).hexdigest()
+        record_ids = [record_id for fragment in group for record_id in fragment.record_ids]
+        assembled.append(Assembled(_finished(run, key, group, options), record_ids))
+    return assembled
+
+
+def _order(fragment: Fragment) -> tuple[int, str, int]:
+    return fragment.run.start_ns or 0, fragment.run.run_id, fragment.record_ids[0]
+
+
+def _grouped(fragments: list[Fragment]) -> list[list[Fragment]]:
+    groups: list[list[Fragment]] = []
+    by_task: dict[tuple[str | None, ...], dict[str, list[Fragment]]] = {}
+    for fragment in fragments:
+        run = fragment.run
+        tasks = by_task.setdefault((run.ref, run.repeat, run.run_id), {}) if fragment.named else {}
+        if run.task and "" in tasks:
+            tasks[run.task] = tasks.pop("")
+        # A turn with no task of its own goes on with the latest.
+        task = run.task or next(reversed(tasks), "")
+        if task not in tasks:
+            groups.append([])
+        tasks[task] = tasks.pop(task, groups[-1])
+        tasks[task].append(fragment)
+    return groups
+
+
+def _add_lone_outcomes(groups: list[list[Fragment]], lone: list[Fragment]) -> None:
+    """An outcome outside its run's trace finds the run by the response that it judged, or by the run id."""
+    if not lone:
+        return
+    by_response: dict[str | None, list[list[Fragment]]] = {}
+    by_id: dict[str | None, list[list[Fragment]]] = {}
+    for group in groups:
+        by_id.setdefault(group[0].run.run_id, []).append(group)
+        for response_id in {step.response_id for each in group for step in each.run.steps} - {None}:
+            by_response.setdefault(response_id, []).append(group)
+    for fragment in lone:
+        for said in fragment.outcomes:
+            found = by_response.get(said[1].response_id) or by_id.get(fragment.run.run_id, [])
+            for group in found:
+                if _agrees(fragment.run, group[0].run):
+                    record_ids = fragment.record_ids if len(fragment.outcomes) == 1 else []
+                    group.append(replace(fragment, outcomes=[said], record_ids=record_ids))
+
+
+def _agrees(a: Run, b: Run) -> bool:
+    return all(not x or not y or x == y for x, y in ((a.ref, b.ref), (a.repeat, b.repeat), (a.task, b.task)))
+
+
+def _finished(run: Run, key: str, group: list[Fragment], options: Options) -> Run:
+    said = [each for fragment in group for each in fragment.outcomes]
+    tagged = run.task
+    if said:
+        run = with_outcome(run, said)
+        renamed = [(time, outcome.task) for time, outcome in said if outcome.task]
+        tagged = max(renamed)[1] if renamed and options.task_by not in run.attributes else tagged
+    task, source = _task(run, tagged, options)
+    requests = [step for step in run.steps if step.kind == "llm"]
+    return replace(
+        run,
+        key=key,
+        task=task,
+        task_source=source,
+        llm_calls=len(requests),
+        input_tokens=_total([step.input_tokens for step in requests]),
+        cache_read_tokens=_total([step.cache_read_tokens for step in requests]),
+        output_tokens=_total([step.output_tokens for step in requests]),
+        cost_usd=total_cost(requests),
+    )
+
+
+def _task(run: Run, tagged: str, options: Options) -> tuple[str, TaskSource]:
+    if tagged and options.task_by not in ("prompt", "agent"):
+        return tagged, "tag"
+    if run.prompt and options.task_by != "agent":
+        return " ".join(masked(run.prompt).split()), "prompt"
+    return run.agent or run.service or "agent", "agent"
+
+
+def _total(counts: list[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

@@ -1,0 +1,189 @@
+"""From the rows of one trace to what it holds of each run."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from agentdiff.assemble.acts import Act, Walk, walk
+from agentdiff.assemble.calls import with_calls
+from agentdiff.assemble.cases import Case, cases_of
+from agentdiff.assemble.layers import without_layers
+from agentdiff.assemble.rows import Fragment, Options, Row
+from agentdiff.assemble.steps import steps_of
+from agentdiff.assemble.subagents import with_undeclared_subagents
+from agentdiff.assemble.tree import Node, descendants, forests
+from agentdiff.model import Run
+
+
+def assemble_trace(rows: Iterable[Row], options: Options) -> list[Fragment]:
+    """`rows` are those of one trace id, each once and in any order, or log records that have none."""
+    rows = list(rows)
+    if not any(row.facts.kind or row.facts.outcome for row in rows):
+        return []
+    groups = [rows] if rows[0].trace_id else _by_tags(rows, options)
+    fragments = []
+    for tops in (tops for group in groups for tops in forests(group)):
+        cases = cases_of(tops, options)
+        if len(cases) == 1:
+            _adopt_stray_outcomes(cases[0], tops)
+        fragments += [fragment for case in cases if (fragment := _fragment(case, options))]
+    return fragments
+
+
+def _by_tags(logs: list[Row], options: Options) -> list[list[Row]]:
+    groups: dict[object, list[Row]] = {}
+    for row in logs:
+        facts = row.facts
+        run_id = row.attributes.get(options.run_by or "") or facts.run_id or facts.conversation
+        groups.setdefault((row.ref, facts.repeat, facts.task, run_id), []).append(row)
+    return list(groups.values())
+
+
+def _adopt_stray_outcomes(case: Case, tops: list[Node]) -> None:
+    """In a trace with one run, an outcome is that run's wherever it points."""
+    if case.tops != tops:
+        inside = set(descendants(case.tops))
+        for node in descendants(tops):
+            if node not in inside:
+                case.tops[0].logs += [row for row in (node.row, *node.logs) if row.facts.outcome]
+
+
+def _fragment(case: Case, options: Options) -> Fragment | None:
+    walked = walk(case.tops)
+    own = [row for node in descendants(case.tops) for row in (node.row, *node.logs)]
+    outcomes = [(row.end_ns or row.start_ns, row.facts.outcome) for row in own if row.facts.outcome]
+    is_run = any(node.facts.kind in ("llm", "tool", "agent", "workflow") for node in walked.nodes)
+    if not is_run and not outcomes:
+        return None
+    acts = with_undeclared_subagents(with_calls(without_layers(walked.acts)))
+    steps, acts = steps_of(acts)
+
+    around = [node.row for node in case.around]
+    rows = around + own
+    attributes: dict[str, str] = {}
+    for row in reversed(rows):
+        attributes |= row.attributes
+    run_id = _run_id(case, rows, attributes, options)
+    spans = [node.row for node in case.tops if not node.row.is_log]
+    trace_id = own[0].trace_id
+    start, end = _extent(case, walked, len(walked.nodes) < sum(1 for _ in descendants(case.tops)))
+    run = Run(
+        task=attributes.get(options.task_by or "") or _task(around, own) or "",
+        steps=steps,
+        run_id=run_id or trace_id or "logs",
+        ref=next((row.ref for row in rows if row.ref), None),
+        repeat=next((row.facts.repeat for row in rows if row.facts.repeat), None),
+        agent=walked.agent or next((node.facts.name for node in walked.invocations if node.facts.name), None),
+        service=next((node.facts.service for node in walked.nodes if node.facts.kind), None),
+        prompt=_prompt(walked, acts),
+        output=_answer(walked, acts),
+        error=_error(case, walked),
+        start_ns=start or None,
+        duration_ms=(end - start) / 1e6 if start and end >= start else None,
+        incomplete=_gaps(case, walked),
+        instrumentation=tuple(sorted({node.facts.scope for node in walked.nodes if node.facts.scope})),
+        workspace=next((row.facts.workspace for row in rows if row.facts.workspace), None),
+        attributes=attributes,
+        trace_ids=(trace_id,) if trace_id else (),
+        root_span_id=spans[0].span_id if spans else None,
+    )
+    return Fragment(
+        run=run,
+        record_ids=sorted({row.record_id for row in own}),
+        named=run_id is not None,
+        is_run=is_run,
+        echo=_echo(walked, spans),
+        call_ids=[act.facts.call_id for act in acts],
+        outcomes=outcomes,
+    )
+
+
+def _task(around: list[Row], own: list[Row]) -> str | None:
+    rows = own if own[0].facts.case == "harness" else around + own
+    return next((row.facts.task for row in rows if row.facts.task), None)
+
+
+def _run_id(case: Case, rows: list[Row], attributes: dict[str, str], options: Options) -> str | None:
+    if options.run_by == "trace":
+        return None
+    tagged = attributes.get(options.run_by or "") or next(
+        (r.facts.run_id for r in rows if r.facts.run_id), None
+    )
+    if tagged or not any(row.facts.conversation for row in rows):
+        return tagged
+    # A subagent's conversation id is its own, and may be the same in every run.
+    level: list[tuple[Node, str | None]] = [(node, None) for node in case.tops]
+    while level:
+        below = []
+        for node, agent in level:
+            facts = node.facts
+            name = facts.name if facts.kind == "agent" else None
+            if facts.aside or (agent and name and name != agent):
+                continue
+            if facts.conversation:
+                return facts.conversation
+            if facts.kind != "tool":
+                below += [(child, agent or name) for child in node.children]
+        level = below
+    return None
+
+
+def _extent(case: Case, walked: Walk, has_asides: bool) -> tuple[int, int]:
+    """When the run began and ended. The time that its judge took is not its own."""
+    nodes = [node for node in walked.nodes if node.facts.kind] if has_asides else []
+    nodes = nodes or [node for node in case.tops if node.facts.kind or not node.row.is_log] or case.tops
+    starts = [node.row.start_ns for node in nodes] + [act.start_ns for act in walked.acts if act.from_log]
+    return min(starts), max(node.row.end_ns for node in nodes)
+
+
+def _prompt(walked: Walk, acts: list[Act]) -> str | None:
+    """What the agent was given, if that is plainly known: it outlasts a change in the text put around it."""
+    sent = next((act.facts.prompt for act in acts if act.kind == "llm" and act.facts.prompt), None)
+    for node in walked.invocations:
+        given = node.facts.prompt
+        if given and (sent is None or given in sent or node.facts.dialect == "genai"):
+            return given
+    return sent
+
+
+def _answer(walked: Walk, acts: list[Act]) -> str | None:
+    given = [node for node in walked.invocations if node.facts.output]
+    final = max(given, key=lambda node: node.row.end_ns) if given else None
+    if final and final.facts.dialect == "genai":
+        return final.facts.output
+    last = next((act for act in reversed(acts) if act.kind == "llm" and not _is_in_a_call(act)), None)
+    if last and last.facts.output and not last.facts.calls:
+        return last.facts.output
+    return final.facts.output if final else None
+
+
+def _is_in_a_call(act: Act) -> bool:
+    outer = act.parent
+    while outer is not None and outer.kind == "agent":
+        outer = outer.parent
+    return outer is not None
+
+
+def _error(case: Case, walked: Walk) -> str | None:
+    """That of the last top span, or of the last invocation: an earlier failure was recovered from."""
+    invoked = [node for node in walked.invocations if node.facts.kind != "chain"]
+    for nodes in (invoked, [node for node in case.tops if not node.facts.aside]):
+        if nodes:
+            last = max(nodes, key=lambda node: node.row.end_ns).facts
+            if last.error and last.kind != "tool":
+                return last.error
+    return None
+
+
+def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
+    gaps = {gap for node in walked.nodes for gap in node.facts.gaps}
+    # One top span with an absent parent is usual: the parent is in a browser, or in an untraced service.
+    orphans = [node for node in case.tops if node.row.parent_span_id and not node.row.is_log]
+    if orphans and not case.around and sum(not node.row.is_log for node in case.tops) > 1:
+        gaps.add("a parent span is missing")
+    return tuple(sorted(gaps))
+
+
+def _echo(walked: Walk, spans: list[Row]) -> Literal["logs", "request"] | None:
+    if not spans:
+        return "logs"
+    return "request" if len(walked.acts) == 1 and spans[0].facts.kind == "llm" else None

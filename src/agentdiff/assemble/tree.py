@@ -1,0 +1,146 @@
+"""The rows of a trace as a forest, with each log record on its span."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentdiff.assemble.merging import merged
+from agentdiff.assemble.rows import Row
+from agentdiff_collector.normalize import Facts
+
+_CONCURRENT_COPIES = 64
+_ORDER = attrgetter("start_ns", "end_ns", "record_id")
+
+
+class Node(Struct, eq=False, gc=False):
+    row: Row
+    facts: Facts
+    """The row's, with what its log records add."""
+    children: list["Node"] = []
+    logs: list[Row] = []
+
+
+def forests(rows: Iterable[Row]) -> list[list[Node]]:
+    """The top spans of each execution under this trace id.
+
+    There is one execution, unless a seeded random generator gave several the same ids.
+    """
+    ordered = sorted(rows, key=_ORDER)
+    nodes = [Node(row, row.facts) for row in ordered if not row.is_log]
+    copies: dict[str | None, list[Node]] = {}
+    for node in nodes:
+        copies.setdefault(node.row.span_id, []).append(node)
+    seeded = len(copies) < len(nodes)
+
+    tops = []
+    for node in nodes:
+        parents = copies.get(node.row.parent_span_id) if node.row.parent_span_id else None
+        if parents is None:
+            tops.append(node)
+        else:
+            _nearest(node.row, parents).children.append(node)
+    tops += _cut_cycles(nodes, tops)
+    tops += _attach_logs([row for row in ordered if row.is_log], copies)
+    tops.sort(key=lambda node: _ORDER(node.row))
+    return _executions(tops) if seeded else [tops]
+
+
+def descendants(tops: list[Node]) -> Iterator[Node]:
+    """`tops` and all under them, the outermost first."""
+    while tops:
+        yield from tops
+        tops = [child for node in tops for child in node.children]
+
+
+def _nearest(row: Row, copies: list[Node]) -> Node:
+    """Of spans with one id, that of the same execution as `row`: it has the same tags, and was running."""
+    if len(copies) == 1:
+        return copies[0]
+    at = bisect_right(copies, row.start_ns, key=lambda node: node.row.start_ns)
+
+    def distance(node: Node) -> tuple[bool, int, bool, int]:
+        other = node.row
+        outside = max(other.start_ns - row.start_ns, row.start_ns - other.end_ns, 0)
+        taken = any(child.row.span_id == row.span_id for child in node.children)
+        return _tags_differ(row, other), outside, taken, other.start_ns
+
+    return min(copies[max(0, at - _CONCURRENT_COPIES) : at + _CONCURRENT_COPIES], key=distance)
+
+
+def _tags_differ(a: Row, b: Row) -> bool:
+    tags = ((row.ref, row.facts.run_id, row.facts.repeat, row.facts.task) for row in (a, b))
+    return any(x and y and x != y for x, y in zip(*tags, strict=True))
+
+
+def _cut_cycles(nodes: list[Node], tops: list[Node]) -> list[Node]:
+    """Make a top of the earliest span in each ring of spans that are each other's parents."""
+    reached = set(descendants(tops))
+    if len(reached) == len(nodes):
+        return []
+    parents = {child: node for node in nodes for child in node.children}
+    found = []
+    for node in nodes:
+        if node not in reached:
+            parents[node].children.remove(node)
+            found.append(node)
+            reached.update(descendants([node]))
+    return found
+
+
+def _attach_logs(logs: list[Row], copies: dict[str | None, list[Node]]) -> list[Node]:
+    """Give each log record to its span, and return the nodes that have no span to go under."""
+    loose: list[Node] = []
+    spoken_of: dict[Node, None] = {}
+    for row in logs:
+        kind = row.facts.kind
+        if kind == "message" and row.span_id and row.span_id not in copies:
+            stand_in = replace(row.facts, kind="llm", gaps=("a request's span is missing",))
+            copies[row.span_id] = [Node(replace(row, is_log=False), stand_in)]
+            loose += copies[row.span_id]
+            spoken_of[loose[-1]] = None
+            continue
+        span = _nearest(row, copies[row.span_id]) if row.span_id in copies else None
+        if span and (kind in (None, "message") or kind == span.facts.kind):
+            span.logs.append(row)
+            if kind is not None:
+                spoken_of[span] = None
+        else:
+            (span.children if span else loose).append(Node(row, row.facts))
+    for node in spoken_of:
+        node.facts = _with_logs(node.facts, node.logs)
+    return loose
+
+
+def _with_logs(facts: Facts, logs: list[Row]) -> Facts:
+    said = Facts()
+    answered = False
+    for row in logs:
+        message = row.facts
+        if message.kind != "message":
+            facts = merged(facts, message) if message.kind else facts
+        elif message.role is None:
+            said = merged(said, message)
+        else:
+            said.history = (said.history or 0) + 1
+            said.system_prompt = said.system_prompt or message.system_prompt
+            said.results += message.results
+            if message.role == "assistant":
+                answered, said.results = True, ()
+            elif message.prompt and (answered or said.prompt is None):
+                answered, said.prompt = False, message.prompt
+    return merged(facts, said)
+
+
+def _executions(tops: list[Node]) -> list[list[Node]]:
+    copies: dict[str | None, list[Node]] = {}
+    for node in tops:
+        if not node.row.is_log:
+            copies.setdefault(node.row.span_id, []).append(node)
+    anchors = max(copies.values(), key=len)
+    groups: dict[Node, list[Node]] = {anchor: [] for anchor in anchors}
+    for node in tops:
+        groups[node if node in groups else _nearest(node.row, anchors)].append(node)
+    return list(groups.values())

@@ -1,1 +1,1 @@
-"""The steps of the GitHub Action. They run from the action's own source, so they use only the standard library."""
+"""The steps of the GitHub Action. They run uninstalled, so they use only the standard library."""

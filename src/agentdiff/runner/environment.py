@@ -9,6 +9,11 @@ from urllib.parse import quote, unquote
 
 from agentdiff.runner.tasks import VARIABLE, format_tasks
 
+NO_SPANS_HINT = (
+    "The command has to export OTLP to $OTEL_EXPORTER_OTLP_ENDPOINT, with no address of its own in the code, "
+    "and to flush its tracer provider before it exits."
+)
+
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
 
 # Instrumentors leave out messages and tool arguments unless asked. A value that the user has set wins.
@@ -65,8 +70,6 @@ def child_environment(
         for name, value in tags.items()
         if value.isascii() and value.isprintable()
     }
-    if token := env.get("AGENTDIFF_TOKEN"):
-        headers["authorization"] = f"Bearer {token}"
     _merge(env, "OTEL_EXPORTER_OTLP_HEADERS", headers)
     for signal in _SIGNALS:
         if (name := f"OTEL_EXPORTER_OTLP_{signal}_HEADERS") in env:

@@ -8,19 +8,13 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from agentdiff.errors import ComparisonError
+from agentdiff.runner.credentials import is_credential
 from agentdiff.runner.process import CannotStart, run_group, tail
-
-InstallMode = Literal["scripts-off", "scripts-on", "none"]
+from agentdiff.runner.request import InstallMode
 
 _TIMEOUT_SECONDS = 1800
-_CREDENTIAL = re.compile(
-    r"TOKEN(?!S|IZER)|SECRET|PASSW|(^|_)KEY($|_)|APIKEY|CREDENTIAL|AUTH(?!OR(_|$))|COOKIE|JWT|HEADERS"
-    r"|(DATABASE|DB|REDIS|MONGO)_UR[LI]|CONNECTION_STRING|_DSN$",
-    re.IGNORECASE,
-)
 # What the installers themselves need to reach private registries and repositories.
 _FOR_INSTALLERS = re.compile(
     r"(NPM|NODE_AUTH|YARN|BUN|COREPACK|PIP|UV|POETRY|SSH_AUTH|GIT_CONFIG)_", re.IGNORECASE
@@ -111,10 +105,6 @@ def nearest_lock(locks: Mapping[str, Installer], app_dir: Path, root: Path) -> P
 def users_python(env: Mapping[str, str]) -> str:
     found = (shutil.which(name, path=env.get("PATH")) for name in ("python", "python3"))
     return next(filter(None, found), sys.executable)
-
-
-def is_credential(name: str) -> bool:
-    return _CREDENTIAL.search(name) is not None
 
 
 def install(

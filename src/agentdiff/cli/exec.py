@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from agentdiff.cli.execution import ENV_FILE_HELP
+from agentdiff.cli.options import StoreOption
+from agentdiff.cli.redacting import RedactOption
+
+
+def exec_(
+    command: Annotated[list[str], Argument(metavar="-- COMMAND...", help="What runs the agent.")],
+    runs: Annotated[int, Option("--runs", metavar="N", min=1, help="Run it this many times.")] = 1,
+    ref: Annotated[
+        str | None, Option("--ref", metavar="REF", help="Store the runs under this name, not the commit.")
+    ] = None,
+    label: Annotated[
+        str | None,
+        Option("--label", metavar="LABEL", help="Name a setting, or name and set it: MODEL=small."),
+    ] = None,
+    env_file: Annotated[list[Path] | None, Option("--env-file", metavar="FILE", help=ENV_FILE_HELP)] = None,
+    store: StoreOption = None,
+    redact: RedactOption = None,
+) -> None:
+    """Run a command and store the traces that it exports, tagged with the present commit.
+
+    For example: agentdiff exec --runs 5 -- python agent.py
+
+    Exits with the command's own status.
+    """
+    from agentdiff.runner.capture import capture, describe_capture
+    from agentdiff.scan import Reader
+    from agentdiff.terminal import say
+
+    captured = capture(
+        command, Reader(store), runs=runs, ref=ref, label=label, env_files=env_file or (), redact=redact
+    )
+    say(describe_capture(captured), style=None if captured.runs else "yellow")
+    raise Exit(captured.exit_status)

@@ -1,0 +1,71 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from agentdiff.cli.execution import with_request
+from agentdiff.cli.reporting import Reporting, with_reporting
+from agentdiff.errors import AgentdiffError
+from agentdiff.runner.request import Request
+
+_SUITES = "Suites and results"
+
+
+@with_reporting
+@with_request
+def run(
+    *,
+    request: Request,
+    repeats: Annotated[
+        int | None,
+        Option(
+            "--repeats",
+            metavar="N",
+            min=1,
+            help="Without --base: runs of each task.",
+            rich_help_panel=_SUITES,
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            "--out", metavar="FILE", help="Without --base: write the results here.", rich_help_panel=_SUITES
+        ),
+    ] = None,
+    reporting: Reporting,
+) -> None:
+    """Run the agent repeatedly at two git refs, and report what it does differently.
+
+    For example: agentdiff run --base main -- pytest evals/
+
+    With --suite and no --base, runs the suite once on the code as it stands.
+    """
+    from agentdiff.runner.plan import listed
+
+    if request.suite and not request.base and not request.label:
+        from agentdiff.suites import run_alone
+
+        raise Exit(
+            run_alone(
+                suite=request.suite,
+                agent=request.agent,
+                split=request.split,
+                repeats=repeats or 1,
+                out=out,
+                allow_holdout_overrun=request.allow_holdout_overrun,
+                tasks=listed(request.evals),
+                store=request.store,
+            )
+        )
+    if out or repeats:
+        raise AgentdiffError(
+            "--out and --repeats are for a suite that is run alone. With --base, use --report-json and --runs."
+        )
+    from agentdiff.runner.comparison import compare_refs
+
+    reports = (reporting.report_json, reporting.report_md, reporting.report_html, reporting.report_junit)
+    outputs = [path.resolve() for path in reports if path]
+    comparison = compare_refs(replace(request, outputs=outputs), reporting.settings())
+    gated = reporting.deliver(comparison.report, comparison.base, comparison.head)
+    raise Exit(comparison.trouble or gated)

@@ -1,0 +1,172 @@
+"""The bench on which passes run: a collector, and for each side the checkouts that its passes take in turn."""
+
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+from msgspec.structs import replace
+
+from agentdiff.config.redaction import read_redaction
+from agentdiff.model import Run
+from agentdiff.numbers import duration
+from agentdiff.runner.checkout import Checkout
+from agentdiff.runner.collecting import collector_for
+from agentdiff.runner.environment import child_environment, new_repeat
+from agentdiff.runner.harness import Finished, Harness, Outcome, Pass
+from agentdiff.runner.health import Fault, PassResult, diagnose
+from agentdiff.runner.plan import Plan, Side
+from agentdiff.runner.process import Interrupted, run_group, tail
+from agentdiff.runner.python_path import PythonPath
+from agentdiff.runner.tasks import is_selected
+from agentdiff.runner.worktree import scratch_area
+from agentdiff.scan import Reader
+from agentdiff_collector.records import Record
+
+
+class Bench:
+    def __init__(
+        self,
+        plan: Plan,
+        harness: Harness,
+        reader: Reader,
+        *,
+        area: Path,
+        endpoint: str,
+        stop: threading.Event,
+    ) -> None:
+        self.checkouts: list[Checkout] = []
+        self.stop = stop
+        self._plan, self._harness, self._reader = plan, harness, reader
+        self._area, self._endpoint = area, endpoint
+        self._python_path = PythonPath(plan.repository, plan.repository / plan.app_dir, area, plan.head.env)
+        self._idle: dict[Side, SimpleQueue[Checkout]] = {}
+        self._reading = threading.Lock()
+
+    def is_ready(self, side: Side) -> bool:
+        return side in self._idle
+
+    def set_up(self, side: Side, copies: int) -> None:
+        """Check out and install `side` once for each of its passes that may run at the same time."""
+        self._idle[side] = SimpleQueue()
+        for number in range(copies):
+            checkout = Checkout(
+                self._plan, side, self._area / f"{side.name}-{number}", self._python_path, self.stop
+            )
+            self.checkouts.append(checkout)
+            self._idle[side].put(checkout)
+
+    @contextmanager
+    def checkout_of(self, side: Side) -> Iterator[Checkout]:
+        """One of the side's checkouts, as soon as one is free."""
+        checkout = self._idle[side].get()
+        try:
+            yield checkout
+        finally:
+            self._idle[side].put(checkout)
+
+    def run_pass(self, side: Side, checkout: Checkout, tasks: tuple[str, ...]) -> PassResult:
+        """An interrupted pass has no exit status and no fault, and keeps the runs that it finished."""
+        checkout.reset()
+        this = self._new_pass(side, checkout, tasks)
+        invocation = self._harness.prepare(this)
+        env = {name: value for name, value in {**this.env, **invocation.env}.items() if value is not None}
+        stdout, stderr = (self._area / f"{this.repeat}.{stream}.log" for stream in ("stdout", "stderr"))
+        timeout, started = self._plan.request.timeout, time.monotonic()
+        status, fault, outcome = None, None, Outcome()
+        try:
+            command = checkout.command(invocation.command)
+            status = run_group(
+                command,
+                cwd=this.app_dir,
+                env=env,
+                stdout=stdout,
+                stderr=stderr,
+                timeout=timeout,
+                stop=self.stop,
+            )
+            fault = (
+                Fault("timeout", f"timed out after {duration(timeout * 1000)}") if status is None else None
+            )
+        except Interrupted:
+            pass
+        seconds = time.monotonic() - started
+
+        exported = self._runs_of(this)
+        if status is not None:
+            finished = Finished(exit_status=status, stdout=stdout, stderr=stderr, runs=exported)
+            outcome = self._harness.finish(this, finished)
+            if outcome.records:
+                records = [_tagged(record, this) for record in outcome.records]
+                self._reader.store.append(read_redaction(self._plan.request.redact).apply(records))
+                exported = self._runs_of(this)
+            fault = diagnose(status, tail(stderr, lines=200), crashed=outcome.crashed, runs=len(exported))
+        cut_short = status is None or fault is not None
+        wanted = [run for run in exported if is_selected(run.task, self._plan.tasks)]
+        return PassResult(
+            side=side,
+            repeat=this.repeat,
+            tasks=tasks,
+            runs=[run for run in wanted if not (cut_short and _was_cut_off(run))],
+            exported=exported,
+            seconds=seconds,
+            exit_status=status,
+            logs=(stdout, stderr),
+            fault=fault,
+            vouched=outcome.crashed is False,
+            notes=outcome.notes,
+        )
+
+    def keep_logs(self, result: PassResult) -> Sequence[Path]:
+        """Move a pass's logs to where they outlast the bench."""
+        folder = self._reader.store.cache_dir / "logs"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return [Path(shutil.move(log, folder)) for log in result.logs if log.stat().st_size]
+
+    def _new_pass(self, side: Side, checkout: Checkout, tasks: tuple[str, ...]) -> Pass:
+        repeat = new_repeat()
+        return Pass(
+            root=checkout.root,
+            app_dir=checkout.app_dir,
+            scratch=Path(tempfile.mkdtemp(prefix="pass-", dir=self._area)),
+            ref=side.ref,
+            repeat=repeat,
+            tasks=tasks,
+            max_concurrency=self._plan.request.max_concurrency,
+            python=checkout.python,
+            env=child_environment(
+                self._endpoint,
+                ref=side.ref,
+                repeat=repeat,
+                workspace=checkout.root,
+                tasks=tasks,
+                inherited=checkout.env,
+            ),
+        )
+
+    def _runs_of(self, this: Pass) -> list[Run]:
+        with self._reading:
+            return [run for run in self._reader.runs(this.ref) if run.repeat == this.repeat]
+
+
+@contextmanager
+def open_bench(plan: Plan, harness: Harness, reader: Reader, stop: threading.Event) -> Iterator[Bench]:
+    with (
+        scratch_area(plan.repository) as area,
+        collector_for(reader.store.location, plan.request.redact) as endpoint,
+    ):
+        yield Bench(plan, harness, reader, area=area, endpoint=endpoint, stop=stop)
+
+
+def _was_cut_off(run: Run) -> bool:
+    """Whether the end of the process ended this run. As evidence it would only repeat that the pass broke."""
+    return bool(run.incomplete) or (run.passed is None and run.error is not None)
+
+
+def _tagged(record: Record, this: Pass) -> Record:
+    tags = {"agentdiff.ref": this.ref, "agentdiff.repeat": this.repeat, "agentdiff.workspace": str(this.root)}
+    return replace(record, origin=replace(record.origin, resource=record.origin.resource | tags))

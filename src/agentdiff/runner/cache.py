@@ -1,0 +1,105 @@
+"""Which stored passes of base can stand in for new ones. The runs themselves stay in the store."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from agentdiff.git import GitError, git
+from agentdiff.model import Run
+from agentdiff.runner.credentials import is_credential
+from agentdiff.runner.harness import Harness
+from agentdiff.runner.health import PassResult
+from agentdiff.runner.plan import Plan, read_env_files
+from agentdiff.runner.tasks import is_selected
+from agentdiff.scan import Reader
+
+MAX_AGE_SECONDS = 24 * 3600
+
+_OF_THE_SESSION = re.compile(
+    r"(GITHUB|RUNNER|ACTIONS|CI|SSH|XDG|PYTEST)_.*|_|(OLD)?PWD|SHLVL|HOSTNAME|TMPDIR"
+)
+
+
+class _Entry(msgspec.Struct):
+    repeat: str
+    runs: int
+    made_at: float
+
+
+class BaseCache:
+    def __init__(self, plan: Plan, harness: Harness, reader: Reader) -> None:
+        self._plan, self._reader = plan, reader
+        self._folder = reader.store.cache_dir / "base-passes" / _key(plan, harness)
+
+    def passes(self) -> list[list[Run]]:
+        """The runs of the newest passes, at most --runs of them, that are fresh and still whole in the store."""
+        entries = []
+        for path in self._folder.glob("*.json"):
+            with suppress(OSError, msgspec.DecodeError):
+                entries.append(msgspec.json.decode(path.read_bytes(), type=_Entry))
+        fresh = [entry for entry in entries if 0 <= time.time() - entry.made_at < MAX_AGE_SECONDS]
+        stored = [
+            run for run in self._reader.runs(self._plan.base.ref) if is_selected(run.task, self._plan.tasks)
+        ]
+        whole = []
+        for entry in sorted(fresh, key=lambda entry: -entry.made_at):
+            if len(runs := [run for run in stored if run.repeat == entry.repeat]) == entry.runs:
+                whole.append(runs)
+        return whole[: self._plan.request.runs]
+
+    def add(self, results: Sequence[PassResult]) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for result in results:
+            if result.side == self._plan.base and result.exit_status is not None and not result.fault:
+                entry = _Entry(result.repeat, len(result.runs), time.time())
+                (self._folder / f"{result.repeat}.json").write_bytes(msgspec.json.encode(entry))
+
+
+def _key(plan: Plan, harness: Harness) -> str:
+    request = plan.request
+    from_files = read_env_files(request.repo / path for path in request.env_file)
+    settings = (
+        version("agentdiff-otel"),
+        (plan.base.ref, plan.app_dir, harness.identity, list(request.command), sorted(plan.tasks)),
+        (request.install_mode, request.timeout, request.max_concurrency, request.run_by, request.task_by),
+        [
+            (name, plan.base.env[name])
+            for name in sorted({*from_files, *_settings_in(plan)})
+            if not is_credential(name)
+        ],
+        list(_copied_files(plan)),
+    )
+    return hashlib.sha256(repr(settings).encode()).hexdigest()[:32]
+
+
+def _settings_in(plan: Plan) -> set[str]:
+    """The variables that probably steer the agent: those that its code mentions, and those that name a model."""
+    names = [name for name in plan.base.env if name and not _OF_THE_SESSION.fullmatch(name)]
+    patterns = (f"-e{name}" for name in names)
+    try:
+        mentioned = git(
+            "grep",
+            "-FhIow",
+            "--no-color",
+            "--no-line-number",
+            "--no-column",
+            *patterns,
+            plan.base.commit,
+            cwd=plan.repository,
+        )
+    except GitError:
+        mentioned = ""
+    return set(mentioned.splitlines()).intersection(names) | {name for name in names if "MODEL" in name}
+
+
+def _copied_files(plan: Plan) -> Iterator[tuple[Path, str]]:
+    for copied in (plan.repository / path for path in plan.copies):
+        for path in filter(Path.is_file, [copied, *sorted(copied.rglob("*"))]):
+            with path.open("rb") as file:
+                yield path.relative_to(plan.repository), hashlib.file_digest(file, "sha256").hexdigest()

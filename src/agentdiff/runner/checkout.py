@@ -1,0 +1,116 @@
+"""A ref made ready to run: its worktree, its dependencies, and the environment that uses them."""
+
+import os
+import shutil
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.runner.install import (
+    NODE_LOCKS,
+    PYTHON_LOCKS,
+    activated,
+    install,
+    nearest_lock,
+    upwards,
+    users_python,
+)
+from agentdiff.runner.plan import Plan, Side
+from agentdiff.runner.python_path import PythonPath
+from agentdiff.runner.worktree import Worktree
+
+
+class Checkout:
+    def __init__(
+        self, plan: Plan, side: Side, folder: Path, python_path: PythonPath, stop: threading.Event
+    ) -> None:
+        self._plan = plan
+        self._worktree = Worktree(plan.repository, side.commit, folder / plan.repository.name)
+        self.root = self._worktree.root
+        self.app_dir = self.root / plan.app_dir
+        self.venv: Path | None = None
+        self.locks: list[Path] = []
+        """The lock files that it was installed from."""
+        self._copy_in()
+        self._install(side.env, folder / "install.log", stop)
+        self._worktree.keep_untracked()
+
+        env = dict(side.env)
+        tools = [str(parent / "node_modules/.bin") for parent in upwards(self.app_dir, self.root)]
+        path = [self._moved(entry) for entry in env.get("PATH", os.defpath).split(os.pathsep)]
+        env["PATH"] = os.pathsep.join([*filter(os.path.isdir, tools), *path])
+        env["PYTHONPATH"] = python_path.for_checkout(self.root, env.get("PYTHONPATH", ""))
+        env["PWD"] = str(self.app_dir)
+        self.env = activated(env, self.venv) if self.venv else env
+        self.python = users_python(self.env)
+
+    def reset(self) -> None:
+        self._worktree.reset()
+        self._copy_in()
+
+    def command(self, words: Sequence[str]) -> list[str]:
+        """`words`, with paths into the user's tree turned into the same paths in this checkout."""
+        program, *arguments = map(self._moved, words)
+        original = self._plan.repository / self._plan.app_dir / program
+        # Such as .venv/bin/python, when no lock file has put one here.
+        if os.sep in program and not (self.app_dir / program).exists() and _is_installed(original):
+            program = str(original)
+        return [program, *arguments]
+
+    def _moved(self, word: str) -> str:
+        flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        path = Path(value.partition("::")[0])
+        if not path.is_absolute() or not path.is_relative_to(self._plan.repository):
+            return word
+        if _is_installed(path) and not (self.root / path.relative_to(self._plan.repository)).exists():
+            return word
+        return f"{flag}{equals}{self.root}{value.removeprefix(str(self._plan.repository))}"
+
+    def _copy_in(self) -> None:
+        for path in self._plan.copies:
+            source, target = self._plan.repository / path, self.root / path
+            if not target.parent.resolve().is_relative_to(self.root):
+                raise AgentdiffError(
+                    f"--copy {path}: at this ref its directory is a link out of the checkout"
+                )
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.is_dir() and not target.is_symlink():
+                shutil.rmtree(target)
+            target.unlink(missing_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, target, symlinks=True)
+            else:
+                shutil.copy2(source, target)
+
+    def _install(self, env: Mapping[str, str], log: Path, stop: threading.Event) -> None:
+        mode = self._plan.request.install_mode
+        for locks in (PYTHON_LOCKS, NODE_LOCKS):
+            lock = None if mode == "none" else nearest_lock(locks, self.app_dir, self.root)
+            if lock is not None:
+                install(lock, mode=mode, env=env, log=log, stop=stop)
+                self.locks.append(lock)
+                self.venv = lock.with_name(".venv") if locks is PYTHON_LOCKS else self.venv
+            elif locks is NODE_LOCKS:
+                for folder in upwards(self.app_dir, self.root):
+                    self._borrow_modules(folder.relative_to(self.root) / "node_modules")
+
+    def _borrow_modules(self, folder: Path) -> None:
+        """Link the user's Node packages, except that a workspace package leads to this checkout's copy."""
+        source = self._plan.repository / folder
+        if not source.is_dir() or os.path.lexists(self.root / folder):
+            return
+        (self.root / folder).mkdir()
+        for package in source.iterdir():
+            if package.name.startswith("@") or package.name == ".bin":
+                self._borrow_modules(folder / package.name)
+            else:
+                (self.root / folder / package.name).symlink_to(self._moved(str(package.resolve())))
+
+
+def _is_installed(path: Path) -> bool:
+    """Whether `path` belongs to an environment, and so is not source code that differs between refs."""
+    markers = ("pyvenv.cfg", "conda-meta")
+    return "node_modules" in path.parts or any(
+        os.path.lexists(folder / marker) for folder in (path, *path.parents) for marker in markers
+    )

@@ -1,0 +1,136 @@
+"""What a comparison would cost and how long it would take, from stored runs or from one pass."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from msgspec import Struct
+
+from agentdiff.errors import ExitStatus
+from agentdiff.model import Run
+from agentdiff.numbers import count, dollars, duration, plural
+from agentdiff.runner.cache import BaseCache
+from agentdiff.runner.comparison import NothingToCompare
+from agentdiff.runner.harness import Harness
+from agentdiff.runner.plan import Plan, make_plan
+from agentdiff.runner.request import Request
+from agentdiff.runner.session import harness_for, open_session
+from agentdiff.runner.tasks import is_selected
+from agentdiff.scan import Reader
+from agentdiff.verdicts import adaptive
+
+
+class Amount(Struct, kw_only=True, frozen=True):
+    passes: int
+    runs: int
+    tokens: float | None
+    cost_usd: float | None
+    duration_ms: float | None
+
+
+class Estimate(Struct, kw_only=True, frozen=True):
+    source: str
+    one_pass: Amount
+    comparison: Amount
+    at_most: Amount
+    """If confirmation reran every task as often as --max-runs allows."""
+
+
+def estimate_comparison(request: Request, *, measure: bool) -> Estimate:
+    plan = make_plan(request)
+    harness = harness_for(plan)
+    reader = Reader(request.store, run_by=request.run_by, task_by=request.task_by)
+    source, one = (None if measure else _from_store(plan, reader)) or _from_one_pass(plan, harness, reader)
+    cached = len(BaseCache(plan, harness, reader).passes()) if request.cache else 0
+    lanes = 1 if harness.runs_tasks_concurrently else request.max_concurrency or 1
+    max_runs = request.max_runs or max(adaptive.MAX_RUNS, request.runs)
+    return Estimate(
+        source=source,
+        one_pass=one,
+        comparison=_times(one, 2 * request.runs - cached, lanes),
+        at_most=_times(one, 2 * max_runs - cached, lanes),
+    )
+
+
+def describe_estimate(estimate: Estimate) -> str:
+    rows = {"one pass": estimate.one_pass, "comparison": estimate.comparison}
+    if estimate.at_most != estimate.comparison:
+        rows["at most"] = estimate.at_most
+    lines = [
+        f"Projected from {estimate.source}.",
+        "",
+        f"{'':12}{'passes':>8}{'runs':>8}{'tokens':>13}{'cost':>13}{'duration':>13}",
+    ]
+    lines += [
+        f"{name:12}{row.passes:>8}{row.runs:>8}{count(row.tokens):>13}{dollars(row.cost_usd):>13}{duration(row.duration_ms):>13}"
+        for name, row in rows.items()
+    ]
+    lines += ["", "Installs and judges are not included."]
+    if "at most" in rows:
+        lines[-1] += " The most is reached only if confirmation reruns every task."
+    if estimate.one_pass.cost_usd is None:
+        lines.append(
+            "Cost is unavailable, so --max-spend cannot limit it. Price the model under [prices] in agentdiff.toml."
+        )
+    return "\n".join(lines)
+
+
+def _from_store(plan: Plan, reader: Reader) -> tuple[str, Amount] | None:
+    for side in reversed(plan.sides):
+        if runs := [run for run in reader.runs(side.ref) if is_selected(run.task, plan.tasks)]:
+            return f"{plural(len(runs), 'stored run')} of {side.name}", _typical_pass(runs)
+    return None
+
+
+def _from_one_pass(plan: Plan, harness: Harness, reader: Reader) -> tuple[str, Amount]:
+    with open_session(plan, harness, reader) as session:
+        session.run({plan.head: 1}, plan.tasks)
+    if session.stopped == "interrupted":
+        raise NothingToCompare("interrupted", ExitStatus.INTERRUPTED)
+    [result] = session.results
+    if result.fault:
+        raise NothingToCompare(
+            f"nothing to project from: the pass {result.fault.detail}", ExitStatus.CANNOT_COMPARE
+        )
+    return "one pass of head", _typical_pass(result.exported, duration_ms=result.seconds * 1000)
+
+
+def _typical_pass(runs: Sequence[Run], duration_ms: float | None = None) -> Amount:
+    """Task by task, because the stored passes that confirmed a change ran only some of the tasks."""
+    by_task = defaultdict(list)
+    for run in runs:
+        by_task[run.task].append(run)
+    each_pass = {
+        task: max(Counter(run.repeat or run.key for run in own).values()) for task, own in by_task.items()
+    }
+
+    def total(value: Callable[[Run], float | None]) -> float | None:
+        known = {task: [v for run in own if (v := value(run)) is not None] for task, own in by_task.items()}
+        return sum(fmean(known[task]) * each_pass[task] for task in known) if all(known.values()) else None
+
+    return Amount(
+        passes=1,
+        runs=sum(each_pass.values()),
+        tokens=total(_tokens),
+        cost_usd=total(lambda run: run.cost_usd),
+        duration_ms=duration_ms or total(lambda run: run.duration_ms),
+    )
+
+
+def _tokens(run: Run) -> int | None:
+    return (
+        None
+        if run.input_tokens is None or run.output_tokens is None
+        else run.input_tokens + run.output_tokens
+    )
+
+
+def _times(one: Amount, passes: int, lanes: int) -> Amount:
+    return Amount(
+        passes=passes,
+        runs=one.runs * passes,
+        tokens=one.tokens and one.tokens * passes,
+        cost_usd=one.cost_usd and one.cost_usd * passes,
+        duration_ms=one.duration_ms and one.duration_ms * math.ceil(passes / lanes),
+    )

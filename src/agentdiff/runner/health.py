@@ -1,0 +1,112 @@
+"""Telling a pass whose evals failed, which is data, from one that broke, which is not."""
+
+import re
+import signal
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from agentdiff.model import Run
+from agentdiff.runner.plan import Side
+from agentdiff.verdicts.report import Note
+
+FaultKind = Literal["crash", "timeout", "no_spans"]
+
+# How an uncaught error ends the output of Python, Node, Go and Java. A failed assertion is a failed eval.
+_UNCAUGHT = re.compile(
+    r'^  File ".*", line \d+.*\n(?: .*\n)*(?!AssertionError)[\w.]+(?::.*)?(?:\n.*){0,3}\Z'
+    r"|^  \+ Exception Group Traceback|^ +\+-{20,}\Z"
+    r"|\A(?![\s\S]*AssertionError)[\s\S]*^Node\.js v[\d.]+\Z"
+    r"|^goroutine \d+ \[running\]"
+    r'|^Exception in thread "main" (?!java\.lang\.AssertionError)',
+    re.MULTILINE,
+)
+# What a shell exits with when its command dies of SIGILL, SIGABRT, SIGBUS, SIGKILL, SIGSEGV or SIGTERM.
+_DIED_IN_SHELL = (132, 134, 135, 137, 139, 143)
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultKind
+    detail: str
+    """Completes "the pass ...". It is published, so it quotes nothing from the log."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassResult:
+    side: Side
+    repeat: str
+    tasks: tuple[str, ...]
+    """The filter that it was given."""
+    runs: Sequence[Run]
+    """Those that count in the comparison."""
+    exported: Sequence[Run]
+    """All that it paid for."""
+    seconds: float
+    exit_status: int | None
+    logs: Sequence[Path]
+    fault: Fault | None = None
+    vouched: bool = False
+    """The harness knows that it did not crash."""
+    notes: Sequence[str] = ()
+
+    @property
+    def evals_failed(self) -> bool:
+        return any(run.passed is False for run in self.runs)
+
+
+def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: int) -> Fault | None:
+    """The fault of a pass that ended by itself. `crashed` is the harness's own opinion."""
+    if status < 0 or status in _DIED_IN_SHELL:
+        number = -status if status < 0 else status - 128
+        return Fault("crash", f"was killed by signal {number} ({signal.strsignal(number)})")
+    if crashed or (crashed is None and status != 0 and (not runs or _UNCAUGHT.search(stderr))):
+        return Fault("crash", f"crashed with exit status {status}" + ("" if runs else ", and sent no runs"))
+    return None if runs else Fault("no_spans", "sent no spans of a model request, tool call or agent")
+
+
+def with_early_exits(results: Sequence[PassResult]) -> list[PassResult]:
+    """Mark as crashed each pass that exited non-zero short of the runs that others like it made.
+
+    Exit status 1 after a failed eval is left alone: that is a harness told to stop at the first failure.
+    """
+    marked = []
+    for result in results:
+        alike = [other for other in results if other.tasks == result.tasks]
+        if result.evals_failed:
+            alike = [other for other in alike if other.side == result.side and result.exit_status != 1]
+        most = max((len(other.runs) for other in alike), default=0)
+        if result.exit_status and not (result.fault or result.vouched) and len(result.runs) < most:
+            detail = f"exited with status {result.exit_status} after {len(result.runs)} of {most} runs"
+            result = replace(result, fault=Fault("crash", detail))
+        marked.append(result)
+    return marked
+
+
+def health_notes(results: Sequence[PassResult]) -> list[Note]:
+    totals = Counter(result.side.name for result in results)
+    faults = Counter((result.side.name, result.fault) for result in results if result.fault)
+    notes = [
+        Note(
+            kind=fault.kind,
+            summary=f"{count} of {totals[side]} passes at {side} {fault.detail}.",
+            forbids_green=True,
+        )
+        for (side, fault), count in faults.items()
+    ]
+    unexplained = Counter(
+        result.side.name
+        for result in results
+        if result.exit_status and not (result.fault or result.evals_failed)
+    )
+    for side, count in unexplained.items():
+        summary = (
+            f"The command exited non-zero in {count} of {totals[side]} passes at {side}, yet no run is marked "
+            "as failed. Tag outcomes with agentdiff.passed, or join them with --results."
+        )
+        only_at_head = "base" not in unexplained
+        notes.append(Note(kind="exit_status", summary=summary, forbids_green=only_at_head))
+    remarks = dict.fromkeys(line for result in results for line in result.notes)
+    return [*notes, *(Note(kind="harness", summary=line) for line in remarks)]

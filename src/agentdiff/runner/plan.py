@@ -1,0 +1,201 @@
+"""What the user asked for, checked against the repository before anything is installed or spent."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.git import WORKTREE, GitError, git, resolve_commit, working_tree
+from agentdiff.runner.credentials import GITHUB_TOKENS
+from agentdiff.runner.request import Request
+
+# Set inside a git hook, these would point the agent's git at the user's working tree.
+_GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    name: str
+    commit: str
+    ref: str
+    """What its runs are stored under."""
+    label: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    request: Request
+    repository: Path
+    app_dir: Path
+    """Relative to the repository, as are `copies`."""
+    copies: Sequence[Path]
+    base: Side
+    head: Side
+    tasks: tuple[str, ...]
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.base, self.head
+
+
+def make_plan(request: Request) -> Plan:
+    start = request.repo.resolve()
+    try:
+        repository = Path(git("rev-parse", "--show-toplevel", cwd=start)).resolve()
+    except GitError as error:
+        raise AgentdiffError(
+            f"{start} is not in a git repository, so there are no refs to compare. "
+            "`agentdiff exec --ref NAME` records runs without one."
+        ) from error
+    app_dir = _inside(repository, (start / request.app_dir).resolve(), "--app-dir")
+    copies = [_inside(repository, Path(os.path.normpath(start / path)), "--copy") for path in request.copy]
+    for path in copies:
+        if not path.parts or ".git" in path.parts or not (repository / path).exists():
+            raise AgentdiffError(f"--copy {path}: name an existing file or directory of the project")
+    env = _environment([start / path for path in request.env_file])
+    labels = _labels(request.label)
+    if not request.base and not request.label:
+        raise AgentdiffError(
+            "name the ref to compare against, as in: agentdiff run --base main -- pytest evals/"
+        )
+    base = _side("base", request.base or request.head, labels[0], repository, env)
+    head = _side("head", request.head, labels[1], repository, env)
+    named = [*request.copy, *request.env_file, *request.outputs]
+    _refuse_dirty_tree(request.head, repository, [Path(os.path.normpath(start / path)) for path in named])
+    for side in (base, head):
+        if app_dir.parts and not git(
+            "ls-tree", "-d", side.commit, "--", f":(literal){app_dir}", cwd=repository
+        ):
+            raise AgentdiffError(
+                f"the app directory {app_dir} does not exist at {side.name} ({side.commit[:12]}). "
+                "Set --app-dir to one that both refs have."
+            )
+    tasks = tuple(listed(request.evals))
+    return Plan(
+        request=request,
+        repository=repository,
+        app_dir=app_dir,
+        copies=copies,
+        base=base,
+        head=head,
+        tasks=tasks,
+    )
+
+
+def listed(values: Iterable[str]) -> list[str]:
+    """The items of a flag that is repeatable or comma-separated. A comma in brackets or braces is kept."""
+    items = (item for value in values for item in re.split(r"\n|,(?![^{\[]*[}\]])", value))
+    return [item.strip() for item in items if item.strip()]
+
+
+def labelled(ref: str, label: str | None) -> str:
+    """The label comes first, so that it is a prefix by which other commands can name the ref."""
+    return ref if label is None else f"{label}@{ref}"
+
+
+def label_variables(label: str | None) -> dict[str, str]:
+    """A label reaches the command as AGENTDIFF_LABEL, and one like MODEL=small also sets that variable."""
+    if label is None:
+        return {}
+    name, equals, value = label.partition("=")
+    return {"AGENTDIFF_LABEL": label} | ({name: value} if equals and name.isidentifier() else {})
+
+
+def read_env_files(paths: Iterable[Path]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for path in paths:
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                values |= {
+                    name: value for name, value in dotenv_values(stream=file).items() if value is not None
+                }
+        except OSError as error:
+            raise AgentdiffError(f"--env-file {path}: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            raise AgentdiffError(f"--env-file {path} is not UTF-8 text. Save it as UTF-8.") from error
+        if "\0" in "".join([*values, *values.values()]):
+            raise AgentdiffError(f"--env-file {path} is not UTF-8 text. Save it as UTF-8.")
+    return values
+
+
+def _environment(env_files: Sequence[Path]) -> dict[str, str]:
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in (*GITHUB_TOKENS, *_GIT_PLACES)
+    }
+    return inherited | read_env_files(env_files)
+
+
+def _inside(repository: Path, path: Path, flag: str) -> Path:
+    if not path.is_relative_to(repository):
+        raise AgentdiffError(f"{flag} {path} is outside the repository {repository}")
+    return path.relative_to(repository)
+
+
+def _labels(given: Sequence[str]) -> Sequence[str | None]:
+    labels = listed(given) if len(given) == 1 else given
+    if labels and (len(labels) != 2 or labels[0] == labels[1] or not all(labels)):
+        raise AgentdiffError(
+            "give two different labels, for base and then head: --label MODEL=small --label MODEL=large"
+        )
+    return labels or (None, None)
+
+
+def _side(name: str, revision: str, label: str | None, repository: Path, env: Mapping[str, str]) -> Side:
+    commit = ref = resolve_commit("HEAD" if revision == WORKTREE else revision, repository)
+    if commit is None or ref is None:
+        raise _unknown(name, revision, repository)
+    if revision == WORKTREE:
+        tree = working_tree(repository)
+        if tree != git("rev-parse", "HEAD^{tree}", cwd=repository):
+            # No branch points at this commit, so git collects it in time.
+            author = ("-c", "user.name=agentdiff", "-c", "user.email=agentdiff@invalid")
+            commit = git(
+                *author, "commit-tree", "--no-gpg-sign", tree, "-p", commit, "-m", WORKTREE, cwd=repository
+            )
+            ref = f"dirty-{tree}"
+    return Side(
+        name=name, commit=commit, ref=labelled(ref, label), label=label, env={**env, **label_variables(label)}
+    )
+
+
+def _unknown(name: str, revision: str, repository: Path) -> AgentdiffError:
+    known = git("for-each-ref", "--format=%(refname:short)", cwd=repository).splitlines()
+    near = [ref for ref in known if ref.endswith(f"/{revision}")] or get_close_matches(
+        revision, known, cutoff=0.4
+    )
+    message = f"--{name}: git knows no commit '{revision}'."
+    if near:
+        message += f" Did you mean {' or '.join(near)}?"
+    if git("rev-parse", "--is-shallow-repository", cwd=repository) == "true":
+        message += " This clone is shallow: run `git fetch --unshallow`, or check out with fetch-depth: 0."
+    return AgentdiffError(message if known else f"{message} This repository has no branches yet.")
+
+
+def _refuse_dirty_tree(head: str, repository: Path, expected: Sequence[Path]) -> None:
+    """Someone who names the branch that they are on probably expects their edits to be measured."""
+    if head not in ("HEAD", "@", git("branch", "--show-current", cwd=repository)):
+        return
+    status = git(
+        "--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames", cwd=repository
+    )
+    changed = [
+        entry[3:]
+        for entry in status.split("\0")[:-1]
+        if not entry.startswith("??")
+        or not ("__pycache__/" in entry or any(map((repository / entry[3:]).is_relative_to, expected)))
+    ]
+    if changed:
+        raise AgentdiffError(
+            f"the working tree has uncommitted changes ({some(changed)}), which a checkout of {head} would "
+            "leave out. Commit them, or compare them as they are with --head WORKTREE."
+        )
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -1,0 +1,116 @@
+"""What a pass's Python imports: the checkout's code before any installed copy, and agentdiff after all else."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import agentdiff
+import agentdiff_collector
+from agentdiff.git import git
+from agentdiff.runner.install import upwards, users_python
+
+
+class PythonPath:
+    """Learns once how the user's environment reaches into `repository`, then redirects it for each checkout."""
+
+    def __init__(self, repository: Path, app_dir: Path, area: Path, env: Mapping[str, str]) -> None:
+        self._repository, self._area = repository, area
+        listing = git(
+            "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", cwd=repository
+        )
+        self._ignored = [repository / name for name in listing.split("\0") if name.endswith("/")]
+        search_path = _search_path(users_python(env), env, area)
+        entries = [Path(entry).resolve() for entry in search_path if "site-packages" not in entry]
+        self._roots = [
+            root.relative_to(repository)
+            for root in dict.fromkeys([*entries, *self._installed_roots(search_path, app_dir)])
+            if self._is_source(root)
+        ]
+        self._fallback = area / "fallback"
+        _link_agentdiff(self._fallback)
+
+    def for_checkout(self, checkout: Path, inherited: str) -> str:
+        """The value of PYTHONPATH. The roots are on it for launchers that bring their own sitecustomize."""
+        startup = checkout.with_name(f"{checkout.name}.startup")
+        startup.mkdir()
+        shutil.copy(Path(__file__).with_name("sitecustomize.py"), startup)
+        places = {
+            "repository": self._repository,
+            "ignored": self._ignored,
+            "area": self._area,
+            "checkout": checkout,
+            "fallback": self._fallback,
+        }
+        (startup / "places.json").write_text(json.dumps(places, default=str))
+        roots = [str(checkout / root) for root in self._roots]
+        return os.pathsep.join(filter(None, [str(startup), *roots, inherited]))
+
+    def _is_source(self, path: Path) -> bool:
+        return path.is_relative_to(self._repository) and not any(map(path.is_relative_to, self._ignored))
+
+    def _installed_roots(self, search_path: list[str], app_dir: Path) -> Iterator[Path]:
+        """The source directories of those packages in the user's environment that came from this repository."""
+        own = dict(_project_names(upwards(app_dir, self._repository)))
+        for info in (info for entry in search_path for info in Path(entry).glob("*.dist-info")):
+            package = metadata.Distribution.at(info)
+            url = urlsplit(json.loads(package.read_text("direct_url.json") or "{}").get("url", ""))
+            project = own.get(_normal(info.name.partition("-")[0]))
+            if project is None and url.scheme == "file":
+                project = Path(unquote(url.path)).resolve()
+            if project is None or not project.is_dir() or not self._is_source(project):
+                continue
+            for name in _top_level(package) | set((package.read_text("top_level.txt") or "").split()):
+                shapes = (f"{name}", f"{name}.py", f"*/{name}", f"*/{name}.py")
+                found = (path.parent for shape in shapes for path in sorted(project.glob(shape)))
+                if root := next(filter(self._is_source, found), None):
+                    yield root
+
+
+def _search_path(python: str, env: Mapping[str, str], cwd: Path) -> list[str]:
+    script = "import sys; print(*sys.path[1:], sep='\\n')"
+    done = subprocess.run([python, "-c", script], cwd=cwd, env=env, capture_output=True)
+    return [entry for entry in os.fsdecode(done.stdout).splitlines() if entry.startswith("/")]
+
+
+def _project_names(folders: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+    for folder in folders:
+        with suppress(OSError, ValueError, KeyError):
+            manifest = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8-sig"))
+            yield _normal(manifest["project"]["name"]), folder
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def _top_level(package: metadata.Distribution) -> set[str]:
+    """The files and directories that a package put directly into site-packages."""
+    names = {
+        re.split("[/,]", line, maxsplit=1)[0] for line in (package.read_text("RECORD") or "").splitlines()
+    }
+    return names - {"", "..", "__pycache__"}
+
+
+def _link_agentdiff(folder: Path) -> None:
+    """Link agentdiff and what it needs, so that its pytest plugin and suites work in a ref's own environment."""
+    links = {module.__name__: Path(module.__path__[0]) for module in (agentdiff, agentdiff_collector)}
+    waiting, seen = ["agentdiff_otel"], {"agentdiff_otel"}
+    while waiting:
+        with suppress(metadata.PackageNotFoundError):
+            package = metadata.distribution(waiting.pop())
+            links = {name: Path(str(package.locate_file(name))) for name in _top_level(package)} | links
+            required = (line for line in package.requires or () if "extra" not in line.partition(";")[2])
+            names = {_normal(re.split(r"[^\w.-]", line, maxsplit=1)[0]) for line in required} - seen
+            waiting += names
+            seen |= names
+    folder.mkdir()
+    for name, target in links.items():
+        (folder / name).symlink_to(target)

@@ -1,0 +1,54 @@
+"""Runs as every Python process of a pass starts, from a copy on PYTHONPATH. It is never imported here.
+
+An editable install points into the user's working tree, so both refs would run the same code. This points it
+into the checkout instead. It runs on the agent's interpreter, so it keeps to the standard library of 3.8.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+_HERE = Path(__file__).parent
+_PLACES = json.loads((_HERE / "places.json").read_text())
+
+
+def _in_checkout(path: str) -> Path | None:
+    """The checkout's counterpart of a path in the user's source tree."""
+    real = Path(path).resolve()
+    folders = set(map(str, (real, *real.parents)))
+    not_source = (sys.prefix, sys.base_prefix, _PLACES["area"], *_PLACES["ignored"])
+    inside = (folder for folder in not_source if folder.startswith(_PLACES["repository"] + "/"))
+    if _PLACES["repository"] not in folders or folders.intersection(inside):
+        return None
+    return Path(_PLACES["checkout"], real.relative_to(_PLACES["repository"]))
+
+
+class _Redirected:
+    """An editable install's import hook, answering with the checkout's files or not at all."""
+
+    def __init__(self, finder: Any) -> None:
+        self._finder = finder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec: ModuleSpec | None = self._finder.find_spec(name, path, target)
+        moved = _in_checkout(spec.origin) if spec and spec.origin else None
+        if moved is None:
+            return spec
+        return spec_from_file_location(name, moved) if moved.exists() else None
+
+
+def _run_shadowed_sitecustomize() -> None:
+    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if Path(entry) != _HERE])
+    if spec and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+sys.path[:] = [str(_in_checkout(entry) or entry) for entry in sys.path]
+sys.meta_path[:] = [_Redirected(hook) if "editable" in hook.__module__ else hook for hook in sys.meta_path]
+sys.path.append(_PLACES["fallback"])
+_run_shadowed_sitecustomize()

@@ -46,3 +46,11 @@ def progress() -> Iterator[Progress]:
         *columns, console=screen, transient=True, redirect_stdout=False, disable=not screen.is_terminal
     ) as bars:
         yield bars
+
+
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """A bar for work whose length is not known."""
+    with progress() as bars:
+        bars.add_task(description, total=None)
+        yield

@@ -1,6 +1,6 @@
 """Flags that mean the same on every command that takes them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -17,7 +17,12 @@ RunByOption = Annotated[
     Option("--run-by", metavar="ATTRIBUTE", help="Tell runs apart by this attribute, or by 'trace'."),
 ]
 TaskByOption = Annotated[
-    str | None, Option("--task-by", metavar="ATTRIBUTE", help="Name each run's task by this attribute.")
+    str | None,
+    Option(
+        "--task-by",
+        metavar="ATTRIBUTE",
+        help="Name each run's task by this attribute, or by 'prompt' or 'agent'.",
+    ),
 ]
 EngineOption = Annotated[
     str,
@@ -26,4 +31,7 @@ EngineOption = Annotated[
         metavar="ENGINE",
         help="What scans the store: duckdb, spark, or spark=MASTER for a cluster.",
     ),
+]
+RowsFormatOption = Annotated[
+    Literal["table", "json", "csv"], Option("--format", help="json is one array of objects.")
 ]

@@ -10,7 +10,6 @@ from typer.core import TyperGroup, TyperOption
 
 from agentdiff.cli.commands import COMMANDS, build
 from agentdiff.config.file import ConfigFile
-from agentdiff.config.tables import TABLES
 from agentdiff.errors import AgentdiffError
 
 
@@ -31,6 +30,8 @@ def check_keys(config: ConfigFile) -> None:
     """Refuse a key that nothing reads, whichever command is running."""
     if not config.content:
         return
+    from agentdiff.config.tables import TABLES
+
     keys = {name: dict(_options(command)) for name, command in build(COMMANDS).commands.items()}
     anywhere = {key for known in keys.values() for key in known}
     for name, value in config.content.items():

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rich.text import Text
 from rich.tree import Tree
 
+from agentdiff import numbers
 from agentdiff.model import Run, Step
-from agentdiff.report import numbers
 from agentdiff.terminal import one_line, printable
 from agentdiff_collector.records import STATUS_ERROR, Record, Span
 

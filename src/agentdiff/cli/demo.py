@@ -1,0 +1,26 @@
+"""`agentdiff demo`."""
+
+from dataclasses import replace
+
+from typer import Exit
+
+from agentdiff.cli.options import StoreOption
+from agentdiff.cli.reporting import Reporting, with_reporting
+
+
+@with_reporting
+def demo(store: StoreOption = None, *, reporting: Reporting) -> None:
+    """Run a small agent at two refs and find its three bugs. Needs no key and no network."""
+    from agentdiff.api import compare
+    from agentdiff.config.location import store_location
+    from agentdiff.demo.record import record_demo
+    from agentdiff.terminal import say, working
+
+    location = store_location(store)
+    with working("Running the agent at demo-base and demo-head"):
+        base, head = record_demo(location)
+    # Finding the bugs is the demo working, so it fails only a gate that the user asks for.
+    reporting = replace(reporting, fail_on=reporting.fail_on or ["never"])
+    status = reporting.deliver(compare(base, head, settings=reporting.settings()), base, head)
+    say(f"The runs are in {location}. Explore them with `agentdiff ui` or `agentdiff runs`.", style="dim")
+    raise Exit(status)

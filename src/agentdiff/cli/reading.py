@@ -1,0 +1,34 @@
+"""What every command does around reading the store: show progress, then say what could not be read."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.scan import Reader
+from agentdiff.terminal import say, working
+
+
+@contextmanager
+def reading(
+    store: str | None,
+    *,
+    run_by: str | None = None,
+    task_by: str | None = None,
+    attributes: Iterable[str] = (),
+    engine: str = "duckdb",
+    may_be_empty: bool = False,
+) -> Iterator[Reader]:
+    """With `may_be_empty`, an empty store earns a hint instead of an error, so that scripts get their no rows."""
+    reader = Reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
+    try:
+        reader.require_data()
+    except AgentdiffError as error:
+        if not may_be_empty:
+            raise
+        say(f"note: {error}")
+    try:
+        with working("Reading the store"):
+            yield reader
+    finally:
+        for warning in reader.warnings:
+            say(f"warning: {warning}", style="yellow")

@@ -1,0 +1,38 @@
+"""`agentdiff show`."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
+
+
+def show(
+    run: Annotated[
+        str, Argument(metavar="RUN", help="A run's key, run id or trace id, or the start of one.")
+    ],
+    spans: Annotated[
+        bool, Option("--spans", help="Show the spans as they were sent, not the steps.")
+    ] = False,
+    full: Annotated[bool, Option("--full", help="Do not shorten arguments and results to one line.")] = False,
+    format: Annotated[Literal["text", "json"], Option("--format", help="json includes values.")] = "text",
+    store: StoreOption = None,
+    run_by: RunByOption = None,
+    task_by: TaskByOption = None,
+) -> None:
+    """Show one run as a tree of model requests, tool calls and subagents."""
+    import json
+
+    import msgspec
+
+    from agentdiff.cli.reading import reading
+    from agentdiff.report.run_tree import span_tree, step_tree
+    from agentdiff.terminal import console
+
+    with reading(store, run_by=run_by, task_by=task_by) as reader:
+        found = reader.find_run(run)
+        records = reader.records(found) if spans else None
+    if format == "json":
+        print(json.dumps(msgspec.json.decode(msgspec.json.encode(records or found)), indent=2))
+    else:
+        console().print(step_tree(found, full=full) if records is None else span_tree(found, records))

@@ -1,0 +1,1 @@
+"""A small support agent with a scripted model, in two versions. The second has three bugs."""

@@ -1,0 +1,37 @@
+"""Runs both versions of the demo's agent against a real collector."""
+
+import os
+import subprocess
+import sys
+
+from agentdiff.errors import ComparisonError
+from agentdiff.model import Cohort
+from agentdiff.runner.collecting import collector_for
+from agentdiff.runner.environment import child_environment, new_repeat
+from agentdiff.scan import Reader
+
+REPEATS = 5
+
+
+def record_demo(location: str) -> tuple[Cohort, Cohort]:
+    """Add runs at the refs `demo-base` and `demo-head` to the store, and return just those added."""
+    repeat = new_repeat()
+    # The user's own telemetry settings are meant for their agent.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
+    with collector_for(location) as endpoint:
+        agents = [
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "agentdiff.demo.agent", version, str(REPEATS)],
+                env=child_environment(endpoint, ref=f"demo-{version}", repeat=repeat, inherited=inherited),
+            )
+            for version in ("base", "head")
+        ]
+        statuses = [agent.wait() for agent in agents]
+    if any(statuses):
+        raise ComparisonError("the demo's agent failed. Its own message is above.")
+    reader = Reader(location)
+    base, head = (
+        Cohort(ref=ref, runs=[run for run in reader.runs(ref) if run.repeat == repeat])
+        for ref in ("demo-base", "demo-head")
+    )
+    return base, head

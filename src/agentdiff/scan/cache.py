@@ -1,0 +1,75 @@
+"""Results kept between commands. Deleting the cache loses nothing, and a cache that fails is no error."""
+
+import hashlib
+import os
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+
+import agentdiff
+import agentdiff_collector
+from agentdiff_collector.store import DataFile
+
+_UNUSED_FOR_SECONDS = 14 * 86_400
+_DIGEST_SIZE = 16
+
+
+class Entry:
+    """One cached result, with the files that it was made from.
+
+    It carries two stamps: every file in the store at the time, which is quick to check, and the files
+    that mattered, which takes a query to find but survives writes to other refs.
+    """
+
+    def __init__(self, folder: Path, *identity: object) -> None:
+        self._path = folder / f"{_digest([_code_version(), *map(repr, identity)]).hex()}.bin"
+
+    def read(self, files: Iterable[DataFile]) -> bytes | None:
+        """The result, if `files` are those of either stamp."""
+        with suppress(OSError), self._path.open("rb") as stream:
+            stamps = stream.read(_DIGEST_SIZE), stream.read(_DIGEST_SIZE)
+            if _stamp(files) in stamps:
+                checksum, packed = stream.read(_DIGEST_SIZE), stream.read()
+                if checksum == _checksum(packed):
+                    with suppress(OSError):
+                        self._path.touch()
+                    return bytes(pa.input_stream(pa.py_buffer(packed), compression="zstd").read())
+        return None
+
+    def write(self, content: bytes, *, listing: Iterable[DataFile], inputs: Iterable[DataFile]) -> None:
+        packed = pa.compress(content, codec="zstd", asbytes=True)
+        folder = self._path.parent
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for old in (*folder.glob("*.bin"), *folder.glob("*.part")):
+                if old.stat().st_mtime < time.time() - _UNUSED_FOR_SECONDS:
+                    old.unlink()
+            with tempfile.NamedTemporaryFile(dir=folder, suffix=".part", delete=False) as stream:
+                stream.writelines([_stamp(listing), _stamp(inputs), _checksum(packed), packed])
+            Path(stream.name).replace(self._path)
+
+
+def _stamp(files: Iterable[DataFile]) -> bytes:
+    return _digest(sorted(f"{file.path} {file.size}" for file in files))
+
+
+def _digest(parts: Iterable[str]) -> bytes:
+    return _checksum(os.fsencode("\0".join(parts)))
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_DIGEST_SIZE]
+
+
+@cache
+def _code_version() -> str:
+    """A digest of the code that turns rows into runs, so that no one has to remember to raise a number."""
+    reading, writing = (Path(package.__path__[0]) for package in (agentdiff, agentdiff_collector))
+    folders = reading / "assemble", reading / "scan", reading / "sql", writing / "normalize"
+    sources = [reading / "model.py", reading / "pricing.py", *(p for f in folders for p in f.rglob("*.py"))]
+    return _checksum(b"".join(source.read_bytes() for source in sorted(sources))).hex()

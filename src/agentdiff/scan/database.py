@@ -1,0 +1,46 @@
+"""DuckDB, set up to read a store's files in place."""
+
+import glob
+import tempfile
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+
+from agentdiff_collector.store import DataFile, Store
+
+_REMOTE = "agentdiff"
+
+
+def open_database(store: Store) -> duckdb.DuckDBPyConnection:
+    """An in-memory database that can read the store's files and never downloads an extension."""
+    # DuckDB makes this folder only if it has to spill, and removes it on closing.
+    spill = (store.cache_dir if store.exists else Path(tempfile.gettempdir())) / f"spill-{uuid.uuid4().hex}"
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
+    database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    if not store.is_local:
+        from fsspec.implementations.arrow import ArrowFSWrapper
+
+        # DuckDB's own S3 support is an extension that it downloads, so lend it the store's filesystem.
+        remote = type("StoreFilesystem", (ArrowFSWrapper,), {"protocol": _REMOTE})
+        database.register_filesystem(remote(store.filesystem))
+    return database
+
+
+def address(store: Store, file: DataFile) -> str:
+    """The name by which DuckDB knows `file`, and gives in the `filename` column."""
+    return file.path if store.is_local else f"{_REMOTE}://{file.path}"
+
+
+def rows_in(store: Store, files: Iterable[DataFile]) -> str:
+    """A SQL table expression for the rows of `files`, of which there must be at least one."""
+    names = ", ".join(literal(glob.escape(address(store, file))) for file in files)
+    return f"read_parquet([{names}], hive_partitioning = false, filename = true, file_row_number = true)"
+
+
+def literal(text: str) -> str:
+    """`text` as a SQL string."""
+    if "\0" in text:
+        return "(" + " || chr(0) || ".join(map(literal, text.split("\0"))) + ")"
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,116 @@
+"""The default engine: DuckDB in this process."""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from agentdiff.assemble import Fragment
+from agentdiff.scan.database import address, literal, open_database, rows_in
+from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE
+from agentdiff.scan.grouping import Request, fragments_in
+from agentdiff_collector import normalize
+from agentdiff_collector.store import SCHEMA, DataFile, Store, partition_of
+from agentdiff_collector.store.parquet import pieces
+
+# Past this DuckDB spills to disk, which leaves the memory to the runs.
+_MEMORY_LIMIT = "400MB"
+_THREADS = 4
+_BATCH_ROWS = 4096
+_DAY_NS = 86_400 * 10**9
+
+_UNTAGGED_TRACES = "SELECT trace_id FROM {rows} GROUP BY trace_id HAVING " + UNTAGGED_TRACE
+
+# A file ingested under two refs leaves twins, which say nothing about each other's runs.
+_TRACES_WITH_FOREIGN_ROWS = """
+    WITH own AS (SELECT trace_id, span_id FROM {rows} WHERE ref = $ref)
+    SELECT DISTINCT trace_id FROM {rows} AS other
+    WHERE ref IS DISTINCT FROM $ref AND trace_id IN (SELECT trace_id FROM own) AND (
+        ref IS NULL
+        OR NOT EXISTS (FROM own WHERE own.trace_id = other.trace_id AND own.span_id = other.span_id)
+    )
+"""
+
+
+class DuckDBEngine:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def locate(
+        self, files: Sequence[DataFile], refs: Sequence[str | None]
+    ) -> dict[str | None, list[DataFile]]:
+        located: dict[str | None, list[DataFile]] = {}
+        tagged = [ref for ref in refs if ref is not None]
+        with self._open() as database:
+            elsewhere = self._holders(database, files, tagged)
+            strays = self._names(database, [file for file in files if file.unassigned], STRAY_OUTCOME)
+            for ref in tagged:
+                home, names = partition_of(ref), elsewhere.get(ref, set()) | strays
+                located[ref] = [f for f in files if f.partition == home or address(self._store, f) in names]
+            if None in refs:
+                located[None] = self._untagged_holders(database, files)
+        return located
+
+    def fragments(self, files: Sequence[DataFile], ref: str | None, request: Request) -> Iterator[Fragment]:
+        rows = rows_in(self._store, files)
+        traces = _UNTAGGED_TRACES if ref is None else _TRACES_WITH_FOREIGN_ROWS
+        parameters = {} if ref is None else {"ref": ref}
+        with self._open() as database:
+            database.execute(f"CREATE TABLE whole AS {traces.format(rows=rows)}", parameters)
+            versions = database.execute(f"SELECT DISTINCT facts_version FROM {rows}").fetchall()
+            columns = request.columns(stale=versions != [(normalize.VERSION,)])
+            database.register("checked", self._checked_rows(files, columns))
+            own = "ref IS NULL AND trace_id IS NULL" if ref is None else f"ref = $ref OR {STRAY_OUTCOME}"
+            query = f"FROM checked WHERE {own} OR trace_id IN (FROM whole) ORDER BY trace_id"
+            batches = database.sql(query, params=parameters).to_arrow_reader(_BATCH_ROWS)
+            yield from fragments_in(batches, request)
+
+    def _checked_rows(self, files: Sequence[DataFile], columns: list[str]) -> pa.RecordBatchReader:
+        """DuckDB does not verify Parquet's page checksums, so the rows that become runs are read by Arrow."""
+        tables = (piece for file in files for piece in pieces(self._store.volume, file, columns))
+        batches = (batch for table in tables for batch in table.select(columns).to_batches())
+        return pa.RecordBatchReader.from_batches(pa.schema(map(SCHEMA.field, columns)), batches)
+
+    def _open(self) -> DuckDBPyConnection:
+        database = open_database(self._store)
+        database.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'; SET preserve_insertion_order = false")
+        database.execute(f"SET threads = least({_THREADS}, current_setting('threads'))")
+        return database
+
+    def _holders(
+        self, database: DuckDBPyConnection, files: Sequence[DataFile], refs: Sequence[str]
+    ) -> dict[str, set[str]]:
+        """The partition is only a hint: a trace can cross into a service that was built from another commit.
+
+        So the files of the same days are asked for the refs' trace ids, which reads that one column.
+        """
+        homes = set(map(partition_of, refs))
+        own = [file for file in files if file.partition in homes]
+        if not own:
+            return {}
+        window = min(f.first_ns for f in own) - _DAY_NS, max(f.last_ns for f in own) + _DAY_NS
+        candidates = [file for file in files if file.unassigned or file.overlaps(*window)]
+        found = database.execute(
+            f"""SELECT own.ref, list(DISTINCT other.filename)
+            FROM {rows_in(self._store, candidates)} AS other JOIN (
+                SELECT DISTINCT ref, trace_id FROM {rows_in(self._store, own)}
+                WHERE ref IN ({", ".join(map(literal, refs))})
+            ) AS own USING (trace_id) GROUP BY own.ref"""
+        )
+        return {ref: set(names) for ref, names in found.fetchall()}
+
+    def _untagged_holders(self, database: DuckDBPyConnection, files: Sequence[DataFile]) -> list[DataFile]:
+        if not any(file.unassigned for file in files):
+            return []
+        traces = _UNTAGGED_TRACES.format(rows=rows_in(self._store, files))
+        names = self._names(database, files, f"ref IS NULL AND trace_id IS NULL OR trace_id IN ({traces})")
+        return [file for file in files if address(self._store, file) in names]
+
+    def _names(self, database: DuckDBPyConnection, files: Sequence[DataFile], condition: str) -> set[str]:
+        """The addresses of the files with a row that meets `condition`."""
+        if not files:
+            return set()
+        found = database.execute(
+            f"SELECT DISTINCT filename FROM {rows_in(self._store, files)} WHERE {condition}"
+        )
+        return {name for (name,) in found.fetchall()}

@@ -1,0 +1,46 @@
+"""What an engine must do, and choosing one by name."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from agentdiff.assemble import Fragment
+from agentdiff.errors import AgentdiffError
+from agentdiff.scan.grouping import Request
+from agentdiff_collector.store import DataFile, Store
+
+# These two are SQL that DuckDB and Spark read alike.
+UNTAGGED_TRACE = "bool_and(ref IS NULL) OR bool_or(ref IS NULL AND parent_span_id IS NULL AND NOT is_log)"
+"""Of a trace's rows: it may hold a run that has no ref."""
+STRAY_OUTCOME = (
+    "trace_id IS NULL AND ref IS NULL AND name IN ('gen_ai.evaluation.result', 'agentdiff.result')"
+)
+"""Of a row: an evaluator's word that names only a response or a run id, and so may be any ref's."""
+
+
+class Engine(Protocol):
+    """A ref's traces are those with a row that carries it. Its rows are theirs, and its logs in no trace."""
+
+    def locate(
+        self, files: Sequence[DataFile], refs: Sequence[str | None]
+    ) -> dict[str | None, list[DataFile]]:
+        """For each ref, the files that may hold rows of its traces."""
+
+    def fragments(self, files: Sequence[DataFile], ref: str | None, request: Request) -> Iterator[Fragment]:
+        """The fragments of the ref's traces, in any order. Some may turn out to be another ref's."""
+
+
+def engine_named(name: str, store: Store) -> Engine:
+    kind, _, master = name.partition("=")
+    if name == "duckdb":
+        from agentdiff.scan.duckdb_engine import DuckDBEngine
+
+        return DuckDBEngine(store)
+    if kind == "spark":
+        try:
+            from agentdiff.scan.spark_engine import SparkEngine
+        except ModuleNotFoundError as error:
+            raise AgentdiffError(
+                f"--engine spark needs {error.name}. Install agentdiff with its 'spark' extra, and Java 17."
+            ) from None
+        return SparkEngine(store, master or None)
+    raise AgentdiffError(f"unknown engine '{name}'. Choose duckdb, spark, or spark=MASTER.")

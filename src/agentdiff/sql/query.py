@@ -1,0 +1,39 @@
+"""Running one query of the user's."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import duckdb
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.scan.reader import Reader
+from agentdiff.sql.views import connect_to
+from agentdiff_collector.store import DataFile
+
+
+def run_query(reader: Reader, query: str) -> tuple[list[str], Iterator[Sequence[object]]]:
+    """The names of the result's columns, and its rows. A JSON column holds values, not their text."""
+
+    def attempt(files: list[DataFile]) -> tuple[list[str], Iterator[Sequence[object]]]:
+        with connect_to(reader, files) as database:
+            try:
+                result = database.sql(query)
+            except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
+                raise AgentdiffError(str(error)) from None
+            if result is None:
+                return [], iter(())
+            # All the reading is done here, where it can be tried again if a compactor takes a file away.
+            return result.columns, _parsed(result.fetchall(), [str(kind) == "JSON" for kind in result.types])
+
+    if not query.strip():
+        raise AgentdiffError("the query is empty. Try: agentdiff sql 'SHOW TABLES'")
+    try:
+        return reader.listing.read(attempt)
+    except duckdb.Error as error:
+        raise AgentdiffError(str(error)) from None
+
+
+def _parsed(rows: Sequence[Sequence[Any]], is_json: Sequence[bool]) -> Iterator[Sequence[object]]:
+    for row in rows:
+        yield [json.loads(v) if parse and v is not None else v for v, parse in zip(row, is_json, strict=True)]

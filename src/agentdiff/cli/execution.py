@@ -38,7 +38,7 @@ _FLAGS = {
     "validity_path": _flag(
         _words, "--validity-path", "GLOB", "More evaluator files, besides evals/**. Repeatable, or a list."
     ),
-    "repo": _checkouts(Path, "--repo", "DIR", "Act as if started in this directory."),
+    "repo": _checkouts(Path, "--repo", "DIR", "The repository, if not this one. Paths start there."),
     "app_dir": _checkouts(Path, "--app-dir", "DIR", "Where in the repository the command runs."),
     "install_mode": _checkouts(
         InstallMode,

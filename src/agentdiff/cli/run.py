@@ -60,7 +60,7 @@ def run(
         )
     if out or repeats:
         raise AgentdiffError(
-            "--out and --repeats are for a suite that is run alone. With --base, use --report-json and --runs."
+            "--out and --repeats are for a suite run alone. With --base, use --report-json and --runs."
         )
     from agentdiff.runner.comparison import compare_refs
 

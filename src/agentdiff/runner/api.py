@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import chdir
 from pathlib import Path
 
 from agentdiff.config.accepted import read_settings
@@ -69,8 +70,10 @@ def run(
         results=Path(results) if results else None,
         store=os.fspath(store) if store else None,
     )
+    with chdir(request.repo):
+        settings = read_settings()
     try:
-        comparison = compare_refs(request, read_settings())
+        comparison = compare_refs(request, settings)
     except NothingToCompare as error:
         if error.exit_status is ExitStatus.INTERRUPTED:
             raise KeyboardInterrupt from None

@@ -1,4 +1,4 @@
-"""The bench on which passes run: a collector, and for each side the checkouts that its passes take in turn."""
+"""Where passes run: a collector, and for each side the checkouts that its passes take in turn."""
 
 import shutil
 import tempfile

@@ -38,7 +38,7 @@ class BaseCache:
         self._folder = reader.store.cache_dir / "base-passes" / _key(plan, harness)
 
     def passes(self) -> list[list[Run]]:
-        """The runs of the newest passes, at most --runs of them, that are fresh and still whole in the store."""
+        """The runs of the newest --runs passes that are fresh, and still whole in the store."""
         entries = []
         for path in self._folder.glob("*.json"):
             with suppress(OSError, msgspec.DecodeError):
@@ -79,7 +79,7 @@ def _key(plan: Plan, harness: Harness) -> str:
 
 
 def _settings_in(plan: Plan) -> set[str]:
-    """The variables that probably steer the agent: those that its code mentions, and those that name a model."""
+    """The variables that may steer the agent: those that its files mention, and any that names a model."""
     names = [name for name in plan.base.env if name and not _OF_THE_SESSION.fullmatch(name)]
     patterns = (f"-e{name}" for name in names)
     try:

@@ -74,8 +74,8 @@ def describe_capture(captured: Capture) -> str:
     runs = captured.runs
     if not runs and captured.records > 0:
         return (
-            f"Captured {plural(captured.records, 'record')} but no runs: none is a model request, tool call or "
-            "agent. `agentdiff doctor` says what is missing."
+            f"Captured {plural(captured.records, 'record')} but no runs: none is a model request, "
+            "tool call or agent. `agentdiff doctor` says what is missing."
         )
     if not runs:
         return f"Captured no spans. {NO_SPANS_HINT}"

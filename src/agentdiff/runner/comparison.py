@@ -12,11 +12,10 @@ from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.health import health_notes
 from agentdiff.runner.plan import Plan, Side, make_plan, some
 from agentdiff.runner.request import Request
-from agentdiff.runner.session import Session, harness_for, open_session
+from agentdiff.runner.session import Session, harness_for, open_session, reader_for
 from agentdiff.runner.spend import spend_of
 from agentdiff.runner.tasks import format_tasks
 from agentdiff.runner.validity import changed_files, evaluator_notes, uninstalled_notes
-from agentdiff.scan import Reader
 from agentdiff.terminal import say
 from agentdiff.trajectory import explain, semantic_similarity
 from agentdiff.verdicts import Note, Report, Settings, adaptive, compare_cohorts
@@ -44,9 +43,7 @@ def compare_refs(request: Request, settings: Settings) -> Comparison:
     plan = make_plan(request)
     harness = harness_for(plan)
     notes = evaluator_notes(plan, harness.evaluator_paths)
-    reader = Reader(
-        request.store, run_by=request.run_by, task_by=request.task_by, attributes=settings.attributes
-    )
+    reader = reader_for(plan, settings.attributes)
     similarity = semantic_similarity()
     if plan.base.ref == plan.head.ref:
         say("Base and head are the same code, so any difference is noise.", style="yellow")
@@ -104,9 +101,7 @@ def _confirm(
     each_round = spend_of(suspects if filtered else so_far).known_usd / plan.request.runs
     if limit is not None and each_round * repeats > limit - session.spend.known_usd:
         repeats = int((limit - session.spend.known_usd) / each_round)
-        summary = (
-            f"--max-spend left room for {repeats} of the {rerun.repeats} repeats that confirmation needs."
-        )
+        summary = f"--max-spend left room for {repeats} of {rerun.repeats} confirming repeats."
         notes.append(Note(kind="spend", summary=summary))
     if repeats:
         say(
@@ -135,9 +130,10 @@ def _trouble(session: Session) -> ExitStatus | None:
 def _stop_notes(session: Session, plan: Plan) -> list[Note]:
     if session.stopped is None or (session.stopped == "broken" and not session.unfinished):
         return []
+    spent = dollars(session.spend.known_usd)
     reasons = {
         "interrupted": "Interrupted",
-        "spend": f"Stopped at {dollars(session.spend.known_usd)}, over --max-spend {dollars(plan.request.max_spend)}",
+        "spend": f"Stopped at {spent}, over --max-spend {dollars(plan.request.max_spend)}",
         "broken": "Stopped after one side broke twice",
     }
     summary = f"{reasons[session.stopped]}, with {session.unfinished} of the planned passes not made."
@@ -149,12 +145,12 @@ def _spend_notes(session: Session, plan: Plan) -> list[Note]:
     if plan.request.max_spend is None or not spend.unpriced_runs:
         return []
     summary = (
-        f"Cost is unavailable for {spend.unpriced_runs} of {plural(spend.runs, 'run')}, so --max-spend could not "
-        "count them. Price the model under [prices] in agentdiff.toml."
+        f"Cost is unavailable for {spend.unpriced_runs} of {plural(spend.runs, 'run')}, so --max-spend "
+        "could not count them. Price the model under [prices] in agentdiff.toml."
     )
     return [Note(kind="cost", summary=summary)]
 
 
 def _cache_note(passes: int) -> Note:
-    summary = f"Reused {passes} cached {'pass' if passes == 1 else 'passes'} of base from the last 24 hours; the provider may have changed since."
+    summary = f"{passes} of base's passes came from the cache; the provider may have changed since."
     return Note(kind="cache", summary=summary)

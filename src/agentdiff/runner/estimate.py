@@ -15,7 +15,7 @@ from agentdiff.runner.comparison import NothingToCompare
 from agentdiff.runner.harness import Harness
 from agentdiff.runner.plan import Plan, make_plan
 from agentdiff.runner.request import Request
-from agentdiff.runner.session import harness_for, open_session
+from agentdiff.runner.session import harness_for, open_session, reader_for
 from agentdiff.runner.tasks import is_selected
 from agentdiff.scan import Reader
 from agentdiff.verdicts import adaptive
@@ -40,7 +40,7 @@ class Estimate(Struct, kw_only=True, frozen=True):
 def estimate_comparison(request: Request, *, measure: bool) -> Estimate:
     plan = make_plan(request)
     harness = harness_for(plan)
-    reader = Reader(request.store, run_by=request.run_by, task_by=request.task_by)
+    reader = reader_for(plan)
     source, one = (None if measure else _from_store(plan, reader)) or _from_one_pass(plan, harness, reader)
     cached = len(BaseCache(plan, harness, reader).passes()) if request.cache else 0
     lanes = 1 if harness.runs_tasks_concurrently else request.max_concurrency or 1
@@ -70,9 +70,7 @@ def describe_estimate(estimate: Estimate) -> str:
     if "at most" in rows:
         lines[-1] += " The most is reached only if confirmation reruns every task."
     if estimate.one_pass.cost_usd is None:
-        lines.append(
-            "Cost is unavailable, so --max-spend cannot limit it. Price the model under [prices] in agentdiff.toml."
-        )
+        lines.append("Cost is unavailable, so --max-spend cannot limit it. Add the model to [prices].")
     return "\n".join(lines)
 
 

@@ -103,8 +103,8 @@ def health_notes(results: Sequence[PassResult]) -> list[Note]:
     )
     for side, count in unexplained.items():
         summary = (
-            f"The command exited non-zero in {count} of {totals[side]} passes at {side}, yet no run is marked "
-            "as failed. Tag outcomes with agentdiff.passed, or join them with --results."
+            f"The command exited non-zero in {count} of {totals[side]} passes at {side}, yet no run is "
+            "marked as failed. Tag outcomes with agentdiff.passed, or join them with --results."
         )
         only_at_head = "base" not in unexplained
         notes.append(Note(kind="exit_status", summary=summary, forbids_green=only_at_head))

@@ -1,5 +1,6 @@
 """What the user asked for, checked against the repository before anything is installed or spent."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +14,7 @@ from agentdiff.errors import AgentdiffError
 from agentdiff.git import WORKTREE, GitError, git, resolve_commit, working_tree
 from agentdiff.runner.credentials import GITHUB_TOKENS
 from agentdiff.runner.request import Request
+from agentdiff.text_file import read_text
 
 # Set inside a git hook, these would point the agent's git at the user's working tree.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -110,17 +112,10 @@ def label_variables(label: str | None) -> dict[str, str]:
 def read_env_files(paths: Iterable[Path]) -> dict[str, str]:
     values: dict[str, str] = {}
     for path in paths:
-        try:
-            with path.open(encoding="utf-8-sig") as file:
-                values |= {
-                    name: value for name, value in dotenv_values(stream=file).items() if value is not None
-                }
-        except OSError as error:
-            raise AgentdiffError(f"--env-file {path}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            raise AgentdiffError(f"--env-file {path} is not UTF-8 text. Save it as UTF-8.") from error
-        if "\0" in "".join([*values, *values.values()]):
-            raise AgentdiffError(f"--env-file {path} is not UTF-8 text. Save it as UTF-8.")
+        if "\0" in (text := read_text(path)):
+            raise AgentdiffError(f"--env-file {path} is not text. Save it as UTF-8.")
+        parsed = dotenv_values(stream=io.StringIO(text, newline=None))
+        values |= {name: value for name, value in parsed.items() if value is not None}
     return values
 
 

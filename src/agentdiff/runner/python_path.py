@@ -1,4 +1,4 @@
-"""What a pass's Python imports: the checkout's code before any installed copy, and agentdiff after all else."""
+"""What a pass's Python imports: the checkout's code before any installed copy, and agentdiff last."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from agentdiff.runner.install import upwards, users_python
 
 
 class PythonPath:
-    """Learns once how the user's environment reaches into `repository`, then redirects it for each checkout."""
+    """Learns how the user's environment reaches into `repository`, and redirects it for each checkout."""
 
     def __init__(self, repository: Path, app_dir: Path, area: Path, env: Mapping[str, str]) -> None:
         self._repository, self._area = repository, area
@@ -57,7 +57,7 @@ class PythonPath:
         return path.is_relative_to(self._repository) and not any(map(path.is_relative_to, self._ignored))
 
     def _installed_roots(self, search_path: list[str], app_dir: Path) -> Iterator[Path]:
-        """The source directories of those packages in the user's environment that came from this repository."""
+        """The source directories of the installed packages that came from this repository."""
         own = dict(_project_names(upwards(app_dir, self._repository)))
         for info in (info for entry in search_path for info in Path(entry).glob("*.dist-info")):
             package = metadata.Distribution.at(info)
@@ -100,7 +100,7 @@ def _top_level(package: metadata.Distribution) -> set[str]:
 
 
 def _link_agentdiff(folder: Path) -> None:
-    """Link agentdiff and what it needs, so that its pytest plugin and suites work in a ref's own environment."""
+    """Link agentdiff and what it needs, for its pytest plugin and suites in a ref's own environment."""
     links = {module.__name__: Path(module.__path__[0]) for module in (agentdiff, agentdiff_collector)}
     waiting, seen = ["agentdiff_otel"], {"agentdiff_otel"}
     while waiting:

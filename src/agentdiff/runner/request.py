@@ -45,6 +45,8 @@ class Request:
     """The report files. Left from an earlier invocation, they do not make the tree dirty."""
 
     def __post_init__(self) -> None:
+        if not self.repo.is_dir():
+            raise AgentdiffError(f"--repo {self.repo} is not a directory")
         for name in ("runs", "timeout", "max_concurrency", "max_spend"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise AgentdiffError(f"--{name.replace('_', '-')} must be more than 0, not {value:g}")

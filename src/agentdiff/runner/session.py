@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from typing import Literal
 
 from agentdiff.errors import AgentdiffError
@@ -45,6 +45,13 @@ def harness_for(plan: Plan) -> Harness:
         results=request.results,
         allow_holdout_overrun=request.allow_holdout_overrun,
     )
+
+
+def reader_for(plan: Plan, attributes: Sequence[str] = ()) -> Reader:
+    request = plan.request
+    # The default store and the prices are those of the repository under test.
+    with chdir(request.repo):
+        return Reader(request.store, run_by=request.run_by, task_by=request.task_by, attributes=attributes)
 
 
 class Session:

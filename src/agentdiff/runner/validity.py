@@ -33,7 +33,7 @@ def evaluator_notes(plan: Plan, harness_paths: Sequence[str]) -> list[Note]:
             raise AgentdiffError(f"--validity-path '{pattern}' matches no file at either ref")
         patterns += readings
     if changed := _differing(plan, patterns, since=plan.base.commit, until=plan.head.commit):
-        summary = f"Evaluator files differ between the refs, so the sides were measured differently: {some(changed)}."
+        summary = f"Evaluator files differ between the refs: {some(changed)}."
         return [Note(kind="evaluator", summary=summary, confounds=True)]
     return []
 
@@ -43,7 +43,7 @@ def uninstalled_notes(plan: Plan) -> list[Note]:
     folders = upwards(plan.repository / plan.app_dir, plan.repository)
     patterns = [folder / name for folder in folders for name in _MANIFESTS]
     if changed := _differing(plan, patterns, since=plan.base.commit, until=plan.head.commit):
-        summary = f"Both refs ran on the packages already installed, so changes to {some(changed)} were not measured."
+        summary = f"Both refs ran on the packages already installed, though {some(changed)} changed."
         return [Note(kind="environment", summary=summary)]
     return []
 

@@ -35,7 +35,7 @@ class Erased:
 
 
 def erase(store: Store, choose: Choose, *, dry_run: bool = False) -> Erased:
-    """Delete what `choose` selects from the live files. If it is interrupted, running it again finishes it."""
+    """Delete what `choose` selects from the live files. If interrupted, it can be run again."""
     with store.failing_to("delete from"):
         if dry_run:
             files = store.files()

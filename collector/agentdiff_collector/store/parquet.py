@@ -81,7 +81,7 @@ class Draft:
         key = new_key(
             self._partition,
             merged=merged,
-            first_ns=max(self._first_ns, 0),
+            first_ns=self._first_ns,
             last_ns=self._last_ns,
             rows=self.rows,
         )

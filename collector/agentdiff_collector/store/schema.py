@@ -41,6 +41,7 @@ SCHEMA = pa.schema(
 
 # OTLP's times are unsigned. One past this is stored as this, and kept exactly in `extra`.
 _LATEST_NS = 2**63 - 1
+_INT32 = 2**31
 _FIXED_BYTES = 160
 
 Key = tuple[str, int, int]
@@ -120,12 +121,8 @@ def rows_of(records: Iterable[Record]) -> list[Row]:
     return rows
 
 
-def record_id_of(record: Record) -> int:
-    """The same for a resend. Seeded ids under other tags, or at another time, give another."""
-    return _record_id(record, normalize.tags_of(record))
-
-
 def _record_id(record: Record, tags: normalize.Tags) -> int:
+    """The same for a resend. Seeded ids under other tags, or at another time, give another."""
     identity: list[Any] = [record.trace_id, record.span_id, tags.ref, tags.run_id, tags.task, tags.repeat]
     if isinstance(record, Span):
         identity.append(record.start_ns)
@@ -165,15 +162,19 @@ def _row(record: Record, shared: _EncodedOrigin) -> Row:
         extra.time_ns, extra.observed_ns = record.time_ns, record.observed_ns
         extra.severity_number, extra.severity_text = record.severity_number, record.severity_text
         extra.inexact += inexact_in(record.body, "body")
+    # Arrow would refuse these only later, and with them every batch in the same commit.
+    if min(start, end) < 0 or not (-_INT32 <= kind < _INT32 and -_INT32 <= status < _INT32):
+        raise InvalidInput("a record has a time, kind or status that OTLP cannot carry")
     record_id = _record_id(record, tags)
     facts, attributes = _encode(normalize.facts_of(record)), _encode(record.attributes)
     resource, scope, rest = shared.resource, shared.scope, _encode(extra)
+    title, reason = name.encode(), message.encode()
     values = (
-        record_id, isinstance(record, Log), record.trace_id, record.span_id, parent, name, start, end,
-        tags.ref, tags.run_id, kind, status, message, facts, normalize.VERSION,
+        record_id, isinstance(record, Log), record.trace_id, record.span_id, parent, title, start, end,
+        tags.ref, tags.run_id, kind, status, reason, facts, normalize.VERSION,
         attributes, resource, scope, events, links, body, rest,
     )  # fmt: skip
-    texts = (name, message, facts, attributes, resource, scope, events, links, body or b"", rest)
+    texts = (title, reason, facts, attributes, resource, scope, events, links, body or b"", rest)
     key = (record.trace_id or "", start, record_id)
     return Row(key, tags.ref, _FIXED_BYTES + sum(map(len, texts)), values)
 

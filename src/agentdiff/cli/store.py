@@ -33,7 +33,7 @@ def verify(
     """Read every file against its checksums. Exits 1 if one is damaged."""
     from rich.filesize import decimal
 
-    from agentdiff.report.numbers import plural
+    from agentdiff.numbers import plural
     from agentdiff.terminal import say
     from agentdiff_collector.store import verify as checks
 
@@ -59,7 +59,7 @@ def verify(
 @app.command()
 def compact(store: StoreOption = None) -> None:
     """Merge files, drop duplicates, and bring stored facts up to this version."""
-    from agentdiff.report.numbers import plural
+    from agentdiff.numbers import plural
     from agentdiff.terminal import say, working
 
     opened = _existing(store)
@@ -107,9 +107,7 @@ def prune(
     for ref in pruned.refs:
         _tell(f"ref {ref}")
     if policy.max_size is not None and pruned.size_left > policy.max_size and not dry_run:
-        say(
-            f"warning: the store still holds {decimal(pruned.size_left)}, which could not be pruned", "yellow"
-        )
+        say(f"warning: the store is still over {max_size}: the rest is protected or damaged", style="yellow")
     _report(pruned, f", leaving {'about ' if dry_run else ''}{decimal(pruned.size_left)}", dry_run=dry_run)
 
 
@@ -156,7 +154,7 @@ def export(
     store: StoreOption = None,
 ) -> None:
     """Write spans and logs as OTLP JSON Lines, which `agentdiff ingest` reads back with nothing lost."""
-    from agentdiff.report.numbers import plural
+    from agentdiff.numbers import plural
     from agentdiff.terminal import say
     from agentdiff_collector.store.export import Export, replacing
 
@@ -203,21 +201,17 @@ def _age(text: str) -> timedelta:
 
 
 def _size(text: str) -> int:
-    from pydantic import ByteSize, TypeAdapter, ValidationError
-
-    # pydantic alone would read `1,500MB` as one byte, and a bare `10` is more likely a slip than ten bytes.
-    if re.fullmatch(r"[\d.]+ ?([kmgt]i?)?b", text.strip().lower()):
-        try:
-            return int(TypeAdapter(ByteSize).validate_python(text))
-        except ValidationError:
-            pass
-    raise AgentdiffError(f"'{text}' is not a size. Write a number and a unit, such as 500MB or 10GiB.")
+    # A unit is required, since a bare `10` is more likely a slip than ten bytes.
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b", text.strip().lower())
+    if not found:
+        raise AgentdiffError(f"'{text}' is not a size. Write a number and a unit, such as 500MB or 10GiB.")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
 
 
 def _report(erased: "Erased", detail: str, *, dry_run: bool) -> None:
     from rich.filesize import decimal
 
-    from agentdiff.report.numbers import plural
+    from agentdiff.numbers import plural
     from agentdiff.terminal import say
 
     verb = "would delete" if dry_run else "deleted"

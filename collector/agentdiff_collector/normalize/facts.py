@@ -105,7 +105,7 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     arguments: Any = None
     skill: str | None = None
     relayed: bool = False
-    """The client's or the server's side of an MCP call, which the framework may describe as well."""
+    """One side or part of a tool call, such as an MCP server's, that the span around it describes too."""
 
     error: str | None = None
     """Set, if only to "error", when it failed."""

@@ -56,8 +56,8 @@ class Dialect(NamedTuple):
     """Beginnings of attribute names, of which any one shows that a record may be in this dialect."""
     read_span: Callable[[Span, Reading], None] | None = None
     read_log: Callable[[Log, Reading], None] | None = None
-    scopes: tuple[str, ...] = ()
-    """Instrumentation scopes that show the same."""
+    span_names: tuple[str, ...] = ()
+    """Beginnings of span names that show the same."""
 
 
 def event_name(log: Log) -> str:

@@ -1,7 +1,10 @@
 """One record, read by every dialect that it shows signs of."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
+
+import msgspec
 
 from agentdiff_collector.normalize import content
 from agentdiff_collector.normalize.dialects import DIALECTS
@@ -22,6 +25,9 @@ from agentdiff_collector.normalize.usage import usage_of
 from agentdiff_collector.normalize.values import as_arguments, first, is_cut_short, label, parsed, truth
 from agentdiff_collector.records import Log, Record, Span
 
+FACTS_KEY = "agentdiff.facts"
+"""Holds the facts of a record whose content was redacted, and can no longer be read."""
+
 _CONVERSATION = ("gen_ai.conversation.id", "session.id")
 _LOOKS_LIKE_GENAI = re.compile(
     r"(?:^|[._])(?:llm|gen_?ai|(?:prompt|completion|input|output)_?tokens)\b", re.I
@@ -31,6 +37,9 @@ _LOOKS_LIKE_GENAI = re.compile(
 def facts_of(record: Record) -> Facts:
     """Never raises: what cannot be understood is kept as a gap in the facts."""
     origin, attributes = record.origin, record.attributes
+    if type(stored := attributes.get(FACTS_KEY)) is str:
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(stored, type=Facts)
     _, run_id, task, repeat = tags_of(record)
     facts = Facts(run_id=run_id, task=task, repeat=repeat, service=label(origin.resource.get("service.name")))
     facts.conversation = label(first(attributes, _CONVERSATION) or first(origin.resource, _CONVERSATION))
@@ -48,7 +57,7 @@ def facts_of(record: Record) -> Facts:
 
 
 @lru_cache(maxsize=1024)
-def _signs(scope: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool]:
+def _signs(name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool]:
     """The dialects to try, whether any attribute is ours, and whether any looks like GenAI.
 
     An instrumentor writes the same few sets of keys again and again.
@@ -56,7 +65,7 @@ def _signs(scope: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool
     dialects = tuple(
         dialect
         for dialect in DIALECTS
-        if scope in dialect.scopes or any(key.startswith(dialect.marks) for key in keys)
+        if name.startswith(dialect.span_names) or any(key.startswith(dialect.marks) for key in keys)
     )
     ours = any(key.startswith(("agentdiff.", "test.case.")) for key in keys)
     return dialects, ours, any(map(_LOOKS_LIKE_GENAI.search, keys))
@@ -64,7 +73,8 @@ def _signs(scope: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool
 
 def _read(record: Record, facts: Facts) -> None:
     reading = Reading(facts)
-    dialects, ours, looks_like_genai = _signs(record.origin.scope_name, tuple(record.attributes))
+    name = record.name.partition(" ")[0] if isinstance(record, Span) else ""
+    dialects, ours, looks_like_genai = _signs(name, tuple(record.attributes))
     if isinstance(record, Span):
         for dialect in dialects:
             if dialect.read_span:
@@ -79,7 +89,7 @@ def _read(record: Record, facts: Facts) -> None:
             if dialect.read_log:
                 dialect.read_log(record, reading)
         facts.error = label(reading.error)
-    if dialects or looks_like_genai:
+    if facts.dialect is None and (dialects or looks_like_genai):
         facts.dialect = dialects[-1].name if dialects else "unknown"
     if ours:
         _read_our_attributes(record, facts)

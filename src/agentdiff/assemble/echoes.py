@@ -110,6 +110,8 @@ def _completed(step: Step, echo: Step) -> Step:
 
 def _absorb(home: Fragment, echo: Fragment) -> None:
     home.run = replace(home.run, prompt=home.run.prompt or echo.run.prompt)
+    if echo.echo == "logs":
+        home.run = replace(home.run, output=home.run.output or echo.run.output)
     home.record_ids = home.record_ids + echo.record_ids
     home.outcomes = home.outcomes + echo.outcomes
 

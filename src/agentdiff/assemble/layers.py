@@ -17,7 +17,10 @@ def without_layers(acts: list[Act]) -> list[Act]:
     twins = _twins(acts)
     for act in acts:
         if act in twins:
-            twins[act].facts = merged(twins[act].facts, act.facts)
+            facts = twins[act].facts = merged(twins[act].facts, act.facts)
+            # Claude Code's spans have a few of the arguments, and its log records all.
+            if act.from_log and act.facts.arguments is not None:
+                facts.arguments = act.facts.arguments
         elif act.parent in twins:
             act.parent = twins[act.parent]
     return [act for act in acts if act not in twins]

@@ -75,7 +75,9 @@ def _turns(outermost: list[Act]) -> dict[Act, int]:
             before, now = previous.facts, act.facts
             if act.invocation is not previous.invocation:
                 turn += act.invocation is not None and previous.invocation is not None
-            elif before.history and now.history and now.history > before.history + 1:
+            elif (
+                act.invocation is None and before.history and now.history and now.history > before.history + 1
+            ):
                 turn += now.prompt != before.prompt
         turns[act] = turn
     return turns

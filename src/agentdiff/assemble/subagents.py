@@ -5,22 +5,43 @@ from agentdiff_collector.normalize import Facts
 
 
 def with_undeclared_subagents(acts: list[Act]) -> list[Act]:
-    """A conversation of its own inside a tool call is a subagent, named after the tool."""
+    """A call that names a subagent has one inside it. So has a call with a conversation of its own."""
     _move_into_spanless_calls(acts)
-    agents: dict[Act, Act] = {}
-    declared = {act.parent for act in acts if act.kind == "agent"}
+    _move_into_logged_calls(acts)
+    names = {act: name for act in acts if (name := _delegate(act))}
     for act in acts:
-        tool = act.parent
-        if act.kind != "llm" or tool is None or tool.kind != "tool" or tool in agents or tool in declared:
-            continue
-        if act.facts.system_prompt or act.facts.tool_definitions or act.facts.calls:
-            facts = Facts(name=tool.facts.name)
-            agents[tool] = Act("agent", facts, act.start_ns, None, None, tool, tool.agent)
+        tool, facts = act.parent, act.facts
+        converses = facts.system_prompt or facts.tool_definitions or facts.calls
+        if tool and tool.kind == "tool" and act.kind == "llm" and converses:
+            names.setdefault(tool, tool.facts.name or "")
+    declared = {act.parent for act in acts if act.kind == "agent"}
+    agents = {
+        tool: Act("agent", Facts(name=name), tool.start_ns, None, None, tool, tool.agent)
+        for tool, name in names.items()
+        if tool not in declared
+    }
     for act in acts:
         if act.parent in agents:
             act.parent = agents[act.parent]
             act.agent = act.parent.facts.name
     return acts + list(agents.values())
+
+
+def _delegate(act: Act) -> str | None:
+    if act.kind == "tool" and type(act.facts.arguments) is dict:
+        name = act.facts.arguments.get("subagent_type") or act.facts.arguments.get("coworker")
+        return name if type(name) is str else None
+    return None
+
+
+def _move_into_logged_calls(acts: list[Act]) -> None:
+    """Log records have no parents: a subagent's are those of no known agent, while the call to it ran."""
+    for call in acts:
+        if call.from_log and _delegate(call):
+            for act in acts:
+                inside = call.start_ns < act.start_ns <= (call.end_ns or 0)
+                if inside and act.from_log and act.facts.agent is None:
+                    act.parent = call
 
 
 def _move_into_spanless_calls(acts: list[Act]) -> None:

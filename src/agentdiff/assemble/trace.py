@@ -89,7 +89,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
     return Fragment(
         run=run,
         record_ids=sorted({row.record_id for row in own}),
-        named=run_id is not None,
+        named=run_id is not None and own[0].facts.case != "harness",
         is_run=is_run,
         echo=_echo(walked, spans),
         call_ids=[act.facts.call_id for act in acts],
@@ -129,10 +129,11 @@ def _run_id(case: Case, rows: list[Row], attributes: dict[str, str], options: Op
 
 def _extent(case: Case, walked: Walk, has_asides: bool) -> tuple[int, int]:
     """When the run began and ended. The time that its judge took is not its own."""
-    nodes = [node for node in walked.nodes if node.facts.kind] if has_asides else []
+    inner = has_asides or case.tops[0].row.is_log
+    nodes = [node for node in walked.nodes if node.facts.kind and not node.facts.case] if inner else []
     nodes = nodes or [node for node in case.tops if node.facts.kind or not node.row.is_log] or case.tops
     starts = [node.row.start_ns for node in nodes] + [act.start_ns for act in walked.acts if act.from_log]
-    return min(starts), max(node.row.end_ns for node in nodes)
+    return min(starts), max(node.row.end_ns or node.row.start_ns for node in nodes)
 
 
 def _prompt(walked: Walk, acts: list[Act]) -> str | None:
@@ -147,7 +148,7 @@ def _prompt(walked: Walk, acts: list[Act]) -> str | None:
 
 def _answer(walked: Walk, acts: list[Act]) -> str | None:
     given = [node for node in walked.invocations if node.facts.output]
-    final = max(given, key=lambda node: node.row.end_ns) if given else None
+    final = max(given, key=lambda node: node.row.end_ns or node.row.start_ns) if given else None
     if final and final.facts.dialect == "genai":
         return final.facts.output
     last = next((act for act in reversed(acts) if act.kind == "llm" and not _is_in_a_call(act)), None)

@@ -94,6 +94,7 @@ def _attach_logs(logs: list[Row], copies: dict[str | None, list[Node]]) -> list[
     """Give each log record to its span, and return the nodes that have no span to go under."""
     loose: list[Node] = []
     spoken_of: dict[Node, None] = {}
+    invoked: dict[Node | None, Node] = {}
     for row in logs:
         kind = row.facts.kind
         if kind == "message" and row.span_id and row.span_id not in copies:
@@ -103,15 +104,28 @@ def _attach_logs(logs: list[Row], copies: dict[str | None, list[Node]]) -> list[
             spoken_of[loose[-1]] = None
             continue
         span = _nearest(row, copies[row.span_id]) if row.span_id in copies else None
-        if span and (kind in (None, "message") or kind == span.facts.kind):
+        if span and (kind in (None, "message") or _describes(row, span)):
             span.logs.append(row)
             if kind is not None:
                 spoken_of[span] = None
+        elif kind == "agent":
+            # Where there are only log records, those that follow an invocation's are its children.
+            invoked[span] = Node(row, row.facts)
+            (span.children if span else loose).append(invoked[span])
         else:
-            (span.children if span else loose).append(Node(row, row.facts))
+            parent = invoked.get(span, span)
+            (parent.children if parent else loose).append(Node(row, row.facts))
     for node in spoken_of:
         node.facts = _with_logs(node.facts, node.logs)
     return loose
+
+
+def _describes(log: Row, span: Node) -> bool:
+    """Whether a log record is about the very span that it points at, and not about something inside it."""
+    ours, theirs = log.facts, span.facts
+    if ours.kind == "tool":
+        return theirs.kind == "tool" and ours.call_id == theirs.call_id and not theirs.relayed
+    return ours.kind == theirs.kind
 
 
 def _with_logs(facts: Facts, logs: list[Row]) -> Facts:

@@ -1,0 +1,18 @@
+"""Turns what an agent returns into a transcript. Standard library only: no framework is imported."""
+
+from agentdiff.adapters.claude import from_claude_agent_sdk
+from agentdiff.adapters.langgraph import from_langgraph
+from agentdiff.adapters.openai_agents import from_openai_agents
+from agentdiff.adapters.openai_chat import from_openai_messages
+from agentdiff.adapters.returned import transcript_of
+from agentdiff.adapters.transcript import Entry, Transcript
+
+__all__ = [
+    "Entry",
+    "Transcript",
+    "from_claude_agent_sdk",
+    "from_langgraph",
+    "from_openai_agents",
+    "from_openai_messages",
+    "transcript_of",
+]

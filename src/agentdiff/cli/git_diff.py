@@ -1,0 +1,35 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from agentdiff.errors import ExitStatus
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+def git_diff(
+    base: Annotated[
+        str | None,
+        Option(metavar="REF", help="Measure from where this branch left REF. Default: base_commit, or HEAD."),
+    ] = None,
+    config: Annotated[
+        Path | None,
+        # AGENTDIFF_CONFIG already names the settings file.
+        Option(metavar="FILE", envvar="AGENTDIFF_GIT_DIFF_CONFIG", help="YAML with the limits to assert."),
+    ] = None,
+    format: Annotated[Format, Option(help="What to print.")] = Format.text,
+) -> None:
+    """Measure the size and spread of a change, uncommitted and untracked files included."""
+    from agentdiff.changes.evaluation import evaluate
+    from agentdiff.changes.limits import Settings, read_settings
+
+    settings = read_settings(config) if config else Settings()
+    evaluation = evaluate(base or settings.base_commit or "HEAD", settings.assertions, Path.cwd())
+    print(evaluation.as_json() if format is Format.json else evaluation.as_text())
+    if not evaluation.passed:
+        raise Exit(ExitStatus.GATE_FAILED)

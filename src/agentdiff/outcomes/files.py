@@ -1,0 +1,92 @@
+"""Reads a results file. Its format is told from its content, since people name these files anything."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.outcomes.columns import EXPECTED, is_header, rows_of
+from agentdiff.outcomes.junit import junit_rows
+from agentdiff.outcomes.rows import Row
+from agentdiff.text_file import read_text
+
+Entries = Iterator[tuple[str, Any]]
+"""Each entry's place in the file, and its fields."""
+
+_BLANK = re.compile(r"\s*")
+_HEADER_WITHIN = 50
+
+
+def read_rows(path: Path) -> list[Row]:
+    text = read_text(path)
+    try:
+        match text.lstrip()[:1]:
+            case "<":
+                rows = junit_rows(text.lstrip())
+            case "{" | "[":
+                rows = rows_of(_json_entries(text))
+            case "":
+                rows = []
+            case _:
+                rows = rows_of(_csv_entries(text))
+    except (ValueError, csv.Error) as error:
+        raise AgentdiffError(f"{path}: {error}") from None
+    except RecursionError:
+        raise AgentdiffError(f"{path} is nested too deeply") from None
+    if not rows:
+        raise AgentdiffError(f"{path} holds no outcomes or scores")
+    return rows
+
+
+def _json_entries(text: str) -> Entries:
+    """JSON Lines, an array, or an object with an array under "results"."""
+    position, line, decoder = 0, 1, json.JSONDecoder()
+    while (start := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", position, start)
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+        if isinstance(value, dict) and isinstance(value.get("results"), list):
+            value = value["results"]
+        if isinstance(value, list):
+            yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"line {line}", value
+        line += text.count("\n", start, position)
+
+
+def _csv_entries(text: str) -> Entries:
+    delimiter, header_row = _find_header(text)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    header: list[str] = []
+    try:
+        for number, cells in enumerate(reader):
+            if number == header_row:
+                header = cells
+            # Files that were joined end to end repeat their header.
+            elif header and cells != header and any(map(str.strip, cells)):
+                if any(map(str.strip, cells[len(header) :])):
+                    raise ValueError(
+                        f"line {reader.line_num} has more cells than the header. Quote its commas."
+                    )
+                yield f"line {reader.line_num}", dict(zip(header, cells, strict=False))
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num}: {error}") from None
+
+
+def _find_header(text: str) -> tuple[str, int]:
+    """The delimiter under which some row names the columns that are needed, and that row's index."""
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    for delimiter in ",;\t|":
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        for number, cells in zip(range(_HEADER_WITHIN), rows, strict=False):
+            if is_header(cells):
+                return delimiter, number
+    raise ValueError(f"found no header row. {EXPECTED}")

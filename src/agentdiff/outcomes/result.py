@@ -1,0 +1,42 @@
+"""The outcome of one attempt, and the record that attaches it to a stored run."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from agentdiff.model import Run
+from agentdiff.recording.conventions import SCOPE, outcome_attributes, present
+from agentdiff_collector.normalize.outcomes import RESULT_EVENT
+from agentdiff_collector.records import Log, Origin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    task: str | None = None
+    """Renames the run's task."""
+    passed: bool | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)
+    scorer_versions: Mapping[str, str] = field(default_factory=dict)
+    measures: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+
+    def record_for(self, run: Run) -> Log:
+        attributes = {
+            "agentdiff.task": self.task,
+            "agentdiff.error": self.error,
+            # A run that is made of log records alone has no trace to be found by.
+            "agentdiff.run_id": None if run.trace_ids else run.run_id,
+            **outcome_attributes(self.passed, self.scores),
+            **{f"agentdiff.scorer_version.{name}": version for name, version in self.scorer_versions.items()},
+            **{f"agentdiff.measure.{name}": value for name, value in self.measures.items()},
+        }
+        return Log(
+            origin=Origin(
+                resource=present({"agentdiff.ref": run.ref, "agentdiff.repeat": run.repeat}), scope_name=SCOPE
+            ),
+            trace_id=run.trace_ids[0] if run.trace_ids else None,
+            span_id=run.root_span_id,
+            event_name=RESULT_EVENT,
+            time_ns=time.time_ns(),
+            attributes=present(attributes),
+        )

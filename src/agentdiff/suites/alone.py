@@ -1,0 +1,117 @@
+"""Running a suite on the code as it stands, to be compared later."""
+
+import math
+import os
+import sys
+import tempfile
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agentdiff.config.redaction import read_redaction
+from agentdiff.errors import AgentdiffError, ComparisonError, ExitStatus
+from agentdiff.git import current_ref, project_root
+from agentdiff.numbers import dollars, plural
+from agentdiff.runner.bench import _tagged as tagged
+from agentdiff.runner.capture import NO_REF
+from agentdiff.runner.collecting import collector_for
+from agentdiff.runner.environment import child_environment, new_repeat
+from agentdiff.runner.harness import Finished, Pass
+from agentdiff.runner.process import Interrupted, interruption, run_group, tail
+from agentdiff.scan import Reader
+from agentdiff.suites.harness import SuiteHarness
+from agentdiff.suites.judging import Judged
+from agentdiff.suites.results import write_results
+from agentdiff.terminal import one_line, printable, say
+
+
+def run_alone(
+    *,
+    suite: Path,
+    agent: str | None,
+    split: str | None,
+    repeats: int,
+    out: Path | None,
+    allow_holdout_overrun: bool,
+    tasks: Sequence[str],
+    store: str | None,
+) -> int:
+    """Failed tasks are data, so the exit status is 0 once every run is recorded."""
+    here = Path.cwd()
+    harness = SuiteHarness(
+        suite,
+        app_dir=here,
+        agent=agent,
+        split=split,
+        allow_holdout_overrun=allow_holdout_overrun,
+        in_place=True,
+    )
+    if out is not None and (out.is_dir() or not out.parent.is_dir()):
+        raise AgentdiffError(f"cannot write {out}: --out names a file in a directory that exists")
+    reader, ref = Reader(store), current_ref() or NO_REF
+    runs: list[Judged] = []
+    with interruption() as stop, collector_for(reader.store.location, None) as endpoint:
+        try:
+            for number in range(repeats):
+                say(f"[{number + 1}/{repeats}] {harness.suite.name}", style="dim")
+                with tempfile.TemporaryDirectory(prefix="agentdiff-suite-") as scratch:
+                    runs += _run_pass(harness, _pass(endpoint, ref, Path(scratch), tasks), reader, stop)
+        except Interrupted:
+            say("Interrupted.", style="yellow")
+        finally:
+            if runs:
+                print(printable("\n".join(_summary(harness, runs, ref))))
+            if runs and out is not None:
+                write_results(out, harness.suite, harness.split, runs)
+                say(f"Wrote {out}. Compare two such files with: agentdiff diff BASE_FILE HEAD_FILE")
+    return ExitStatus.INTERRUPTED if stop.is_set() else ExitStatus.DONE
+
+
+def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str]) -> Pass:
+    repeat, root = new_repeat(), project_root()
+    # agentdiff may be installed as a tool, apart from the environment that the agent's packages are in.
+    active = os.environ.get("VIRTUAL_ENV")
+    return Pass(
+        root=root,
+        app_dir=Path.cwd(),
+        scratch=scratch,
+        ref=ref,
+        repeat=repeat,
+        tasks=tuple(tasks),
+        python=str(Path(active, "bin/python")) if active else sys.executable,
+        env=child_environment(endpoint, ref=ref, repeat=repeat, workspace=root, tasks=tasks),
+    )
+
+
+def _run_pass(harness: SuiteHarness, this: Pass, reader: Reader, stop: threading.Event) -> Iterator[Judged]:
+    invocation, log = harness.prepare(this), this.scratch / "log"
+    env = {name: value for name, value in {**this.env, **invocation.env}.items() if value is not None}
+    status = run_group(
+        invocation.command, cwd=this.app_dir, env=env, stdout=log, stderr=log, timeout=math.inf, stop=stop
+    )
+    exported = [run for run in reader.runs(this.ref) if run.repeat == this.repeat]
+    graded = harness.grade(this, Finished(exit_status=status or 0, stdout=log, stderr=log, runs=exported))
+    records = [tagged(record, this) for run in graded.runs for record in run.records]
+    reader.store.append(read_redaction().apply(records))
+    yield from graded.runs
+    if graded.refusal:
+        raise AgentdiffError(graded.refusal)
+    if not graded.complete:
+        raise ComparisonError(f"the agent's process ended early, with status {status}.\n{tail(log)}".strip())
+
+
+def _summary(harness: SuiteHarness, runs: Sequence[Judged], ref: str) -> Iterator[str]:
+    by_task = defaultdict(list)
+    for run in runs:
+        by_task[one_line(run.observed.task)].append(run)
+    yield f"Suite {one_line(harness.suite.name)} ({harness.suite.hash}), {harness.split} split, at {ref[:18]}"
+    width = max(map(len, by_task))
+    for task, repeats in by_task.items():
+        costs = [run.observed.cost_usd for run in repeats if run.observed.cost_usd is not None]
+        cost = f"{dollars(sum(costs) / len(costs))} a run" if costs else "cost unavailable"
+        yield f"  {task:<{width}}  {sum(not run.failures for run in repeats)}/{len(repeats)} passed  {cost}"
+        reasons = Counter(reason for run in repeats for reason in run.failures)
+        yield from (f"    - {one_line(reason, 200)}" for reason, _ in reasons.most_common(5))
+    yield f"{sum(not run.failures for run in runs)} of {plural(len(runs), 'run')} passed."
+    yield from harness.notes

@@ -1,0 +1,190 @@
+"""A suite as something that the runner can execute: one worker process for each pass."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import agentdiff
+from agentdiff.errors import AgentdiffError
+from agentdiff.git import project_root
+from agentdiff.numbers import plural
+from agentdiff.runner.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.runner.process import run_group
+from agentdiff.runner.tasks import is_selected
+from agentdiff.suites.holdout import check_budget, spend_use
+from agentdiff.suites.judging import Judged, judge
+from agentdiff.suites.schema import Task, checked_target
+from agentdiff.suites.suite import Suite, read_suite
+from agentdiff.terminal import one_line, say
+from agentdiff.worker import jobs
+
+_SCORER_SECONDS = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graded:
+    """A finished pass."""
+
+    runs: list[Judged]
+    complete: bool
+    refusal: str | None
+
+
+class SuiteHarness:
+    runs_tasks_concurrently = False
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        app_dir: Path,
+        agent: str | None,
+        split: str | None,
+        allow_holdout_overrun: bool,
+        in_place: bool = False,
+    ) -> None:
+        self.suite, self.split = read_suite(path), split or "dev"
+        self._app_dir, self._agent, self._in_place = app_dir, agent, in_place
+        self._allow_overrun = allow_holdout_overrun
+        self._lock = threading.Lock()
+        self._spent = False
+        self._said: set[tuple[str, str]] = set()
+        self._prepared: dict[str, tuple[Suite, list[Task]]] = {}
+        self._agent_of(self.suite)
+        if not self.suite.tasks(self.split):
+            cure = (
+                "Set holdout_fraction: 0, or pass --split all."
+                if self.split == "dev"
+                else "Raise holdout_fraction."
+            )
+            raise AgentdiffError(f"{path} has no tasks in its {self.split} split. {cure}")
+        if self.split != "dev" and self.suite.tasks("holdout"):
+            check_budget(self.suite, allow_overrun=allow_holdout_overrun)
+
+    @property
+    def identity(self) -> str:
+        return f"suite {self.suite.hash} {self._agent} {self.split}"
+
+    @property
+    def evaluator_paths(self) -> Sequence[str]:
+        folder = self.suite.path.resolve().parent
+        templates = sorted({folder / task.workspace for task in self.suite.content.tasks if task.workspace})
+        # A workspace that holds the suite holds the agent too, whose changes are what is being compared.
+        fixtures = [path for path in templates if not folder.is_relative_to(path.resolve())]
+        return [os.path.relpath(path, self._app_dir) for path in (folder / self.suite.path.name, *fixtures)]
+
+    @property
+    def notes(self) -> list[str]:
+        held_out = len(self.suite.tasks("holdout")) if self.split == "dev" else 0
+        summary = f"The suite holds out {held_out} of {plural(len(self.suite.content.tasks), 'task')}"
+        return [f"{summary}, which did not run. --split all includes them."] if held_out else []
+
+    def prepare(self, this: Pass) -> Invocation:
+        suite = self._suite_at(this)
+        tasks = [task for task in suite.tasks(self.split) if is_selected(task.id, this.tasks)]
+        if not any(is_selected(task.id, this.tasks) for task in (*tasks, *self.suite.tasks(self.split))):
+            raise AgentdiffError(f"--evals selects no task in the {self.split} split of {self.suite.path}")
+        self._spend_holdout(this.tasks)
+        self._prepared[this.repeat] = (suite, tasks)
+        job = jobs.AgentJob(
+            agent=self._agent_of(suite),
+            scorers=[check.value for task in tasks for check in task.checks_of("python")],
+            assignments=[_assignment(suite, task) for task in tasks],
+            in_disposable_checkout=not self._in_place,
+        )
+        # A ref may depend on another version of agentdiff, whose worker would not understand this job.
+        (this.scratch / "path").mkdir()
+        (this.scratch / "path/agentdiff").symlink_to(agentdiff.__path__[0])
+        return _worker(this, self._folder_at(this), "agent", job)
+
+    def finish(self, this: Pass, finished: Finished) -> Outcome:
+        graded = self.grade(this, finished)
+        for run in graded.runs:
+            if run.failures and (key := (this.ref, run.observed.task)) not in self._said:
+                self._said.add(key)
+                say(
+                    one_line(
+                        f"  {run.observed.task} failed at {this.ref[:12]}: {'; '.join(run.failures)}", 300
+                    ),
+                    "dim",
+                )
+        records = [record for run in graded.runs for record in run.records]
+        return Outcome(records=records, notes=self.notes, crashed=not graded.complete)
+
+    def grade(self, this: Pass, finished: Finished) -> Graded:
+        suite, tasks = self._prepared.pop(this.repeat)
+        answers = list(jobs.read_all(this.scratch / "agent.answers"))
+        attempts = [answer for answer in answers if isinstance(answer, jobs.Attempt)]
+        return Graded(
+            runs=judge(suite, attempts, finished.runs, lambda job: _score(this, self._folder_at(this), job)),
+            complete=len(attempts) == len(tasks),
+            refusal=next((answer.reason for answer in answers if isinstance(answer, jobs.Refusal)), None),
+        )
+
+    def _suite_at(self, this: Pass) -> Suite:
+        """The ref's own copy of the suite. A ref from before the suite was written gets the user's."""
+        own = self._folder_at(this) / self.suite.path.name
+        return read_suite(own) if own.exists() and not self._in_place else self.suite
+
+    def _folder_at(self, this: Pass) -> Path:
+        """The suite's folder in this checkout, from which the agent and scorers may be imported."""
+        folder, repository = self.suite.path.parent.resolve(), project_root(self._app_dir)
+        return this.root / folder.relative_to(repository) if folder.is_relative_to(repository) else folder
+
+    def _agent_of(self, suite: Suite) -> str:
+        if not (agent := self._agent or suite.content.agent or self.suite.content.agent):
+            raise AgentdiffError(
+                f"name the agent: pass --agent module:function, or set 'agent' in {suite.path}"
+            )
+        try:
+            return checked_target(agent)
+        except ValueError as error:
+            raise AgentdiffError(f"--agent {error}") from None
+
+    def _spend_holdout(self, patterns: Sequence[str]) -> None:
+        held_out = [task.id for task in self.suite.tasks("holdout") if is_selected(task.id, patterns)]
+        with self._lock:
+            if held_out and self.split != "dev" and not self._spent:
+                number = spend_use(self.suite, held_out, allow_overrun=self._allow_overrun)
+                say(f"Holdout use {number} of {self.suite.content.max_holdout_reveals}.")
+                self._spent = True
+
+
+def _assignment(suite: Suite, task: Task) -> jobs.Assignment:
+    return jobs.Assignment(
+        task=task.id,
+        turns=task.turns or [task.input],
+        template=task.workspace and str((suite.path.parent / task.workspace).resolve()),
+        measures_change=bool(task.checks_of("git-diff")),
+    )
+
+
+def _worker(this: Pass, folder: Path, name: str, job: object) -> Invocation:
+    job_file, answers = this.scratch / f"{name}.job", this.scratch / f"{name}.answers"
+    jobs.append(job_file, job)
+    search_path = filter(None, [this.env.get("PYTHONPATH"), str(this.scratch / "path")])
+    return Invocation(
+        command=[this.python, "-m", "agentdiff.worker", str(job_file), str(answers), str(folder)],
+        env={"PYTHONPATH": os.pathsep.join(search_path)},
+    )
+
+
+def _score(this: Pass, folder: Path, job: jobs.ScoringJob) -> list[jobs.Score]:
+    """Scorers run after the agent's spans are in, and untraced, so that a judge's calls are not the agent's."""
+    worker = _worker(this, folder, "scorers", job)
+    env = {**this.env, **worker.env, "OTEL_SDK_DISABLED": "true", "AGENTDIFF_ACTIVE": None}
+    log = this.scratch / "scorers.log"
+    run_group(
+        worker.command,
+        cwd=this.app_dir,
+        env={name: value for name, value in env.items() if value is not None},
+        stdout=log,
+        stderr=log,
+        timeout=_SCORER_SECONDS * len(job.requests),
+        stop=threading.Event(),
+    )
+    return [
+        answer for answer in jobs.read_all(this.scratch / "scorers.answers") if isinstance(answer, jobs.Score)
+    ]

@@ -1,0 +1,74 @@
+"""From a pass's attempts to the outcome of each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+from agentdiff.model import Run
+from agentdiff.outcomes.result import Result
+from agentdiff.suites.checks import change_failures, failures, score_failures
+from agentdiff.suites.evidence import Evidence, evidence_of
+from agentdiff.suites.schema import Check, Task
+from agentdiff.suites.suite import Suite
+from agentdiff.worker.jobs import Attempt, Observed, Score, ScoringJob
+from agentdiff_collector.records import Record
+
+SUITE_VERSION = "suite"
+"""The suite's hash is kept as the version of a scorer of this name, so that two hashes confound."""
+
+_UNANSWERED = Score(value=None, version=None, error="a fatal error, or timed out")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    observed: Observed
+    result: Result
+    failures: list[str]
+    duration_ms: float
+    records: Sequence[Record]
+
+
+def judge(
+    suite: Suite,
+    attempts: Sequence[Attempt],
+    exported: Sequence[Run],
+    score: Callable[[ScoringJob], list[Score]],
+) -> list[Judged]:
+    tasks = {task.id: task for task in suite.content.tasks}
+    cases = []
+    for attempt in attempts:
+        task = tasks[attempt.task]
+        evidence = evidence_of(attempt, task.turns or task.input, exported)
+        cases.append((task, attempt, evidence, [] if attempt.error else task.checks_of("python")))
+    requests = [(check.value, evidence.observed) for _, _, evidence, scorers in cases for check in scorers]
+    scores = chain(score(ScoringJob(requests)) if requests else (), repeat(_UNANSWERED))
+    return [
+        _judged(suite, task, attempt, evidence, [(check, next(scores)) for check in scorers])
+        for task, attempt, evidence, scorers in cases
+    ]
+
+
+def _judged(
+    suite: Suite, task: Task, attempt: Attempt, evidence: Evidence, scored: list[tuple[Check, Score]]
+) -> Judged:
+    if attempt.error:
+        reasons = [f"the agent raised {attempt.error}"]
+    else:
+        reasons = [*failures(task, evidence.observed), *change_failures(task, attempt.change)]
+        reasons += [reason for check, score in scored for reason in score_failures(check, score)]
+    versions = {check.score_name: score.version for check, score in scored if score.version}
+    result = Result(
+        task=task.id,
+        passed=not reasons,
+        scores={check.score_name: float(score.value) for check, score in scored if score.value is not None},
+        scorer_versions={**versions, SUITE_VERSION: suite.hash},
+        measures=attempt.change,
+        error=attempt.error,
+    )
+    return Judged(
+        observed=evidence.observed,
+        result=result,
+        failures=reasons,
+        duration_ms=(attempt.turns[-1].end_ns - attempt.turns[0].start_ns) / 1e6,
+        records=[*evidence.records, *map(result.record_for, evidence.runs)],
+    )

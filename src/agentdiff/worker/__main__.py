@@ -1,0 +1,28 @@
+"""python -m agentdiff.worker JOB ANSWERS SUITE_FOLDER"""
+
+import sys
+from pathlib import Path
+
+from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.worker.attempts import attempts
+from agentdiff.worker.jobs import AgentJob, Refusal, append, read_all
+from agentdiff.worker.scores import scores
+from agentdiff.worker.stand_in import stand_in_for_tracediff
+
+
+def main(job_file: str, answers: str, suite_folder: str) -> int:
+    sys.path[:0] = [str(Path.cwd()), suite_folder]
+    stand_in_for_tracediff()
+    [job] = read_all(Path(job_file))
+    try:
+        for answer in attempts(job, Path(answers).parent) if isinstance(job, AgentJob) else scores(job):
+            append(Path(answers), answer)
+    except AgentdiffError as error:
+        append(Path(answers), Refusal(str(error)))
+        print(f"error: {error}", file=sys.stderr)
+        return ExitStatus.BAD_INPUT
+    return ExitStatus.DONE
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

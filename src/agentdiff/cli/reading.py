@@ -18,7 +18,7 @@ def reading(
     engine: str = "duckdb",
     may_be_empty: bool = False,
 ) -> Iterator[Reader]:
-    """With `may_be_empty`, an empty store earns a hint instead of an error, so that scripts get their no rows."""
+    """With `may_be_empty`, an empty store earns a hint and no error, so that a script just gets no rows."""
     reader = Reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
     try:
         reader.require_data()

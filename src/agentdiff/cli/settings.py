@@ -3,9 +3,11 @@
 `--max-runs` is `AGENTDIFF_MAX_RUNS`, then `max_runs` in the command's own table, then `max_runs` at the top.
 """
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
+from typer import BadParameter, Context
 from typer.core import TyperGroup, TyperOption
 
 from agentdiff.cli.commands import COMMANDS, build
@@ -16,7 +18,8 @@ from agentdiff.errors import AgentdiffError
 def apply_settings(program: TyperGroup, config: ConfigFile) -> None:
     for name, command in program.commands.items():
         own = config.content.get(name)
-        values = config.content | (own if isinstance(own, dict) else {})
+        table = own if isinstance(own, dict) else {}
+        values = config.content | table
         for key, option in _options(command):
             option.envvar = option.envvar or f"AGENTDIFF_{key.upper()}"
             option.show_envvar = False
@@ -24,6 +27,8 @@ def apply_settings(program: TyperGroup, config: ConfigFile) -> None:
             if key in values and key != "store" and not isinstance(values[key], dict):
                 option.default = _as_typed(values[key], multiple=option.multiple)
                 option.required = False
+                if option.envvar not in os.environ:
+                    _check_value(program, option, f"{config.path}: {name + '.' if key in table else ''}{key}")
 
 
 def check_keys(config: ConfigFile) -> None:
@@ -47,6 +52,14 @@ def check_keys(config: ConfigFile) -> None:
                     raise config.unknown_key(f"{name}.{key}", keys[name])
         elif name not in anywhere or isinstance(value, dict):
             raise config.unknown_key(name, {*anywhere, *keys, *TABLES} - {name})
+
+
+def _check_value(program: TyperGroup, option: TyperOption, source: str) -> None:
+    """Typer would blame a flag that the user never typed."""
+    try:
+        option.process_value(Context(program), option.default)
+    except BadParameter as error:
+        raise AgentdiffError(f"{source}: {error.message}") from None
 
 
 def _options(command: Any) -> Iterator[tuple[str, TyperOption]]:

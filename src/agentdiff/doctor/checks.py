@@ -32,7 +32,7 @@ def _unknown_dialect(evidence: Evidence) -> Problem | None:
     elif not evidence.runs:
         summary = (
             f"None of the {evidence.scopes.total()} records, from {_commonest(evidence.scopes)}, is a model "
-            "request, a tool call or an agent, so there are no runs. They are not GenAI, or in an unknown dialect."
+            "request, a tool call or an agent, so there are no runs. They may be in an unknown dialect."
         )
     else:
         return None
@@ -60,8 +60,8 @@ def _no_task(evidence: Evidence) -> Problem | None:
         return None
     return Problem(
         "no_task",
-        f"{len(nameless)} of {len(evidence.runs)} runs have no task and no prompt, so they are pooled by agent.",
-        "Set the attribute agentdiff.task on each run's outermost span, or name one of your own with --task-by. "
+        f"{len(nameless)} of {len(evidence.runs)} runs have no task or prompt, and are pooled by agent.",
+        "Set agentdiff.task on each run's outermost span, or name another attribute with --task-by. "
         f"Or let the prompt name the task. {content_cure(nameless)}",
     )
 
@@ -72,7 +72,7 @@ def _few_repeats(evidence: Evidence) -> Problem | None:
         return None
     return Problem(
         "few_repeats",
-        f"Most tasks ran fewer than {_REPEATS_TO_CONFIRM} times at a ref, too few to confirm a change in one.",
+        f"Most tasks ran fewer than {_REPEATS_TO_CONFIRM} times at a ref: too few to confirm a change.",
         f"Repeat them with `agentdiff exec --runs {_REPEATS_TO_CONFIRM}`. If prompts vary for one task, set "
         "agentdiff.task. If no task ever repeats, as in production, compare with --unpaired.",
     )
@@ -116,7 +116,7 @@ def _no_tokens(evidence: Evidence) -> Problem | None:
         return Problem(
             "no_tokens",
             "No run has a model request, so there are no tokens and no cost.",
-            "Instrument the model's client too, so that it sends gen_ai.usage.input_tokens and output_tokens.",
+            "Instrument the model's client, so that it sends gen_ai.usage.input_tokens and output_tokens.",
         )
     return None
 
@@ -144,7 +144,7 @@ def _no_outcome(evidence: Evidence) -> Problem | None:
     return Problem(
         "no_outcome",
         "No run has an outcome, so drift can be found and a fall in pass rate cannot.",
-        "Set the attribute agentdiff.passed on each run, or join your harness's results with `agentdiff score`.",
+        "Set the attribute agentdiff.passed on each run, or join a results file with `agentdiff score`.",
     )
 
 

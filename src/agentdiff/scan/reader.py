@@ -174,7 +174,7 @@ class Reader:
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Reading builds millions of objects that all survive, and the cycle collector would visit each many times."""
+    """Reading builds millions of lasting objects, and the cycle collector would visit each many times."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import msgspec
+import pandas  # noqa: F401  Spark asks for it only once a job starts, and then obscurely.
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
@@ -82,20 +83,16 @@ class SparkEngine:
     def _read(self, files: Sequence[DataFile], columns: list[str]) -> DataFrame:
         """Workers read through the store's own filesystem: Spark's would need Hadoop's S3 jars downloaded."""
         schema = pa.schema([*(SCHEMA.field(name) for name in columns), pa.field("path", pa.string())])
-        paths = self._spark.createDataFrame(
-            pa.table({"path": pa.array([f.path for f in files], pa.string())})
-        )
-        tasks = max(
-            self._spark.sparkContext.defaultParallelism, sum(f.size for f in files) // (16 * _BUCKET_BYTES)
-        )
-        read = partial(_batches, self._store.filesystem, columns)
-        return paths.repartition(tasks).mapInArrow(read, from_arrow_schema(schema))
+        size = sum(file.size for file in files)
+        tasks = max(self._spark.sparkContext.defaultParallelism, size // (16 * _BUCKET_BYTES))
+        read = partial(_batches, self._store.filesystem, [file.path for file in files], columns)
+        return self._spark.range(len(files), numPartitions=tasks).mapInArrow(read, from_arrow_schema(schema))
 
 
 def _batches(
-    filesystem: pyarrow.fs.FileSystem, columns: list[str], paths: Iterator[pa.RecordBatch]
+    filesystem: pyarrow.fs.FileSystem, paths: list[str], columns: list[str], indices: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for path in (path for batch in paths for path in batch["path"].to_pylist()):
+    for path in (paths[index] for batch in indices for index in batch["id"].to_pylist()):
         with pq.ParquetFile(path, filesystem=filesystem, page_checksum_verification=True) as file:
             for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
                 yield batch.select(columns).append_column("path", pa.repeat(path, len(batch)))

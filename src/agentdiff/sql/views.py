@@ -71,5 +71,6 @@ def _create_records(database: DuckDBPyConnection, reader: Reader, files: Sequenc
         f"""CREATE TABLE internal.resent AS SELECT filename, file_row_number FROM {rows}
         WHERE record_id IN (SELECT record_id FROM {rows} GROUP BY record_id HAVING count(*) > 1)
         QUALIFY row_number() OVER (PARTITION BY record_id) > 1;
-        CREATE VIEW internal.records AS FROM {rows} ANTI JOIN internal.resent USING (filename, file_row_number)"""
+        CREATE VIEW internal.records AS
+        FROM {rows} ANTI JOIN internal.resent USING (filename, file_row_number)"""
     )

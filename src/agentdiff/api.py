@@ -1,0 +1,120 @@
+"""The functions of the Python API that join several parts. `agentdiff` exports them."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, overload
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.model import Cohort, Run
+from agentdiff.trajectory import Options, PairReport, compare_runs, explain, semantic_similarity
+from agentdiff.verdicts import Report, Settings
+from agentdiff_collector.errors import CollectorError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+Location = str | os.PathLike[str] | None
+
+
+@overload
+def compare(
+    base: Run,
+    head: Run,
+    detect_loops: bool = True,
+    strict_tool_signatures: bool = False,
+    *,
+    settings: Settings | None = None,
+) -> PairReport: ...
+
+
+@overload
+def compare(
+    base: Cohort | Iterable[Run], head: Cohort | Iterable[Run], *, settings: Settings | None = None
+) -> Report: ...
+
+
+def compare(
+    base: Run | Cohort | Iterable[Run],
+    head: Run | Cohort | Iterable[Run],
+    detect_loops: bool = True,
+    strict_tool_signatures: bool = False,
+    *,
+    settings: Settings | None = None,
+) -> PairReport | Report:
+    """Compare two cohorts or lists of runs for a verdict, or two single runs for where they fork."""
+    from agentdiff.verdicts import compare_cohorts
+
+    settings = settings or Settings()
+    if isinstance(base, Run) and isinstance(head, Run):
+        options = Options(
+            detect_loops=detect_loops, strict_tool_signatures=strict_tool_signatures, rules=settings.arguments
+        )
+        return compare_runs(base, head, options)
+    before, after = _cohort(base, "base"), _cohort(head, "head")
+    report = compare_cohorts(before, after, settings, similarity=semantic_similarity())
+    return explain(report, before, after, settings)
+
+
+def load_cohort(
+    ref: str,
+    store: Location = None,
+    *,
+    run_by: str | None = None,
+    task_by: str | None = None,
+    attributes: Iterable[str] = (),
+    engine: str = "duckdb",
+) -> Cohort:
+    """The stored runs of `ref`, each with the `attributes` named. A damaged file raises a warning."""
+    from agentdiff.scan import Reader
+
+    with _public_errors():
+        reader = Reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
+        cohort = reader.cohort(ref)
+    _warn(reader.warnings)
+    return cohort
+
+
+def connect(
+    store: Location = None, *, run_by: str | None = None, task_by: str | None = None
+) -> "DuckDBPyConnection":
+    """A DuckDB connection with the views of `agentdiff sql`, over the store as it is now."""
+    from agentdiff.scan import Reader
+    from agentdiff.sql.views import connect_to
+
+    with _public_errors():
+        reader = Reader(store, run_by=run_by, task_by=task_by)
+        database = reader.listing.read(lambda files: connect_to(reader, files))
+    _warn(reader.warnings)
+    # A store keeps the files that it listed from being compacted away for as long as the object lives.
+    weakref.finalize(database, lambda _: None, reader.store)
+    return database
+
+
+@contextmanager
+def _public_errors() -> Iterator[None]:
+    """The collector's errors are private, so callers get the public one."""
+    try:
+        yield
+    except CollectorError as error:
+        raise AgentdiffError(str(error)) from error
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
+
+
+def _cohort(side: object, name: str) -> Cohort:
+    if isinstance(side, Cohort):
+        return side
+    runs = list(side) if isinstance(side, Iterable) else [None]
+    if not all(isinstance(run, Run) for run in runs):
+        raise AgentdiffError(
+            f"compare takes two runs, or two cohorts or lists of runs, and {name} is a {type(side).__name__}. "
+            "load_cohort reads a ref, and load_trace reads a file."
+        )
+    refs = {run.ref for run in runs}
+    return Cohort(ref=(refs.pop() if len(refs) == 1 else None) or name, runs=runs)

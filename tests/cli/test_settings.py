@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.runs import fill, run_spans
+
+
+def test_a_flag_wins_over_a_variable_which_wins_over_the_file(cli, tmp_path):
+    fill(tmp_path / ".agentdiff", [span for at in range(5) for span in run_spans(at=at)])
+    (tmp_path / "agentdiff.toml").write_text('limit = 4\n[runs]\nformat = "json"\n')
+
+    def listed(*flags, env=None):
+        return len(json.loads(cli("runs", *flags, env=env).stdout))
+
+    assert listed() == 4
+    (tmp_path / "agentdiff.toml").write_text('limit = 4\n[runs]\nformat = "json"\nlimit = 3\n')
+    assert listed() == 3
+    assert listed(env={"AGENTDIFF_LIMIT": 2}) == 2
+    assert listed("--limit", 1, env={"AGENTDIFF_LIMIT": 2}) == 1
+
+
+def test_the_store_is_at_the_repositorys_root_or_relative_to_the_file(cli, repository):
+    (inner := repository.path / "app").mkdir()
+    fill(repository.path / ".agentdiff", run_spans("at-root"))
+    fill(repository.path / "traces", run_spans("configured"))
+
+    assert "at-root" in cli("refs", cwd=inner).stdout
+    repository.write({"agentdiff.toml": '\ufeffstore = "traces"\r\n'})
+    assert "configured" in cli("refs", cwd=inner).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('fail_onn = "drift"', "unknown key 'fail_onn'. Did you mean 'fail_on'?"),
+        ("[serve]\nhttp_prot = 1", "unknown key 'serve.http_prot'. Did you mean 'http_port'?"),
+        ("[cohrt]\nbase = 1", "Did you mean 'cohort'?"),
+        ("[prices.m]\ninput = 1\noutput = 1\ninptu = 2", "unknown key 'prices.m.inptu'"),
+        ("[runs]\nlimit = 'many'", "runs.limit"),
+        ("store = 3", "store must be a path"),
+        ("a = = 1", "line 1"),
+    ],
+)
+def test_a_mistake_in_the_file_exits_2_and_is_named(cli, tmp_path, text, cause):
+    (tmp_path / "agentdiff.toml").write_text(text)
+
+    done = cli("runs")
+
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert "agentdiff.toml" in done.stderr
+
+
+def test_help_imports_no_heavy_library():
+    code = """
+import sys
+from agentdiff.cli.commands import COMMANDS, build
+build(COMMANDS)
+print(*{"aiohttp", "duckdb", "genai_prices", "grpc", "numpy", "opentelemetry", "pyarrow"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

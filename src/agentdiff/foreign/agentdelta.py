@@ -49,8 +49,9 @@ def _read(data: Any) -> list[Run]:
     # LangChain ends a chain after every part of a graph. Only the last such node is the answer.
     work = [node for node in nodes if node.node_type not in ("start", "end")]
     steps: list[Step] = []
-    for is_model, stretch in groupby(work, lambda node: node.node_type == "llm"):
-        steps += map(_request, stretch) if is_model else _calls(list(stretch))
+    for is_model, grouped in groupby(work, lambda node: node.node_type == "llm"):
+        stretch = list(grouped)
+        steps += map(_request, stretch) if is_model else _calls(stretch)
     return [
         run_of(
             [Node(None, None, step) for step in steps],

@@ -20,7 +20,7 @@ class _File(Struct):
 
 
 def baseline_text(runs: Sequence[Run]) -> str:
-    """Without the ids and times that are new in every run, so that git shows only what changed."""
+    """Without ids and timings, so that git shows what changed. The start stays: dates are read against it."""
     content = msgspec.json.encode(_File(1, [_lasting(run) for run in runs]))
     return msgspec.json.format(content, indent=2).decode() + "\n"
 
@@ -35,7 +35,6 @@ def _lasting(run: Run) -> Run:
         key="",
         ref=None,
         repeat=None,
-        start_ns=None,
         duration_ms=None,
         trace_ids=(),
         root_span_id=None,

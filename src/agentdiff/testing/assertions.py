@@ -1,0 +1,60 @@
+"""The gates of `agentdiff diff` as an assertion."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+from agentdiff.config.file import read_config
+from agentdiff.config.trajectory import read_assertions
+from agentdiff.trajectory.gates import Limits, judge
+from agentdiff.trajectory.pair import PairReport
+
+P = ParamSpec("P")
+
+
+def _configured(assertion: Callable[P, None]) -> Callable[P, None]:
+    """Take each limit that the caller leaves out from `[assertions]` in `agentdiff.toml`."""
+
+    @wraps(assertion)
+    def with_config(*positional: P.args, **keywords: P.kwargs) -> None:
+        __tracebackhide__ = True
+        call = inspect.signature(assertion).bind(*positional, **keywords)
+        call.arguments = read_assertions(read_config()).given() | call.arguments  # type: ignore[assignment]
+        assertion(*call.args, **call.kwargs)
+
+    return with_config
+
+
+@_configured
+def assert_no_regressions(
+    report: PairReport,
+    max_divergence: float = 0.25,
+    max_cost_increase_pct: float = 5.0,
+    allow_loops: bool = False,
+    max_wasted_effort: float = 0.10,
+    max_recovery_step_ratio: float | None = None,
+    *,
+    allow_changed_arguments: bool = False,
+) -> None:
+    """Raise an AssertionError that names every limit that `compare(baseline, candidate)` broke."""
+    __tracebackhide__ = True
+    if not isinstance(report, PairReport):
+        raise TypeError(f"expected the comparison of two single runs, not {type(report).__name__}")
+    limits = Limits(
+        max_divergence=max_divergence,
+        max_cost_delta=max_cost_increase_pct,
+        max_loops=None if allow_loops else 0,
+        allow_identical_loops=allow_loops,
+        max_wasted_effort=max_wasted_effort,
+        max_recovery_ratio=max_recovery_step_ratio,
+        allow_changed_arguments=allow_changed_arguments,
+    )
+    judge(report, limits)
+    if not report.passed:
+        raise AssertionError(failure_message(report))
+
+
+def failure_message(report: PairReport) -> str:
+    broken = "".join(f"  - {finding.message}\n" for finding in (*report.violations, *report.unjudged))
+    return f"AgentDiff Regression Verification Failed:\n{broken}\n{report.summary()}"

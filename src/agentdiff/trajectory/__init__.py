@@ -1,0 +1,29 @@
+"""Compares single runs: aligns their steps, finds where they fork, measures and gates the difference.
+
+It says where two runs differ. Whether that is more than chance is for `agentdiff.verdicts` to say.
+"""
+
+from agentdiff.trajectory.alignment import Alignment, align
+from agentdiff.trajectory.changes import Change
+from agentdiff.trajectory.cohorts import explain
+from agentdiff.trajectory.fork import ForkPoint
+from agentdiff.trajectory.options import Options
+from agentdiff.trajectory.pair import PairReport, compare_runs
+from agentdiff.trajectory.rows import AlignedStep
+from agentdiff.trajectory.semantic import semantic_judge, semantic_similarity
+from agentdiff.trajectory.wording import describe
+
+__all__ = [
+    "AlignedStep",
+    "Alignment",
+    "Change",
+    "ForkPoint",
+    "Options",
+    "PairReport",
+    "align",
+    "compare_runs",
+    "describe",
+    "explain",
+    "semantic_judge",
+    "semantic_similarity",
+]

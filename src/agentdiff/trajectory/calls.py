@@ -1,0 +1,41 @@
+"""Two runs compared from Python, by the calls that agent-trajectory-diff's and agentdelta's users know."""
+
+import os
+from typing import Literal
+
+from agentdiff.config.arguments import read_argument_rules
+from agentdiff.config.file import read_config
+from agentdiff.errors import AgentdiffError
+from agentdiff.model import Run
+from agentdiff.trajectory.alignment import Alignment, align
+from agentdiff.trajectory.options import Options
+from agentdiff.trajectory.semantic import semantic_judge
+from agentdiff.trajectory.similarity import LEXICAL, Judge
+from agentdiff.trajectory.sources import load_trace
+
+Similarity = Literal["lexical", "semantic"]
+
+
+def judge_named(similarity: str, model: str | None = None) -> Judge:
+    if similarity not in ("lexical", "semantic"):
+        raise AgentdiffError(f"similarity must be 'lexical' or 'semantic', not {similarity!r}")
+    return LEXICAL if similarity == "lexical" else semantic_judge(model)
+
+
+def diff_traces(
+    trace_a: Run | str | os.PathLike[str],
+    trace_b: Run | str | os.PathLike[str],
+    fork_threshold: float = 0.70,
+    match_threshold: float = 0.85,
+    *,
+    similarity: Similarity = "lexical",
+) -> Alignment:
+    """Align two runs, or the runs in two files, and find where they fork."""
+    a, b = (trace if isinstance(trace, Run) else load_trace(trace) for trace in (trace_a, trace_b))
+    options = Options(
+        fork_threshold=fork_threshold,
+        match_threshold=match_threshold,
+        judge=judge_named(similarity),
+        rules=read_argument_rules(read_config()),
+    )
+    return align(a, b, options)

@@ -1,0 +1,115 @@
+"""What differs between two steps that stand side by side, and how much each difference matters."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentdiff.model import Run
+from agentdiff.trajectory.similarity import DOUBTFUL, Judge, similarity
+from agentdiff.trajectory.terms import is_made_up, terms_of
+from agentdiff.trajectory.tree import Node
+from agentdiff.trajectory.values import Leaf, Leaves, result_leaves
+
+Part = Literal["name", "prompt", "arguments", "error", "result", "text"]
+
+# An argument of fewer words is a name or a choice, such as "New York", and cannot be reworded.
+_SHORTEST_PROSE = 3
+
+
+class Change(Struct, kw_only=True, frozen=True):
+    part: Part
+    path: str = ""
+    """Within the arguments or the result. Empty for the whole."""
+    status: Literal["changed", "added", "removed"] = "changed"
+    before: Any = None
+    after: Any = None
+    similarity: float
+    """0 when a number, a flag or a name was changed, which no rewording explains."""
+    incidental: bool = False
+    """It is a circumstance and not the agent's doing, such as another model, so it is never the fork."""
+
+
+def changes_between(a: Node, b: Node, judge: Judge) -> list[Change]:
+    before, after, runs = a.step, b.step, (a.run, b.run)
+    changes: list[Change] = []
+    if before.name != after.name:
+        renamed = Change(part="name", before=before.name, after=after.name, similarity=0)
+        changes.append(incidental(renamed) if before.kind == "llm" else renamed)
+    if before.system_prompt and after.system_prompt:
+        changes += map(
+            incidental, text_changes("prompt", before.system_prompt, after.system_prompt, runs, judge)
+        )
+    # What was not captured is unknown, and so is not changed.
+    if a.arguments is not None and b.arguments is not None:
+        given = _leaf_changes("arguments", a.arguments, b.arguments, judge)
+        changes += map(incidental, given) if before.kind == "llm" else given
+    if before.is_error != after.is_error:
+        failures = [(step.error or "error") if step.is_error else None for step in (before, after)]
+        status: Literal["added", "removed"] = "added" if after.is_error else "removed"
+        return [
+            *changes,
+            Change(part="error", status=status, before=failures[0], after=failures[1], similarity=0),
+        ]
+    if before.error and after.error:
+        changes += map(incidental, text_changes("error", before.error, after.error, runs, judge))
+    part: Part = "text" if before.kind == "llm" else "result"
+    if before.output is not None and after.output is not None:
+        changes += text_changes(part, before.output, after.output, runs, judge)
+    elif part == "text" and before.output != after.output:
+        changes.append(incidental(Change(part=part, before=before.output, after=after.output, similarity=0)))
+    return changes
+
+
+def text_changes(
+    part: Part, before: str, after: str, runs: tuple[Run, Run], judge: Judge
+) -> Iterator[Change]:
+    """A text that spells JSON is compared by its parts."""
+    if before != after:
+        yield from _leaf_changes(part, result_leaves(before, runs[0]), result_leaves(after, runs[1]), judge)
+
+
+def incidental(change: Change) -> Change:
+    return replace(change, incidental=True, similarity=max(change.similarity, DOUBTFUL))
+
+
+def _leaf_changes(part: Part, before: Leaves, after: Leaves, judge: Judge) -> Iterator[Change]:
+    for path in before | after:
+        old, new = before.get(path), after.get(path)
+        if old is not None and new is not None:
+            if not _same(old.value, new.value):
+                alike = _likeness(old, new, judge, is_argument=part == "arguments")
+                yield Change(part=part, path=path, before=old.shown, after=new.shown, similarity=alike)
+        else:
+            yield Change(
+                part=part,
+                path=path,
+                status="added" if old is None else "removed",
+                before=old and old.shown,
+                after=new and new.shown,
+                similarity=DOUBTFUL if any(leaf and leaf.volatile for leaf in (old, new)) else 0,
+            )
+
+
+def _same(a: object, b: object) -> bool:
+    return a == b and isinstance(a, bool) == isinstance(b, bool)
+
+
+def _likeness(old: Leaf, new: Leaf, judge: Judge, *, is_argument: bool) -> float:
+    if (old.volatile and new.volatile) or _same(old.timeless, new.timeless):
+        return 1.0
+    a, b = old.value, new.value
+    if not (isinstance(a, str) and isinstance(b, str)):
+        return DOUBTFUL if str(a).lower() == str(b).lower() else 0.0
+    if is_argument and is_made_up(a) and is_made_up(b):
+        # Two ids may name two different orders, or one order that each run created afresh. A time is meant.
+        return 0.0 if ":" in a else DOUBTFUL
+    if is_argument and _is_short(a) and _is_short(b) and a.casefold().split() != b.casefold().split():
+        return DOUBTFUL if " " in a and terms_of(a).words == terms_of(b).words else 0.0
+    return similarity(a, b, judge)
+
+
+def _is_short(text: str) -> bool:
+    """Scripts that use no spaces have no word count, but have many terms."""
+    return len(text.split()) < _SHORTEST_PROSE and len(terms_of(text).words) < 2 * _SHORTEST_PROSE

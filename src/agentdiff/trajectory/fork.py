@@ -1,0 +1,113 @@
+"""The first step at which two runs really part, and why."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from agentdiff.foreign.agentdelta import NumberedStep
+from agentdiff.model import Step
+from agentdiff.trajectory.rows import AlignedStep
+from agentdiff.trajectory.wording import describe
+
+
+class ForkPoint(Struct, kw_only=True, frozen=True):
+    row: int
+    """The index in `Alignment.steps`."""
+    step_a: int | None
+    step_b: int | None
+    """The number of the step that each run takes from here. None for a run that has ended."""
+    index_a: int | None
+    index_b: int | None
+    """The indices in `Run.steps` of the steps that differ. None on the side that lacks one."""
+    similarity: float
+    description: str
+    description_without_values: str
+
+
+def fork_of(rows: Sequence[AlignedStep]) -> ForkPoint | None:
+    """One more model request changes nothing by itself, so it is the fork only if nothing else is."""
+    forking = [position for position, row in enumerate(rows) if row.forks]
+    position = next((at for at in forking if not _only_talks(rows[at])), min(forking, default=None))
+    if position is None:
+        return None
+    return _changed(rows[position], position) if rows[position].changes else _parted(rows, position)
+
+
+def _only_talks(row: AlignedStep) -> bool:
+    return row.kind == "llm" and row.status in ("added", "removed")
+
+
+def _changed(row: AlignedStep, position: int) -> ForkPoint:
+    # What was asked comes before what was returned, and explains it.
+    real = [change for change in row.changes if not change.incidental]
+    cause = min(
+        real, key=lambda change: (change.part != "arguments" or change.similarity > 0.5, change.similarity)
+    )
+    at_result = cause.part in ("result", "error")
+    verb = {"arguments": "is given other arguments: ", "result": "returns something else: "}.get(
+        cause.part, ""
+    )
+    subject = row.label if verb or cause.part == "error" else f"{row.label}:"
+    return ForkPoint(
+        row=position,
+        step_a=(at_result and _result_number(row.baseline_step)) or row.step_a,
+        step_b=(at_result and _result_number(row.candidate_step)) or row.step_b,
+        index_a=row.index_a,
+        index_b=row.index_b,
+        similarity=row.similarity,
+        description=f"{subject} {verb}{describe(cause, show_values=True)}",
+        description_without_values=f"{subject} {verb}{describe(cause, show_values=False)}",
+    )
+
+
+def _result_number(step: Step | None) -> int | None:
+    return step.result_number if isinstance(step, NumberedStep) else None
+
+
+def _parted(rows: Sequence[AlignedStep], position: int) -> ForkPoint:
+    row, later = rows[position], rows[position:]
+    gap = takewhile(lambda other: other.status in ("added", "removed"), later)
+    instead = next((other for other in gap if other.status != row.status and not _only_talks(other)), None)
+    from_here = [row, instead, *later] if instead else later
+    sides = {one.status: one for one in (row, instead) if one}
+    description = _why(rows, position, instead)
+    return ForkPoint(
+        row=position,
+        step_a=next((other.step_a for other in from_here if other.step_a is not None), None),
+        step_b=next((other.step_b for other in from_here if other.step_b is not None), None),
+        index_a=sides["removed"].index_a if "removed" in sides else None,
+        index_b=sides["added"].index_b if "added" in sides else None,
+        similarity=0.0,
+        description=description,
+        description_without_values=description,
+    )
+
+
+def _why(rows: Sequence[AlignedStep], position: int, instead: AlignedStep | None) -> str:
+    row = rows[position]
+    step = row.candidate_step or row.baseline_step
+    assert step is not None
+    opposite = "removed" if row.status == "added" else "added"
+    later = [other for other in rows[position + 1 :] if other.kind != "llm"]
+    if row.kind != "llm" and any(other.status == opposite and _same_call(other, step) for other in later):
+        crossed = next(
+            (other for other in later if other.status != row.status and other.name != row.name), row
+        )
+        return f"{row.label} now comes {'before' if row.status == 'added' else 'after'} {crossed.label}"
+    if instead is not None:
+        old, new = (row, instead) if row.status == "removed" else (instead, row)
+        return f"{old.label} is replaced by {new.label}"
+    if row.status == "removed":
+        return f"{row.label} is left out"
+    if step.is_error:
+        return f"{row.label} is added, and fails"
+    repeats = row.kind != "llm" and any(
+        other.candidate_step and _same_call(other, step) for other in rows[:position]
+    )
+    return f"{row.label} is repeated" if repeats else f"{row.label} is added"
+
+
+def _same_call(row: AlignedStep, step: Step) -> bool:
+    own = row.candidate_step or row.baseline_step
+    return own is not None and (own.kind, own.name, own.arguments) == (step.kind, step.name, step.arguments)

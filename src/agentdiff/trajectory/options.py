@@ -1,0 +1,28 @@
+"""What a user can decide about how two runs are aligned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.trajectory.similarity import LEXICAL, Judge
+from agentdiff.verdicts.settings import ArgumentRule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    match_threshold: float = 0.85
+    """Steps at least this alike match."""
+    fork_threshold: float = 0.70
+    """Steps less alike than this fork. In between they are changed, and no regression."""
+    judge: Judge = LEXICAL
+    rules: Sequence[ArgumentRule] = ()
+    detect_loops: bool = True
+    strict_tool_signatures: bool = False
+    """Whether the divergence index tells calls apart by their arguments' values, and not only by the keys."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.fork_threshold <= self.match_threshold <= 1 and self.match_threshold > 0):
+            raise AgentdiffError(
+                "the thresholds must satisfy 0 ≤ fork ≤ match ≤ 1, with match above 0; "
+                f"fork is {self.fork_threshold:g} and match is {self.match_threshold:g}"
+            )

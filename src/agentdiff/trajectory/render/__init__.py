@@ -1,0 +1,1 @@
+"""Renders the comparison of two runs. Only the terminal shows users' values unasked."""

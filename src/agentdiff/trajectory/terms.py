@@ -1,0 +1,111 @@
+"""A text as the terms that carry its meaning: words, and the facts that no rewording changes."""
+
+import re
+import unicodedata
+from collections import Counter
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"(?:(?<![\w.])[-/]|(?<![\w.])\.(?=\d))?\w+(?:(?:[-+./@'’:]|(?<=\d),(?=\d))\w+)*")
+_NUMBER = re.compile(r"(?:^-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|^(?=\.\d))(?:\.\d+)?")
+_IDENTIFIER = re.compile(r"[/@_]|\w\w\.\w\w")
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_SUFFIX = re.compile(r"(?<=\w{3})(?:ings?|ed|ies|es|ly|(?<!s)s|e|y)$")
+# What a machine made up for this one run: a UUID, a long hex or mixed id, a clock reading.
+_MADE_UP = re.compile(
+    r"(?:[A-Za-z]+[-_])*(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+    r"|(?=\d*[a-f])[0-9a-f]{12,}|(?=(?:[A-Za-z]*\d){2})(?=\d*[A-Za-z])[0-9A-Za-z]{16,})"
+    r"|(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?|1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?"
+)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_FILLERS = _words(
+    "a about again ahead all alright also am an and any are as at be been being but by can could did do does "
+    "first for from go going had has have he her here him his how i i'd i'll i'm i've if in into is it it's its "
+    "just kindly let let's like may me might must my need next now of ok okay on or our please really she "
+    "should so some sure than that that's the their them then there these they this those to up us very want "
+    "was we we'll well were what when which who will with would you you'll you're your"
+)
+_NEGATIONS = _words("cannot neither never no none nor not nothing unable without")
+# Agents say what they are about to do with a few verbs that all mean "find out".
+_FINDING_OUT = _words("check consult fetch find get look lookup query retrieve search see verify")
+
+
+class Terms(NamedTuple):
+    words: frozenset[str]
+    """Stems, without filler. Every fact and name is one of them too."""
+    facts: tuple[str, ...]
+    """Numbers, paths, addresses and names of code, in order."""
+    names: frozenset[str]
+    """Stems of the words that have a capital in mid-sentence."""
+    negated: bool
+
+
+def is_made_up(text: str) -> bool:
+    return len(text) < 80 and _MADE_UP.fullmatch(text) is not None
+
+
+def without_made_up(text: str) -> str:
+    """`text` with a mark in place of each fresh id and clock reading."""
+    return _TOKEN.sub(lambda token: "…" if _is_made_up_token(token[0]) else token[0], text)
+
+
+def words_of(text: str) -> set[str]:
+    """`terms_of(text).words`, for when nothing else is needed."""
+    return {word for token in set(_TOKEN.findall(text)) for word in _read(token)[0]}
+
+
+@lru_cache(maxsize=256)
+def terms_of(text: str) -> Terms:
+    readings = [_read(token) for token in _TOKEN.findall(text)]
+    words = frozenset(word for own, _ in readings for word in own)
+    capitals = re.findall(r"(?<=[\w,] )[^\W\d_a-z]\w+", text)
+    return Terms(
+        words=words,
+        facts=tuple(fact for _, facts in readings for fact in facts),
+        names=frozenset(word for name in capitals if name[0].isupper() for word in _read(name)[0]),
+        negated="not" in words,
+    )
+
+
+def facts_conflict(a: Terms, b: Terms) -> bool:
+    """Whether one text gives a fact where the other gives another. To merely add one is no conflict."""
+    if a.facts == b.facts:
+        return False
+    counted_a, counted_b = Counter(a.facts), Counter(b.facts)
+    return bool(counted_a - counted_b and counted_b - counted_a)
+
+
+_is_made_up_token = lru_cache(maxsize=1 << 14)(is_made_up)
+
+
+@lru_cache(maxsize=1 << 16)
+def _read(token: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A token's words, and those of them that are facts."""
+    if is_made_up(token):
+        return (), ()
+    token = unicodedata.normalize("NFKC", token).casefold().replace("’", "'")
+    if token in _FILLERS:
+        return (), ()
+    if token in _NEGATIONS or token.endswith("n't"):
+        return ("not",), ()
+    numbers = tuple(
+        str(Decimal(found.replace(",", "")).normalize()) for found in _NUMBER.findall(token) if found
+    )
+    if _UNSPACED_SCRIPT.search(token):
+        return (*(token[at : at + 2] for at in range(max(len(token) - 1, 1))), *numbers), numbers
+    if _IDENTIFIER.search(_NUMBER.sub("", token)) or (numbers and token[0].isalpha()):
+        return (token,), (token,)
+    if numbers:
+        return numbers, numbers
+    return tuple(_stem(part) for part in token.removesuffix("'s").split("-") if part), ()
+
+
+def _stem(word: str) -> str:
+    stem = _SUFFIX.sub("", word)
+    return "find" if word in _FINDING_OUT or stem in _FINDING_OUT else stem

@@ -10,7 +10,7 @@ from agentdiff.model import Cohort, Run
 from agentdiff.numbers import dollars, plural
 from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.health import health_notes
-from agentdiff.runner.plan import Plan, Side, make_plan, some
+from agentdiff.runner.plan import Plan, Side, make_plan
 from agentdiff.runner.request import Request
 from agentdiff.runner.session import Session, harness_for, open_session, reader_for
 from agentdiff.runner.spend import spend_of
@@ -105,7 +105,7 @@ def _confirm(
         notes.append(Note(kind="spend", summary=summary))
     if repeats:
         say(
-            f"Suspected in {plural(len(rerun.tasks), 'task')} ({some(rerun.tasks, 3)}): {repeats} more of each side"
+            f"Confirming a suspected change in {plural(len(rerun.tasks), 'task')}: {repeats} more of each side"
         )
     return session.run(dict.fromkeys(plan.sides, repeats), rerun.tasks if filtered else plan.tasks)
 

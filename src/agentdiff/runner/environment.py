@@ -16,9 +16,27 @@ NO_SPANS_HINT = (
 
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
 
+_MESSAGE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
 # Instrumentors leave out messages and tool arguments unless asked. A value that the user has set wins.
-_CONTENT_SWITCHES = {
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true",
+_DEFAULTS = {
+    "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+    _MESSAGE_CONTENT: "true",
+    # Past the SDK's own 128, a long history pushes out the model and its usage.
+    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "10000",
+    "OTEL_SPAN_EVENT_COUNT_LIMIT": "10000",
+    "TRACELOOP_TRACE_CONTENT": "true",
+    "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "true",
+    "AZURE_TRACING_GEN_AI_CONTENT_RECORDING_ENABLED": "true",
+    # Microsoft Agent Framework.
+    "ENABLE_INSTRUMENTATION": "true",
+    "ENABLE_SENSITIVE_DATA": "true",
+    # Claude Code and the Claude Agent SDK.
+    "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+    "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1",
+    "OTEL_LOG_USER_PROMPTS": "1",
+    "OTEL_LOG_TOOL_DETAILS": "1",
+    "OTEL_LOG_TOOL_CONTENT": "1",
 }
 
 
@@ -41,7 +59,10 @@ def child_environment(
     inherited: Mapping[str, str] = os.environ,
 ) -> dict[str, str]:
     """`inherited`, changed only as far as it takes for every span to reach `endpoint` with these tags."""
-    env = {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf", **_CONTENT_SWITCHES, **inherited}
+    env = {**_DEFAULTS, **inherited}
+    # Under the newer conventions the switch takes a place, and "true" means no content.
+    if "gen_ai_latest_experimental" in env.get("OTEL_SEMCONV_STABILITY_OPT_IN", ""):
+        env[_MESSAGE_CONTENT] = inherited.get(_MESSAGE_CONTENT, "SPAN_ONLY")
     env |= {
         "AGENTDIFF_ACTIVE": "1",
         "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
@@ -50,6 +71,9 @@ def child_environment(
     }
     if tasks:
         env[VARIABLE] = format_tasks(tasks)
+    # MLflow reads only the variables for traces.
+    env.setdefault("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", env["OTEL_EXPORTER_OTLP_PROTOCOL"])
+    env.setdefault("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", endpoint)
     for signal in _SIGNALS:
         # A signal's own endpoint would win over the general one.
         if (name := f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT") in env:

@@ -43,12 +43,13 @@ def run(
     """
     from agentdiff.runner.plan import listed
 
-    if request.suite and not request.base and not request.label:
+    if (request.suite or request.agent) and not request.base and not request.label:
         from agentdiff.suites import run_alone
+        from agentdiff.suites.suite import DEFAULT_NAME
 
         raise Exit(
             run_alone(
-                suite=request.suite,
+                suite=request.suite or Path(DEFAULT_NAME),
                 agent=request.agent,
                 split=request.split,
                 repeats=repeats or 1,

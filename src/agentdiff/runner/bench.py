@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from msgspec.structs import replace
-
 from agentdiff.config.redaction import read_redaction
 from agentdiff.model import Run
 from agentdiff.numbers import duration
@@ -74,7 +72,7 @@ class Bench:
         checkout.reset()
         this = self._new_pass(side, checkout, tasks)
         invocation = self._harness.prepare(this)
-        env = {name: value for name, value in {**this.env, **invocation.env}.items() if value is not None}
+        env = invocation.environment(this)
         stdout, stderr = (self._area / f"{this.repeat}.{stream}.log" for stream in ("stdout", "stderr"))
         timeout, started = self._plan.request.timeout, time.monotonic()
         status, fault, outcome = None, None, Outcome()
@@ -101,7 +99,7 @@ class Bench:
             finished = Finished(exit_status=status, stdout=stdout, stderr=stderr, runs=exported)
             outcome = self._harness.finish(this, finished)
             if outcome.records:
-                records = [_tagged(record, this) for record in outcome.records]
+                records = [this.tag(record) for record in outcome.records]
                 self._reader.store.append(read_redaction(self._plan.request.redact).apply(records))
                 exported = self._runs_of(this)
             fault = diagnose(status, tail(stderr, lines=200), crashed=outcome.crashed, runs=len(exported))
@@ -168,5 +166,4 @@ def _was_cut_off(run: Run) -> bool:
 
 
 def _tagged(record: Record, this: Pass) -> Record:
-    tags = {"agentdiff.ref": this.ref, "agentdiff.repeat": this.repeat, "agentdiff.workspace": str(this.root)}
-    return replace(record, origin=replace(record.origin, resource=record.origin.resource | tags))
+    return this.tag(record)

@@ -1,6 +1,7 @@
 """A ref made ready to run: its worktree, its dependencies, and the environment that uses them."""
 
 import os
+import re
 import shutil
 import threading
 from collections.abc import Mapping, Sequence
@@ -52,20 +53,23 @@ class Checkout:
     def command(self, words: Sequence[str]) -> list[str]:
         """`words`, with paths into the user's tree turned into the same paths in this checkout."""
         program, *arguments = map(self._moved, words)
-        original = self._plan.repository / self._plan.app_dir / program
         # Such as .venv/bin/python, when no lock file has put one here.
-        if os.sep in program and not (self.app_dir / program).exists() and _is_installed(original):
-            program = str(original)
+        if os.sep in program and not self._belongs(self._plan.app_dir / program):
+            program = str(self._plan.repository / self._plan.app_dir / program)
         return [program, *arguments]
 
-    def _moved(self, word: str) -> str:
-        flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
-        path = Path(value.partition("::")[0])
-        if not path.is_absolute() or not path.is_relative_to(self._plan.repository):
-            return word
-        if _is_installed(path) and not (self.root / path.relative_to(self._plan.repository)).exists():
-            return word
-        return f"{flag}{equals}{self.root}{value.removeprefix(str(self._plan.repository))}"
+    def _moved(self, text: str) -> str:
+        def move(found: re.Match[str]) -> str:
+            # The path may end a flag, with spaces and all, or be one word of a shell script.
+            rest = text[found.end() :].lstrip("/")
+            paths = (rest.partition("::")[0], re.split(r"""[\s"':;]""", rest)[0])
+            return str(self.root) if any(self._belongs(Path(path)) for path in paths) else found[0]
+
+        return re.sub(rf"""(?<![\w/.-]){re.escape(str(self._plan.repository))}(?=[/\s"';]|$)""", move, text)
+
+    def _belongs(self, path: Path) -> bool:
+        """Whether a checkout answers for `path`. What only the other ref has must be missing, not borrowed."""
+        return os.path.lexists(self.root / path) or str(path) in self._plan.tracked
 
     def _copy_in(self) -> None:
         for path in self._plan.copies:
@@ -106,11 +110,3 @@ class Checkout:
                 self._borrow_modules(folder / package.name)
             else:
                 (self.root / folder / package.name).symlink_to(self._moved(str(package.resolve())))
-
-
-def _is_installed(path: Path) -> bool:
-    """Whether `path` belongs to an environment, and so is not source code that differs between refs."""
-    markers = ("pyvenv.cfg", "conda-meta")
-    return "node_modules" in path.parts or any(
-        os.path.lexists(folder / marker) for folder in (path, *path.parents) for marker in markers
-    )

@@ -104,9 +104,7 @@ def _confirm(
         summary = f"--max-spend left room for {repeats} of {rerun.repeats} confirming repeats."
         notes.append(Note(kind="spend", summary=summary))
     if repeats:
-        say(
-            f"Confirming a suspected change in {plural(len(rerun.tasks), 'task')}: {repeats} more of each side"
-        )
+        say(f"Confirming a suspected change in {plural(len(rerun.tasks), 'task')}: {repeats} more a side")
     return session.run(dict.fromkeys(plan.sides, repeats), rerun.tasks if filtered else plan.tasks)
 
 

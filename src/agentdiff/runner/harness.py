@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from agentdiff.model import Run
 from agentdiff_collector.records import Record
 
@@ -29,12 +31,24 @@ class Pass:
     env: Mapping[str, str]
     """The child's whole environment, before the harness changes it."""
 
+    def tag(self, record: Record) -> Record:
+        """`record`, as if this pass had exported it."""
+        tags = {
+            "agentdiff.ref": self.ref,
+            "agentdiff.repeat": self.repeat,
+            "agentdiff.workspace": str(self.root),
+        }
+        return replace(record, origin=replace(record.origin, resource=record.origin.resource | tags))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Invocation:
     command: Sequence[str]
     env: Mapping[str, str | None] = field(default_factory=dict)
     """Variables to add. None removes one."""
+
+    def environment(self, this: Pass) -> dict[str, str]:
+        return {name: value for name, value in {**this.env, **self.env}.items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

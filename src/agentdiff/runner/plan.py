@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -44,6 +45,14 @@ class Plan:
     @property
     def sides(self) -> tuple[Side, Side]:
         return self.base, self.head
+
+    @cached_property
+    def tracked(self) -> frozenset[str]:
+        """The files and directories of either ref."""
+        listings = (
+            git("ls-tree", "-rtz", "--name-only", side.commit, cwd=self.repository) for side in self.sides
+        )
+        return frozenset(name for listing in listings for name in listing.split("\0"))
 
 
 def make_plan(request: Request) -> Plan:

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.github.api import serving_api
+
+
+@pytest.fixture
+def api():
+    with serving_api() as api:
+        yield api

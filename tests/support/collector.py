@@ -117,5 +117,6 @@ def stored(location):
     """Every row of the store as a record, the earliest first."""
     import pyarrow.parquet as pq
 
-    records = [r for file in Store.open(location).files() for r in records_of(pq.read_table(file.path))]
+    store = Store.open(location)
+    records = [r for file in store.files() for r in records_of(pq.read_table(file.path))]
     return sorted(records, key=lambda record: getattr(record, "start_ns", 0) or getattr(record, "time_ns", 0))

@@ -21,9 +21,7 @@ _SPACE = re.compile(r"\s*")
 # A document starts a line, or, from the console exporter, ends one that a `print` left open.
 _NEXT_START = re.compile(r'^[{\[]|\{(?=\n {4}"(?:name|body)":)', re.MULTILINE)
 _MOST_STRAYS = 1000
-_NOT_TRACES = (
-    "this is not OTLP JSON (it has no resourceSpans or resourceLogs), nor a console exporter's output"
-)
+_NOT_TRACES = "this is neither OTLP JSON, with resourceSpans or resourceLogs, nor console exporter output"
 
 
 def text_parts(stream: io.BufferedReader, head: bytes) -> Iterator[Part]:

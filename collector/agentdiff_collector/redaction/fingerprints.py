@@ -11,13 +11,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentdiff_collector.normalize import Facts, facts_of, masked, tags_of
+from agentdiff_collector.normalize import FACTS_KEY, Facts, facts_of, masked, tags_of
 from agentdiff_collector.records import Attributes, Record, Span
 from agentdiff_collector.redaction.scrubber import MARKER
 from agentdiff_collector.tagging import origins_of
 
 KEY_ID = "agentdiff.fingerprint_key_id"
-FACTS_KEY = "agentdiff.facts"
 
 _CLEAR_FACTS = frozenset(
     {"kind", "name", "dialect", "scope", "service", "agent", "role", "case", "skill", "gaps", "version"}

@@ -31,7 +31,7 @@ class Redaction:
                 patterns.append(_compiled(argument))
             elif rule != "content":
                 raise CollectorError(
-                    f"--redact: unknown rule '{rule}'. Rules are secrets, content, key:GLOB and pattern:REGEX."
+                    f"--redact: unknown rule '{rule}'. Use secrets, content, key:GLOB or pattern:REGEX."
                 )
         self._steps: list[Callable[[list[Record]], None]] = []
         if keys or patterns:

@@ -1,0 +1,66 @@
+import json
+
+from agentdiff.scan import runs_from_records
+from agentdiff_collector.records import Event, Log, Origin
+from agentdiff_collector.redaction import Redaction
+from tests.support.collector import span
+
+KEY = "0123456789abcdef"
+
+
+def fingerprinted(records, key=KEY):
+    return Redaction(["content"], fingerprint_key=key).apply(records)
+
+
+def call(arguments, workspace="/w"):
+    attributes = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "issue_refund",
+        "gen_ai.tool.call.arguments": json.dumps(arguments),
+    }
+    resource = {"vcs.ref.head.revision": "abc", "agentdiff.workspace": workspace}
+    return span(origin=Origin(resource=resource), attributes=attributes)
+
+
+def arguments_of(record, key=KEY):
+    (run,) = runs_from_records(fingerprinted([record], key))
+    assert (run.ref, run.steps[0].name) == ("abc", "issue_refund")
+    return run.steps[0].arguments
+
+
+def test_each_argument_has_a_fingerprint_of_its_own():
+    before = arguments_of(call({"order": {"id": "A-100"}, "amount": 49.99, "count": 2}))
+    after = arguments_of(call({"order": {"id": "A-100"}, "amount": 499.99, "count": 2.0}))
+    assert [key for key in before if before[key] != after[key]] == ["amount"]
+    assert before["order"]["id"].startswith("fp:")
+
+
+def test_without_the_key_a_fingerprint_cannot_be_matched():
+    assert arguments_of(call({"amount": 5})) != arguments_of(call({"amount": 5}), key=KEY[::-1])
+
+
+def test_a_workspace_or_a_date_is_no_difference():
+    monday = arguments_of(call({"path": "/w/base/a.txt", "day": "2025-03-03"}, "/w/base"))
+    assert monday == arguments_of(call({"path": "/w/head/a.txt", "day": "2025-03-04"}, "/w/head"))
+
+
+def test_content_in_places_that_no_dialect_knows_is_not_kept():
+    origin = Origin(resource={"process.command_line": "private"}, scope_attributes={"a": "private"})
+    records = [
+        span(
+            origin=origin,
+            name="GET /private",
+            status_code=2,
+            status_message="private",
+            attributes={"unheard.of": ["private"], "account": 987654321},
+            events=[Event(name="private", attributes={"a": "private"})],
+        ),
+        Log(origin=origin, body={"private": "private"}),
+        call({"private@example.invalid": ["private", 987654321]}, "/private"),
+    ]
+    kept = repr(fingerprinted(records))
+    assert "private" not in kept and "987654321" not in kept
+
+
+def test_fingerprinting_twice_changes_nothing():
+    assert fingerprinted(fingerprinted([call({"amount": 5})])) == fingerprinted([call({"amount": 5})])

@@ -10,9 +10,11 @@ from agentdiff.verdicts.report import Finding, Kind, Report
 
 Status = Literal["passed", "failed", "nothing_to_judge", "confounded"]
 
+_Outcome = tuple[Status, str] | tuple[Status, str, tuple[str, ...]]
+
 _NOT_BEHAVIOR: tuple[Kind, ...] = ("pass_rate", "score", "tokens", "cost", "duration")
-_TOO_FEW: tuple[Status, str] = ("nothing_to_judge", "too few runs to confirm even a total change")
-_CONFOUNDED: tuple[Status, str] = ("confounded", "the two sides were measured differently")
+_TOO_FEW: _Outcome = ("nothing_to_judge", "too few runs to confirm even a total change")
+_CONFOUNDED: _Outcome = ("confounded", "the two sides were measured differently")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Check:
     gate: str
     status: Status
     summary: str
+    findings: tuple[str, ...] = ()
+    """The ids of the findings that failed it."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,15 @@ def _gating(report: Report) -> list[Finding]:
     ]
 
 
-def _result(failures: list[Finding], what: str) -> tuple[Status, str]:
+def _result(failures: list[Finding], what: str) -> _Outcome:
     if failures:
-        return "failed", f"confirmed {what}: {', '.join(finding.id for finding in failures)}"
+        ids = tuple(finding.id for finding in failures)
+        more = f" and {len(ids) - 5} more" if len(ids) > 5 else ""
+        return "failed", f"confirmed {what}: {', '.join(ids[:5])}{more}", ids
     return "passed", f"no confirmed {what}"
 
 
-def _eval_regression(report: Report) -> tuple[Status, str]:
+def _eval_regression(report: Report) -> _Outcome:
     judged = [task for task in report.tasks if task.base_passed and task.head_passed]
     if not judged:
         return "nothing_to_judge", "no task has a pass or fail outcome on both sides"
@@ -55,7 +61,7 @@ def _eval_regression(report: Report) -> tuple[Status, str]:
     return _result([f for f in _gating(report) if f.kind == "pass_rate"], "fall in pass rate")
 
 
-def _score_regression(report: Report) -> tuple[Status, str]:
+def _score_regression(report: Report) -> _Outcome:
     if not any(metric.kind == "score" and metric.base and metric.head for metric in report.overall.metrics):
         return "nothing_to_judge", "no scorer has scores on both sides"
     if report.confounded:
@@ -65,7 +71,7 @@ def _score_regression(report: Report) -> tuple[Status, str]:
     return _result([f for f in _gating(report) if f.kind == "score"], "fall in a score")
 
 
-def _performance_regression(report: Report) -> tuple[Status, str]:
+def _performance_regression(report: Report) -> _Outcome:
     if broken := [budget.summary for budget in report.budgets if budget.status == "broken"]:
         return "failed", "; ".join(broken)
     unknown = [budget.label for budget in report.budgets if budget.status == "unavailable"]
@@ -76,25 +82,25 @@ def _performance_regression(report: Report) -> tuple[Status, str]:
     return "passed", "no budget broken" + (f"; unavailable: {', '.join(unknown)}" if unknown else "")
 
 
-def _behavioral_drift(report: Report) -> tuple[Status, str]:
+def _behavioral_drift(report: Report) -> _Outcome:
     if not report.power.enough_data:
         return _TOO_FEW
     return _result([f for f in _gating(report) if f.kind not in _NOT_BEHAVIOR], "change in behavior")
 
 
-def _comparison_validity(report: Report) -> tuple[Status, str]:
+def _comparison_validity(report: Report) -> _Outcome:
     if faults := [note.summary for note in report.validity if note.confounds or note.forbids_green]:
         return "failed", "; ".join(faults)
     return "passed", "both sides were measured alike"
 
 
-def _inconclusive(report: Report) -> tuple[Status, str]:
+def _inconclusive(report: Report) -> _Outcome:
     if report.verdict == "inconclusive":
         return "failed", report.summary
     return "passed", f"the verdict is {report.verdict}"
 
 
-GATES: dict[str, Callable[[Report], tuple[Status, str]]] = {
+GATES: dict[str, Callable[[Report], _Outcome]] = {
     "eval-regression": _eval_regression,
     "score-regression": _score_regression,
     "performance-regression": _performance_regression,

@@ -36,7 +36,7 @@ def _uncached_tokens(run: Run) -> float | None:
     return None if tokens is None else max(tokens - (_total("cache_read_tokens", run) or 0), 0)
 
 
-def _cost(run: Run) -> float | None:
+def cost_of(run: Run) -> float | None:
     if run.cost_usd is None and any(step.kind == "llm" and step.cost_usd is None for step in run.steps):
         return None
     return _total("cost_usd", run)
@@ -66,7 +66,7 @@ METRICS = (
     Metric("input_tokens", "tokens", "input tokens", "tokens", partial(_total, "input_tokens")),
     Metric("uncached_input_tokens", "tokens", "uncached input tokens", "tokens", _uncached_tokens, 0.25),
     Metric("output_tokens", "tokens", "output tokens", "tokens", partial(_total, "output_tokens")),
-    Metric("cost_usd", "cost", "cost", "usd", _cost),
+    Metric("cost_usd", "cost", "cost", "usd", cost_of),
     # Latency drifts with the time of day and the load on the machine, whatever the code does.
     Metric("duration_ms", "duration", "duration", "ms", _duration, margin=0.5, floor=100),
 )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from agentdiff.verdicts.report import ArgumentSummary, Distributions, Finding, Pair, Reading, Report
 
 D = TypeVar("D", bound=Distributions)
+HIDDEN = Reading(text="(hidden)")
 
 
 def task_labels(report: Report) -> dict[str, str]:
@@ -50,8 +51,8 @@ def _finding(finding: Finding, names: Callable[[tuple[str, ...]], tuple[str, ...
             finding,
             summary=finding.summary_without_values,
             summary_without_values=None,
-            before=Reading(text="(hidden)", runs=finding.before.runs),
-            after=Reading(text="(hidden)", runs=finding.after.runs),
+            before=replace(HIDDEN, runs=finding.before.runs),
+            after=replace(HIDDEN, runs=finding.after.runs),
             # A share of runs says nothing of the values. A ratio of them does.
             size=finding.size if finding.size and finding.size.scale == "share" else None,
         )

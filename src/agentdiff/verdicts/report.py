@@ -260,6 +260,8 @@ class Matching(Struct, kw_only=True, frozen=True):
     head_only: tuple[str, ...] = ()
     unpaired: bool = False
     """Runs were pooled by agent, and each "task" is an agent."""
+    stratified_by: tuple[str, ...] = ()
+    """Attributes by which each task was split further."""
 
 
 class Budget(Struct, kw_only=True, frozen=True):
@@ -331,6 +333,8 @@ class Report(Struct, kw_only=True, frozen=True):
     """Over the matched tasks."""
     tasks: tuple[TaskSummary, ...] = ()
     trajectory: TrajectoryMetrics | None = None
+    judge: str = "exact"
+    """What compared free text: `exact`, or the name of the semantic judge."""
     changed_files: tuple[ChangedFile, ...] = ()
     spent_usd: float | None = None
     """What `agentdiff run` spent on this comparison."""

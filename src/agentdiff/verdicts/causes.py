@@ -1,0 +1,191 @@
+"""One cause, one finding: which changes are only the effects of another."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from agentdiff.verdicts.changes import Change
+from agentdiff.verdicts.detectors import Scene
+from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.metrics import METRICS
+
+# Earlier kinds may explain later ones.
+_KINDS = ("subagent", "skill", "loop", "tool", "error", "argument", "order", "model", "prompt", "output")
+_ASPECTS = ("type", "key", "value", "number", "meaning")
+_CALLS = ("subagent", "skill", "loop", "tool")
+_BEHAVIOR = (*_CALLS, "error", "argument", "order")
+_METRICS = ("steps", "input_tokens", "output_tokens", "uncached_input_tokens", "cost_usd", "duration_ms")
+_USAGE = {metric.kind for metric in METRICS}
+_SAMPLE = 50
+
+
+@dataclass
+class Cause:
+    lead: Change
+    effects: list[Change] = field(default_factory=list)
+    replacement: Change | None = None
+    """The tool that is now called where the lead's was."""
+
+
+class Surroundings:
+    """What the calls of a tool or subagent are nested in, and where in a run they come."""
+
+    def __init__(self, scene: Scene, evidence: Evidence) -> None:
+        self.scene, self.evidence = scene, evidence
+
+    @cached_property
+    def enclosing(self) -> dict[str, set[str]]:
+        """By name: the tools, subagents and skills that its calls run inside or serve."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for (_, name), calls in self.scene.calls.items():
+            every = max(len(calls.runs) // _SAMPLE, 1)
+            for run, step in zip(calls.runs[::every], calls.steps[::every], strict=True):
+                steps = self.scene.layout.runs[run].steps
+                parent = (
+                    steps[step.parent]
+                    if step.parent in range(len(steps)) and step.parent is not None
+                    else None
+                )
+                found[name] |= {known for known in (step.agent, step.skill, parent and parent.name) if known}
+        return found
+
+    def positions(self, change: Change) -> tuple[int, ...]:
+        """The usual place of the call that came or went, on the side that makes it more."""
+        if change.variable.kind not in ("tool", "loop"):
+            return ()
+        layout, task = self.scene.layout, change.tasks[0]
+        code = int(change.codes[change.scope == task][0])
+        runs = change.variable.holders(code)
+        runs = runs[(layout.task[runs] == task) & (layout.is_head[runs] == change.rising)][:_SAMPLE]
+        places = []
+        for run in runs.tolist():
+            calls = [step for step in layout.runs[run].steps if step.kind in ("tool", "retrieval")]
+            named = [at for at, step in enumerate(calls) if (step.name or step.kind) == change.variable.tool]
+            places.append(tuple(named[code:][:10]))
+        return max(places, key=places.count, default=())
+
+    def one_way(self, change: Change) -> bool:
+        """Whether values were only gained, or only lost, as happens when the number of calls changes."""
+        counts = self.evidence.counts
+        cells = counts.span(change.number)
+        cells = cells[counts.task[cells] == change.tasks[0]]
+        moved = counts.head[cells] / counts.n_head[cells] - counts.base[cells] / counts.n_base[cells]
+        return not len(moved) or min(moved.max(), -moved.min()) < 0.5
+
+
+def _same_subject(cause: Change, effect: Change, _: Surroundings) -> bool:
+    """Two readings of one argument or answer."""
+    one, other = cause.variable, effect.variable
+    return one.kind == other.kind and one.kind in ("argument", "output") and one.subject == other.subject
+
+
+def _same_tool(cause: Change, effect: Change, around: Surroundings) -> bool:
+    """More or fewer calls bring more or fewer errors, values and orders with them."""
+    if cause.variable.kind not in _CALLS or cause.variable.subject not in (
+        effect.variable.tool,
+        effect.variable.other,
+    ):
+        return False
+    return effect.variable.kind != "argument" or around.one_way(effect)
+
+
+def _nested(cause: Change, effect: Change, around: Surroundings) -> bool:
+    """A subagent or skill comes and goes with the tool that starts it and all that it calls."""
+    outer, inner = cause.variable, effect.variable
+    if outer.kind not in _CALLS or outer.kind == "loop":
+        return False
+    if inner.kind == "model":
+        return around.one_way(effect)
+    name = inner.tool or inner.subject
+    starts_it = outer.kind == "subagent" and (
+        name in around.enclosing[outer.subject]
+        or f"_to_{outer.subject}".lower().replace(" ", "_") in name.lower()
+    )
+    if inner.kind == "argument":
+        return starts_it or (outer.kind == "skill" and outer.subject in around.enclosing[name])
+    related = starts_it or outer.subject in around.enclosing[name]
+    return related and inner.kind in _CALLS and cause.rising == effect.rising
+
+
+def _same_cycle(cause: Change, effect: Change, _: Surroundings) -> bool:
+    """Tools that loop in turn are one loop, and a tool that moves passes several others."""
+    kind = cause.variable.kind
+    return kind == effect.variable.kind and (
+        kind == "order" or (kind == "loop" and cause.rising == effect.rising)
+    )
+
+
+def _downstream(cause: Change, effect: Change, _: Surroundings) -> bool:
+    """Whatever an agent does differently shows in its answer and in what it uses."""
+    kind = effect.variable.kind
+    if cause.variable.kind in _USAGE:
+        return kind in _USAGE and cause.rising == effect.rising
+    if cause.variable.kind in _CALLS and kind in _USAGE:
+        return cause.rising == effect.rising or not effect.across
+    return cause.variable.kind in _BEHAVIOR and (kind == "output" or (kind in _USAGE and not effect.across))
+
+
+_EXPLANATIONS: tuple[Callable[[Change, Change, Surroundings], bool], ...] = (
+    _same_subject,
+    _same_tool,
+    _nested,
+    _same_cycle,
+    _downstream,
+)
+
+
+def find_causes(changes: list[Change], around: Surroundings) -> list[Cause]:
+    causes: list[Cause] = []
+    by_task: dict[int, list[Cause]] = defaultdict(list)
+    for change in sorted(changes, key=_precedence):
+        nearby = {id(cause): cause for task in change.tasks[:_SAMPLE] for cause in by_task[task]}
+        able = [cause for cause in nearby.values() if cause.lead.confirmed or not change.confirmed]
+        if replaced := next((cause for cause in able if _replaces(cause, change, around)), None):
+            replaced.replacement = change
+            continue
+        likely = [cause for cause in able if any(rule(cause.lead, change, around) for rule in _EXPLANATIONS)]
+        if likely and _covered(change, likely, around.evidence):
+            max(likely, key=lambda cause: len({*cause.lead.tasks} & {*change.tasks})).effects.append(change)
+            continue
+        causes.append(Cause(change))
+        for task in change.tasks:
+            by_task[task].append(causes[-1])
+    return causes
+
+
+def _precedence(change: Change) -> tuple[int, int, bool, bool, float]:
+    variable = change.variable
+    if variable.kind in _KINDS:
+        within = _ASPECTS.index(variable.aspect) if variable.aspect in _ASPECTS else 0
+        return _KINDS.index(variable.kind), within, not change.confirmed, change.rising, change.strength
+    within = _METRICS.index(variable.subject) if variable.kind in _USAGE else 0
+    return len(_KINDS), within, not change.confirmed, change.rising, change.strength
+
+
+def _covered(change: Change, causes: list[Cause], evidence: Evidence) -> bool:
+    """Whether nothing is left of a change outside the tasks of its likely causes."""
+    explained = [
+        task for cause in causes for task in (cause.lead.scope if cause.lead.across else cause.lead.tasks)
+    ]
+    rest = np.setdiff1d(change.scope, explained)
+    if not change.across:
+        return not len(rest)
+    tail, rising = evidence.tail(change.number, int(change.codes[0]), rest)
+    return rising != change.rising or tail > 0.001
+
+
+def _replaces(cause: Cause, change: Change, around: Surroundings) -> bool:
+    gone, new = cause.lead, change
+    if (
+        cause.replacement
+        or not gone.variable.kind == new.variable.kind == "tool"
+        or gone.rising
+        or not new.rising
+    ):
+        return False
+    shared = len({*gone.tasks} & {*new.tasks}) / len({*gone.tasks, *new.tasks})
+    same_place = around.positions(gone)[:1] == around.positions(new)[:1] or gone.tasks[0] != new.tasks[0]
+    return gone.confirmed == new.confirmed and shared > 0.75 and same_place

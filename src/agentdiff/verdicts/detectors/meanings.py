@@ -1,0 +1,56 @@
+"""Free text grouped by what it says, when a semantic judge is installed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from agentdiff.verdicts.detectors.readings import is_prose
+from agentdiff.verdicts.layout import Layout
+from agentdiff.verdicts.settings import Similarity
+from agentdiff.verdicts.variables import Labels, labelled
+
+_SAME_MEANING = 0.70
+# A judge takes milliseconds for each new text, and every pair in a task is compared.
+_MOST_TEXTS = 1000
+_MOST_TEXTS_IN_A_TASK = 40
+
+
+class Judge:
+    def __init__(self, layout: Layout, similarity: Similarity) -> None:
+        self._layout, self._similarity = layout, similarity
+        self._left = _MOST_TEXTS
+        self.skipped = False
+        """Whether some text was left to be compared exactly."""
+
+    def read(self, runs: Sequence[int], values: Sequence[Any]) -> tuple[list[Any], Labels]:
+        """The values with mere rewordings undone, and the meaning of texts that are worded in many ways.
+
+        The two are kept apart because a judge's groups are too uncertain to show that an agent is unsteady.
+        """
+        by_task: dict[int, list[int]] = defaultdict(list)
+        for at, value in enumerate(values):
+            if is_prose(value):
+                by_task[int(self._layout.task[runs[at]])].append(at)
+        read, meanings = list(values), {}
+        for places in by_task.values():
+            wordings = sorted({values[at] for at in places})
+            if len(wordings) > min(self._left, _MOST_TEXTS_IN_A_TASK):
+                self.skipped = True
+            elif len(wordings) > 1:
+                self._left -= len(wordings)
+                leaders = self._leaders(wordings)
+                for at in places:
+                    if len(wordings) > 2:
+                        meanings[at] = leaders[values[at]]
+                    if len(set(leaders.values())) == 1:
+                        read[at] = leaders[values[at]]
+        judged = sorted(meanings)
+        return read, labelled([runs[at] for at in judged], [meanings[at] for at in judged])
+
+    def _leaders(self, texts: list[str]) -> dict[str, str]:
+        """For each text, the first one that a chain of alike texts links it to."""
+        groups: list[list[str]] = []
+        for text in texts:
+            alike = [g for g in groups if any(self._similarity(text, other) >= _SAME_MEANING for other in g)]
+            groups = [*(g for g in groups if g not in alike), [*(t for g in alike for t in g), text]]
+        return {text: group[0] for group in groups for text in group}

@@ -1,0 +1,69 @@
+"""Everything measured in one comparison, ready to be tested."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from agentdiff.verdicts.cells import Ranking, Tested, count_labels, weigh_labels
+from agentdiff.verdicts.layout import Layout
+from agentdiff.verdicts.shifts import Profile
+from agentdiff.verdicts.stats.arrays import Ints
+from agentdiff.verdicts.stats.permutation import clustered_tail
+from agentdiff.verdicts.variables import Variable
+
+
+class Evidence:
+    """Elsewhere a variable is its index in `variables`."""
+
+    def __init__(self, layout: Layout, variables: Sequence[Variable]) -> None:
+        self.layout = layout
+        ranking = Ranking(layout, variables)
+        gaps = ranking.gaps()
+        self.variables = [*variables, *gaps]
+        self.source = [*range(len(variables)), *gaps.values()]
+        """For each variable, the one that a detector gave: itself, or the number that it is a gap in."""
+        self.counts = count_labels(layout, self.variables)
+        """Every label's cells, constant ones too."""
+        self.labels = weigh_labels(self.counts)
+        self.ranks = ranking.tested()
+        self._profiles: dict[int, Profile] = {}
+
+    @cached_property
+    def metrics(self) -> dict[str, int]:
+        """The variables of the runs' own numbers, by the metric's name."""
+        return {
+            variable.metric.name: number
+            for number, variable in enumerate(self.variables)
+            if variable.metric and variable.numbers is not None and variable.kind != "argument"
+        }
+
+    def profile(self, variable: int) -> Profile:
+        if variable not in self._profiles:
+            self._profiles[variable] = Profile(self.layout, self.variables[variable])
+        return self._profiles[variable]
+
+    def tested(self, variable: int) -> Tested:
+        return self.labels if self.variables[variable].numbers is None else self.ranks
+
+    def tail(self, variable: int, code: int, tasks: Ints) -> tuple[float, bool]:
+        """The unadjusted tail of one label or number over `tasks`, and whether head is the higher."""
+        tested = self.tested(variable)
+        cells = tested.cells.span(variable, code)
+        tail, rising = tested.sums.combined(cells[np.isin(tested.cells.task[cells], tasks)])
+        return max(tail, self.clustered_tail(variable, code, tasks)), rising
+
+    def clustered_tail(self, number: int, code: int, tasks: Ints) -> float:
+        """What dependence within clusters leaves of a tail. Without clusters, no limit."""
+        layout, variable = self.layout, self.variables[number]
+        if layout.cluster is None:
+            return 0.0
+        kept = np.isin(layout.task[variable.observed], tasks)
+        runs = variable.observed[kept]
+        if not len(runs):
+            return 1.0
+        if variable.numbers is None:
+            scores = np.isin(runs, variable.holders(code)).astype(float)
+        else:
+            scores = np.searchsorted(np.sort(variable.numbers[kept]), variable.numbers[kept]).astype(float)
+        return clustered_tail(scores, layout.is_head[runs], layout.task[runs], layout.cluster[runs])

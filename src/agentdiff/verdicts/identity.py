@@ -1,0 +1,40 @@
+"""A finding's id: the same on any machine, yet made of nothing that a posted report hides.
+
+Any digest of a prompt that is the same everywhere can be checked against a guess. So a task that is named
+after its prompt enters the id as the tools that its base runs always call, which the report shows anyway.
+"""
+
+import hashlib
+import json
+
+import numpy as np
+
+from agentdiff.verdicts.layout import Layout
+from agentdiff.verdicts.variables import Variable
+
+
+class TaskKeys(dict[int, str]):
+    """What stands for each task in an id."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._private = layout, set(layout.private)
+
+    def __missing__(self, task: int) -> str:
+        layout = self._layout
+        if layout.names[task] not in self._private:
+            return f"task {layout.names[task]}"
+        first = int(np.searchsorted(layout.task, task))
+        runs = layout.runs[first : first + layout.sizes[0, task]]
+        always = set.intersection(*({step.name for step in run.tool_calls} for run in runs))
+        self[task] = f"tools {json.dumps(sorted(always))}"
+        return self[task]
+
+
+def finding_id(variable: Variable, rising: bool | None, task_key: str | None) -> str:
+    """`rising` is None where neither way is more, and `task_key` is None across tasks."""
+    if variable.kind == "argument" and variable.aspect != "key":
+        rising = None
+    presence = variable.aspect in ("key", "scored")
+    parts = [variable.kind, variable.subject, variable.other, presence, rising, task_key]
+    # A letter first, so that no spreadsheet or YAML file reads the id as a number.
+    return "f" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:9]

@@ -1,0 +1,141 @@
+"""What a comparison could have seen: the smallest changes that it would confirm four times in five."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from agentdiff.numbers import percent
+from agentdiff.verdicts.describe import count_outcomes
+from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.families import Shares
+from agentdiff.verdicts.report import Power
+from agentdiff.verdicts.stats.arrays import Floats, Ints
+from agentdiff.verdicts.stats.intervals import task_weights
+from agentdiff.verdicts.stats.permutation import TIE, clean_split_bound
+
+_POWER = 0.8
+_SHARES = np.linspace(0, 1, 1001)[1:]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flakiness:
+    """How an agent varies, which with the number of runs decides what can be seen."""
+
+    steady: bool
+    pass_rates: Floats
+    """Of each task that has outcomes."""
+    pass_variances: Floats
+    has_outcome: Ints
+    """Those tasks, numbered among the ones that are not quarantined."""
+    token_noise: float | None
+
+
+def measure_flakiness(evidence: Evidence, steady: bool) -> Flakiness:
+    passes, judged = count_outcomes(evidence)
+    passes, judged = passes[:, evidence.layout.active], judged[:, evidence.layout.active]
+    tasks = np.flatnonzero(judged.min(axis=0) > 0)
+    runs = judged[:, tasks].sum(axis=0)
+    rates = passes[:, tasks].sum(axis=0) / runs
+    tokens = evidence.metrics.get("input_tokens")
+    return Flakiness(
+        steady=steady,
+        pass_rates=rates,
+        pass_variances=rates * (1 - rates) * runs / (runs - 1),
+        has_outcome=tasks,
+        token_noise=None if tokens is None else evidence.profile(tokens).noise(),
+    )
+
+
+def power_of(sizes: Ints, flakiness: Flakiness, maximum: Callable[[Floats], Floats]) -> Power:
+    """`sizes` are the runs of each side of each task, and `maximum` is what the agent's noise can reach."""
+    shares, pairs = Shares(), sizes.T.tolist()
+    if not pairs:
+        return Power(enough_data=False, summary="No task has runs on both sides.")
+    log_floor = -sum(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in pairs)
+    by_size = sorted(pairs, key=lambda pair: (min(pair), max(pair)))
+    one_task, best_task = (_one_task(*by_size[at], flakiness.steady, maximum) for at in (len(pairs) // 2, -1))
+    all_tasks = _appearance(int(sizes[0].sum()), int(sizes[1].sum()), shares.across_tasks / 2)
+    if len(pairs) == 1 or log_floor > math.log(shares.across_tasks / 2):
+        all_tasks = one_task
+    elif all_tasks is None:
+        all_tasks = 1.0
+    pass_rate = _pass_rate(sizes, flakiness, shares.pass_rate / 2)
+    tokens = None
+    if flakiness.token_noise is not None and log_floor <= math.log(shares.metrics / 8):
+        error = flakiness.token_noise / math.sqrt(task_weights(*sizes).sum() * 3 / math.pi)
+        tokens = max(math.exp(min(_z(shares.metrics / 8) * error, 20)) - 1, 0.1)
+    overall = len(flakiness.has_outcome) > 0 and log_floor <= math.log(shares.pass_rate / 2)
+    enough = overall or best_task is not None or all_tasks is not None
+    seen = {
+        f"a change in {percent(one_task)} of one task's runs": one_task,
+        f"a change in {percent(all_tasks)} of all runs": all_tasks if len(pairs) > 1 else None,
+        f"a pass rate {round(100 * (pass_rate or 0))} points lower": pass_rate,
+        f"{percent(tokens)} more tokens": tokens,
+    }
+    listed = ", ".join(text for text, size in seen.items() if size is not None) or "only a total change"
+    if not enough:
+        summary = "Too few runs to confirm even a total change. Use 5 repeats, or 3 for a steady agent."
+    elif one_task is None:
+        summary = f"Could have confirmed {listed}. A change in one task alone needs more repeats."
+    else:
+        summary = f"Could have confirmed {listed}."
+    return Power(
+        enough_data=enough,
+        one_task=one_task,
+        all_tasks=all_tasks,
+        pass_rate=pass_rate,
+        tokens=tokens,
+        summary=summary,
+    )
+
+
+def _z(level: float) -> float:
+    return NormalDist().inv_cdf(1 - level) + NormalDist().inv_cdf(_POWER)
+
+
+def _one_task(n_base: int, n_head: int, steady: bool, maximum: Callable[[Floats], Floats]) -> float | None:
+    level, tails = Shares().single_tasks * TIE, _new_tails(n_base, n_head)
+    # Among the tests that chance could win is the changed one itself, in both directions.
+    own = tails * (2 if n_base == n_head else 1)
+    enough = np.flatnonzero(maximum(tails) + own <= level)
+    if len(enough):
+        return _share_for(int(enough[0]) + 1, n_head)
+    return _share_for(n_head, n_head) if steady and clean_split_bound(n_base, n_head) <= level else None
+
+
+def _appearance(n_base: int, n_head: int, level: float) -> float | None:
+    enough = np.flatnonzero(_new_tails(n_base, n_head) <= level)
+    return _share_for(int(enough[0]) + 1, n_head) if len(enough) else None
+
+
+def _new_tails(n_base: int, n_head: int) -> Floats:
+    """The tail of something that 1, 2, 3 or more runs of head do, and none of base."""
+    taken = np.arange(min(n_head, 1000))
+    return np.asarray(np.cumprod((n_head - taken) / (n_base + n_head - taken)))
+
+
+def _share_for(needed: int, runs: int) -> float:
+    """The least chance in each run that gives `needed` of `runs` often enough."""
+    fewer = np.arange(needed)[:, None]
+    ways = np.concatenate([[0.0], np.log((runs - fewer[:-1, 0]) / (fewer[:-1, 0] + 1)).cumsum()])[:, None]
+    missed = np.exp(ways + fewer * np.log(_SHARES) + (runs - fewer) * np.log((1 - _SHARES).clip(1e-300)))
+    return round(float(_SHARES[np.argmax(missed.sum(axis=0) <= 1 - _POWER)]), 3)
+
+
+def _pass_rate(sizes: Ints, flakiness: Flakiness, level: float) -> float | None:
+    """The least fall that shows, if every task loses the same share of its passes."""
+    rates, variances = flakiness.pass_rates, flakiness.pass_variances
+    if not len(rates):
+        return None
+    n_base, n_head = sizes[:, flakiness.has_outcome]
+    weights = task_weights(n_base, n_head)
+    for loss in np.geomspace(0.002, 1, 80).tolist():
+        kept = 1 - loss * n_head / (n_base + n_head)
+        variance = weights @ (kept**2 * variances + kept * (1 - kept) * rates)
+        # Half a run is lost to the steps between whole numbers.
+        if weights @ rates * loss - 0.5 >= _z(level) * math.sqrt(variance):
+            return round(float(weights @ rates * loss / weights.sum()), 3)
+    return None

@@ -1,0 +1,39 @@
+"""Names for arrays, and reductions over the segments of a sorted one."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+
+
+def starts_of(keys: NDArray[Any]) -> Ints:
+    """Where each stretch of equal keys begins."""
+    first = np.ones(len(keys), dtype=bool)
+    first[1:] = keys[1:] != keys[:-1]
+    return np.flatnonzero(first)
+
+
+def sizes_of(starts: Ints, total: int) -> Ints:
+    return np.diff(starts, append=total)
+
+
+def distinct(keys: Ints) -> Ints:
+    """Sorted, without repeats. Several times faster than `np.unique` on keys that are nearly in order."""
+    ordered = np.sort(keys, kind="stable")
+    return ordered[starts_of(ordered)]
+
+
+def joined(parts: list[Ints]) -> Ints:
+    return np.concatenate([np.zeros(0, dtype=np.int64), *parts])
+
+
+def quantiles(ordered: Floats, starts: Ints, sizes: Ints, share: float) -> Floats:
+    """A quantile of each sorted segment, interpolated as `np.quantile` does."""
+    position = (sizes - 1) * share
+    below, above = (ordered[starts + edge(position).astype(np.int64)] for edge in (np.floor, np.ceil))
+    return np.asarray(below + (above - below) * (position % 1))

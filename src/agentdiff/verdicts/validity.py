@@ -1,0 +1,193 @@
+"""Reasons to read a comparison with care. Each check is one function in `CHECKS`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from agentdiff.model import Run
+from agentdiff.numbers import percent, plural
+from agentdiff.verdicts.layout import Layout
+from agentdiff.verdicts.report import Note
+from agentdiff.verdicts.variables import indices
+
+_SIDES = ("base", "head")
+_SAMPLE = 500
+_CONTENT: dict[str, Callable[[Run], Iterable[object]]] = {
+    "tool arguments": lambda run: (step.arguments for step in run.steps if step.kind == "tool"),
+    "final answers": lambda run: [run.output] if run.error is None else [],
+    "system prompts": lambda run: [step.system_prompt for step in run.steps if step.kind == "llm"][:1],
+    "token counts": lambda run: [
+        run.input_tokens or next((s.input_tokens for s in run.steps if s.kind == "llm"), None)
+    ],
+    "outcomes": lambda run: [run.passed],
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The runs as given, and what became of them."""
+
+    given: tuple[Sequence[Run], Sequence[Run]]
+    kept: tuple[Sequence[Run], Sequence[Run]]
+    """Without replays."""
+    shared: int
+    """Runs of head that replay one of base."""
+    layout: Layout
+
+    @cached_property
+    def matched(self) -> tuple[list[Run], list[Run]]:
+        runs, is_head = self.layout.runs, self.layout.is_head
+        return [runs[at] for at in np.flatnonzero(~is_head).tolist()], [
+            runs[at] for at in np.flatnonzero(is_head).tolist()
+        ]
+
+    @cached_property
+    def whole(self) -> list[int]:
+        """The matched runs in which a missing step says something about the agent and not the tracing."""
+        runs = self.layout.runs
+        holed = np.array([_has_holes(run) for run in runs], dtype=bool)
+        # When most runs of both sides have holes, that is how this agent is traced.
+        if all(holed[self.layout.is_head == side].sum() * 2 > len(self.matched[side]) for side in (0, 1)):
+            holed[:] = False
+        return list(np.flatnonzero(~holed).tolist())
+
+    @cached_property
+    def blind(self) -> bool:
+        """Whether one side shows no tool call and no text where the other shows both.
+
+        Some instrumentors report calls only inside message content, so they vanish when it is not captured.
+        """
+        shows = [
+            (any(run.tool_calls for run in side), any(run.output or run.prompt for run in side))
+            for side in self.matched
+        ]
+        return sorted(shows) == [(False, False), (True, True)]
+
+
+def _has_holes(run: Run) -> bool:
+    """Dropped attributes leave values unknown, which is handled as such. Dropped spans leave no trace."""
+    return any("span" in sign or "record" in sign for sign in run.incomplete)
+
+
+def _task_mix(sample: Sample) -> Iterator[Note]:
+    layout, matching = sample.layout, sample.layout.matching
+    unit = "group" if matching.unpaired else "task"
+    if not matching.matched:
+        cure = "" if matching.unpaired else " Name tasks with --task-by, or pool the runs with --unpaired."
+        yield Note(kind="task_mix", summary=f"No {unit} ran on both sides.{cure}", forbids_green=True)
+    for side, only in zip(_SIDES, (matching.base_only, matching.head_only), strict=True):
+        if only:
+            summary = f"{plural(len(only), unit)} ran only in {side}, and could not be compared."
+            yield Note(kind="task_mix", summary=summary, tasks=only)
+    if matching.matched:
+        shares = layout.sizes / layout.sizes.sum(axis=1, keepdims=True)
+        if np.abs(shares[0] - shares[1]).sum() / 2 > 0.2:
+            summary = f"The sides ran their {unit}s in different proportions. Findings allow for that; totals do not."
+            yield Note(kind="task_mix", summary=summary)
+
+
+def _pooling(sample: Sample) -> Iterator[Note]:
+    if sample.layout.matching.unpaired:
+        summary = "Runs are pooled by agent, not paired by task, so a change in traffic reads as a change in the agent."
+        yield Note(kind="unpaired", summary=summary)
+
+
+def _incomplete(sample: Sample) -> Iterator[Note]:
+    layout = sample.layout
+    for side, runs in zip(_SIDES, sample.kept, strict=True):
+        if faulty := [run for run in runs if run.incomplete]:
+            signs = "; ".join(sorted({sign for run in faulty for sign in run.incomplete})[:3])
+            summary = f"{len(faulty)} of {plural(len(runs), 'run')} of {side} may be incomplete: {signs}."
+            yield Note(kind="incomplete", summary=summary)
+    lost = np.flatnonzero((layout.count(indices(sample.whole)).min(axis=0) == 0) & layout.active)
+    if len(lost):
+        summary = (
+            f"In {plural(len(lost), 'task')}, one side has no complete run, so only outcomes were compared."
+        )
+        yield Note(
+            kind="incomplete",
+            summary=summary,
+            forbids_green=True,
+            tasks=tuple(layout.names[at] for at in lost),
+        )
+
+
+def _replays(sample: Sample) -> Iterator[Note]:
+    for side, given, kept in zip(_SIDES, sample.given, sample.kept, strict=True):
+        if replayed := len(given) - len(kept):
+            summary = (
+                f"{replayed} of {plural(len(given), 'run')} of {side} replay another's model responses, "
+                "and count once. Turn off the response cache or the cassettes."
+            )
+            yield Note(kind="replayed", summary=summary)
+    if sample.shared:
+        summary = f"{plural(sample.shared, 'run')} of head got the very responses that base did, and cannot differ from it."
+        yield Note(kind="replayed", summary=summary)
+
+
+def _instrumentation(sample: Sample) -> Iterator[Note]:
+    base, head = ({scope for run in side for scope in run.instrumentation} for side in sample.kept)
+    if base and head and base != head:
+        before, after = (", ".join(sorted(scopes)) or "(none)" for scopes in (base - head, head - base))
+        summary = f"The instrumentation differs, and may count differently: {before} → {after}."
+        yield Note(kind="instrumentation", summary=summary)
+
+
+def _content_capture(sample: Sample) -> Iterator[Note]:
+    if sample.blind:
+        summary = (
+            "One side has no message content and no tool calls. Calls may be hidden, so none were compared."
+        )
+        yield Note(kind="content_capture", summary=summary, forbids_green=True)
+    for what, read in _CONTENT.items():
+        known = [
+            [value is not None for run in side[:: len(side) // _SAMPLE + 1] for value in read(run)]
+            for side in sample.matched
+        ]
+        if all(known):
+            before, after = (sum(side) / len(side) for side in known)
+            if abs(after - before) >= 0.5:
+                summary = (
+                    f"{what.capitalize()} were captured for {percent(before)} of base and {percent(after)} of head. "
+                    "What is missing was not compared."
+                )
+                yield Note(kind="content_capture", summary=summary, forbids_green=what == "outcomes")
+
+
+def _scorer_versions(sample: Sample) -> Iterator[Note]:
+    versions: list[dict[str, set[str]]] = [{}, {}]
+    for runs, found in zip(sample.given, versions, strict=True):
+        for name, version in {pair for run in runs for pair in run.scorer_versions.items()}:
+            found.setdefault(name, set()).add(version)
+    for name in sorted(versions[0].keys() & versions[1].keys()):
+        if versions[0][name] != versions[1][name]:
+            # A version may be a digest of private text, as a suite's is, so it is not quoted.
+            kind, what = ("suite", "The suite") if name == "suite" else ("scorer", f"The scorer {name}")
+            yield Note(kind=kind, summary=f"{what} differs between the sides.", confounds=True)
+
+
+def _scorer_set(sample: Sample) -> Iterator[Note]:
+    ended = [[run for run in side if run.error is None] for side in sample.matched]
+    names = [{name for run in side for name in run.scores} for side in ended]
+    for side, how in enumerate(("removed", "added")):
+        others = {run.task for run in ended[1 - side]}
+        for name in sorted(names[side] - names[1 - side]):
+            # A scorer that skips most runs may miss a whole side by chance.
+            tasks = {run.task for run in ended[side] if name in run.scores}
+            scored = [name in run.scores for run in ended[side] if run.task in tasks]
+            if (tasks & others or sample.layout.matching.unpaired) and sum(scored) >= 0.8 * len(scored):
+                yield Note(kind="scorer", summary=f"The scorer {name} was {how}.", confounds=True)
+
+
+CHECKS: tuple[Callable[[Sample], Iterable[Note]], ...] = (
+    _scorer_versions,
+    _scorer_set,
+    _task_mix,
+    _pooling,
+    _incomplete,
+    _replays,
+    _instrumentation,
+    _content_capture,
+)

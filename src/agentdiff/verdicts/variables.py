@@ -1,0 +1,117 @@
+"""What a detector reads from the runs, in the two forms that can be tested: labels and numbers."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from agentdiff.verdicts.metrics import Metric
+from agentdiff.verdicts.report import Kind
+from agentdiff.verdicts.stats.arrays import Floats, Ints, distinct, sizes_of, starts_of
+
+Aspect = Literal[
+    "calls",
+    "loop",
+    "errors",
+    "order",
+    "value",
+    "meaning",
+    "key",
+    "type",
+    "offered",
+    "passed",
+    "scored",
+    "number",
+]
+
+
+def _none() -> Ints:
+    return np.zeros(0, dtype=np.int64)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Variable:
+    """Something that may differ from run to run. Each label is a yes-or-no feature of a run."""
+
+    kind: Kind
+    subject: str
+    aspect: Aspect
+    tool: str | None = None
+    path: str | None = None
+    other: str | None = None
+    """The second tool of an order."""
+    observed: Ints
+    """The runs in which it is known, ascending. The rest say nothing, which is not the same as no."""
+    runs: Ints = field(default_factory=_none)
+    codes: Ints = field(default_factory=_none)
+    """Run `runs[i]` has the label `labels[codes[i]]`."""
+    labels: Sequence[Hashable] = ()
+    volatile: bool = False
+    """Most of its values come only once. Those have no label."""
+    numbers: Floats | None = None
+    """Instead of labels, its value in each observed run."""
+    metric: Metric | None = None
+
+    def holders(self, code: int) -> Ints:
+        return distinct(self.runs[self.codes == code])
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The fields of a `Variable` that say which run has which label."""
+
+    runs: Ints
+    codes: Ints
+    labels: Sequence[Hashable]
+    volatile: bool = False
+
+    def of(
+        self,
+        kind: Kind,
+        subject: str,
+        aspect: Aspect,
+        observed: Ints | None = None,
+        *,
+        tool: str | None = None,
+        path: str | None = None,
+        other: str | None = None,
+    ) -> Variable:
+        """Without `observed`, the variable is known in just the runs that have a label."""
+        return Variable(
+            kind=kind,
+            subject=subject,
+            aspect=aspect,
+            tool=tool,
+            path=path,
+            other=other,
+            observed=distinct(self.runs) if observed is None else observed,
+            runs=self.runs,
+            codes=self.codes,
+            labels=self.labels,
+            volatile=self.volatile,
+        )
+
+
+def indices(runs: Sequence[int] | Ints) -> Ints:
+    return np.asarray(runs, dtype=np.int64)
+
+
+def flag(runs: Sequence[int] | Ints) -> Labels:
+    """One label, which `runs` have."""
+    return Labels(indices(runs), np.zeros(len(runs), dtype=np.int64), (True,))
+
+
+def counted(runs: Sequence[int]) -> Labels:
+    """From a run for each event, in order: the labels "1 or more", "2 or more" and so on."""
+    events = indices(runs)
+    starts = starts_of(events)
+    codes = np.arange(len(events)) - np.repeat(starts, sizes_of(starts, len(events)))
+    return Labels(events, codes, range(1, int(codes.max(initial=-1)) + 2))
+
+
+def labelled(runs: Sequence[int] | Ints, values: Sequence[Hashable]) -> Labels:
+    """Each value is a label of its run."""
+    labels = list(dict.fromkeys(values))
+    numbers = {label: code for code, label in enumerate(labels)}
+    return Labels(indices(runs), np.fromiter(map(numbers.__getitem__, values), np.int64, len(values)), labels)

@@ -1,4 +1,4 @@
-"""agent-trajectory-diff's tables in `agentdiff.toml`. They give the limits of `diff` that nothing else sets."""
+"""agent-trajectory-diff's tables in `agentdiff.toml`. They set what no flag or other key does."""
 
 from collections.abc import Callable
 from dataclasses import replace

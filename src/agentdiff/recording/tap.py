@@ -6,6 +6,7 @@ would still go unheard. So the SDK's fan-out to processors is wrapped instead, a
 provider yet borrow ours for as long as anyone listens. With no listener, the wrappers change nothing.
 """
 
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from typing import Any, Protocol
 
 from opentelemetry import trace
 from opentelemetry.sdk import trace as sdk
+from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 
 class Listener(Protocol):
@@ -42,14 +45,20 @@ def listening(listener: Listener) -> Iterator[None]:
             _listeners = tuple(other for other in _listeners if other is not listener)
 
 
-def is_listening() -> bool:
-    return bool(_listeners)
+class _Unseeded(IdGenerator):
+    """The SDK's own draws from `random`, and so would both follow and disturb a test's seed."""
+
+    def generate_span_id(self) -> int:
+        return secrets.randbelow(2**64 - 1) + 1
+
+    def generate_trace_id(self) -> int:
+        return secrets.randbelow(2**128 - 1) + 1
 
 
 @cache
 def own_provider() -> sdk.TracerProvider:
     """A provider with no exporter, so that only listeners hear it."""
-    return sdk.TracerProvider(shutdown_on_exit=False)
+    return sdk.TracerProvider(ALWAYS_ON, shutdown_on_exit=False, id_generator=_Unseeded())
 
 
 def logs_module(pattern: str) -> ModuleType:

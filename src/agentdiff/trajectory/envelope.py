@@ -1,4 +1,4 @@
-"""A baseline of one run or of several. Several show how much the agent varies by itself, and allow that much."""
+"""A baseline of one run or of several. Several show how much the agent varies, and allow that much."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -70,7 +70,8 @@ def _loops(report: PairReport, limits: Limits) -> Iterator[str]:
     loops = [loop for loop in report.new_loops if loop["type"] != "identical_call"]
     if limits.max_loops is not None and len(loops) > limits.max_loops:
         allowed = f"max_loops is {limits.max_loops}" if limits.max_loops else "no loops are allowed"
-        yield f"Detected {plural(len(loops), 'new loop')} ({_listed(list(map(_named, loops)))}), and {allowed}."
+        named = _listed(list(map(_named, loops)))
+        yield f"Detected {plural(len(loops), 'new loop')} ({named}), and {allowed}."
 
 
 def _identical_calls(report: PairReport, limits: Limits) -> Iterator[str]:

@@ -5,12 +5,14 @@ a person approved beside the file, as its anchor, and drift is measured from the
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign.baseline import baseline_text
+from agentdiff.model import Run
 from agentdiff.trajectory.envelope import Policy
 from agentdiff.trajectory.pair import PairReport
 from agentdiff.trajectory.sources import runs_in
@@ -38,12 +40,19 @@ class Rotation:
         _write(self.path, content)
         self.anchor.unlink(missing_ok=True)
 
+    def establish(self, runs: Sequence[Run], source: Path | None) -> str:
+        """Write the first baseline, which only a person may ask for."""
+        if not self.by_hand:
+            raise AgentdiffError(f"there is no baseline at {self.path}. Create it with --update-baseline")
+        self.approve(source.read_bytes() if source else baseline_text(runs).encode())
+        return f"{self.path} is the new baseline."
+
     def consider(self, report: PairReport, policy: Policy, source: Path | None = None) -> str | None:
         """Rotate if the mode allows it, and say what was done. `source` is a file of the candidate alone."""
         if self.mode == "manual" and not self.by_hand:
             return None
         if not report.passed:
-            return f"{self.path} is kept: the run did not pass. To accept it anyway, delete that file and update."
+            return f"{self.path} is kept: the run did not pass. To accept it, delete that file first."
         if self.by_hand:
             self.approve(self._content(report, policy, source))
             return f"{self.path} is updated."

@@ -25,11 +25,12 @@ def _words(text: str) -> frozenset[str]:
 
 
 _FILLERS = _words(
-    "a about again ahead all alright also am an and any are as at be been being but by can could did do does "
-    "first for from go going had has have he her here him his how i i'd i'll i'm i've if in into is it it's its "
-    "just kindly let let's like may me might must my need next now of ok okay on or our please really she "
-    "should so some sure than that that's the their them then there these they this those to up us very want "
-    "was we we'll well were what when which who will with would you you'll you're your"
+    "a about again ahead all alright also am an and any are as at be been being but by can could did do "
+    "does first for from go going had has have he her here him his how i i'd i'll i'm i've if in into is "
+    "it it's its just kindly let let's like may me might must my need next now of ok okay on or our "
+    "please really she should so some sure than that that's the their them then there these they this "
+    "those to up us very want was we we'll well were what when which who will with would you you'll "
+    "you're your "
 )
 _NEGATIONS = _words("cannot neither never no none nor not nothing unable without")
 # Agents say what they are about to do with a few verbs that all mean "find out".

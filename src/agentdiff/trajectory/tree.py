@@ -65,7 +65,7 @@ def tree_of(run: Run, rules: Sequence[ArgumentRule] = ()) -> list[Node]:
 
 def _ordered(siblings: list[Node]) -> Iterator[Node]:
     for group, members in groupby(siblings, lambda node: node.step.parallel):
-        yield from members if group is None else sorted(members, key=lambda node: node.address[:5])
+        yield from sorted(members, key=lambda node: () if group is None else node.address[:5])
 
 
 def walk(run: Run, rules: Sequence[ArgumentRule] = ()) -> list[Node]:

@@ -6,11 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from agentdiff.model import Run, Step
-from agentdiff.verdicts.detectors.arguments import _FIELD_NAME as FIELD_NAME
-from agentdiff.verdicts.detectors.arguments import _normalized as normalized
-from agentdiff.verdicts.detectors.readings import _from_start as from_start
-from agentdiff.verdicts.detectors.readings import _without_place as without_place
-from agentdiff.verdicts.detectors.readings import names_a_nonce
+from agentdiff.verdicts.detectors.arguments import FIELD_NAME, normalized
+from agentdiff.verdicts.detectors.readings import from_start, names_a_nonce, without_place
 from agentdiff.verdicts.selection import matches
 from agentdiff.verdicts.settings import ArgumentRule
 from agentdiff_collector.normalize.values import parsed

@@ -1,7 +1,8 @@
 """A change in words, with or without the values in it."""
 
 import json
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 from agentdiff.terminal import one_line
 from agentdiff.trajectory.changes import Change
@@ -20,7 +21,8 @@ def describe(change: Change, *, show_values: bool) -> str:
     if not show_values and change.part != "name":
         return f"{subject} {change.status}"
     if change.status != "changed":
-        return f"{subject} {change.status}: {value_text(change.after if change.before is None else change.before)}"
+        value = change.after if change.status == "added" else change.before
+        return f"{subject} {change.status}: {value_text(value)}"
     before, after = _from_difference(change.before, change.after)
     return f"{subject}: {value_text(before)} → {value_text(after)}"
 
@@ -40,7 +42,7 @@ def value_text(value: object, width: int = _WIDTH) -> str:
 def _from_difference(before: object, after: object) -> tuple[object, object]:
     """Long texts, begun just ahead of where they differ."""
     if isinstance(before, str) and isinstance(after, str) and max(len(before), len(after)) > _WIDTH:
-        start = len(commonprefix([before, after])) - _LEAD
+        start = Prefix.similarity(before, after) - _LEAD
         if start > _LEAD:
             return f"…{before[start:]}", f"…{after[start:]}"
     return before, after

@@ -1,0 +1,283 @@
+"""`agentdiff diff`."""
+
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.errors import AgentdiffError, ExitStatus
+
+if TYPE_CHECKING:
+    from agentdiff.model import Cohort
+    from agentdiff.trajectory import PairReport
+
+Limit = float | None
+Count = int | None
+
+# The names that agent-trajectory-diff and agentdelta use.
+_FORMAT_ALIASES = {"terminal": "text", "rich": "text", "pr": "markdown"}
+_FORMATS = ("text", "json", "markdown")
+_DAY_SECONDS = 86_400
+
+
+def _flag(panel: str, flag: str, help: str, metavar: str | None = None) -> Any:
+    return Option(*flag.split(), help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def _gate(flag: str, help: str, metavar: str | None = None) -> Any:
+    return _flag("Gates", flag, help, metavar)
+
+
+def _output(flag: str, help: str, metavar: str | None = None) -> Any:
+    return _flag("Reports", flag, help, metavar)
+
+
+def _align(flag: str, help: str, metavar: str | None = None) -> Any:
+    return _flag("Alignment", flag, help, metavar)
+
+
+def _keep(flag: str, help: str, metavar: str | None = None) -> Any:
+    return _flag("Baseline", flag, help, metavar)
+
+
+def diff(
+    first: Annotated[str, Argument(metavar="BASELINE", help="A trace file, or a stored run's key or id.")],
+    second: Annotated[
+        str | None, Argument(metavar="CANDIDATE", help="The same. With --baseline, give it alone.")
+    ] = None,
+    format: Annotated[
+        str | None, _output("--format", "text (the default), json or markdown.", "FORMAT")
+    ] = None,
+    json: Annotated[bool, _output("--json", "Short for --format json.")] = False,
+    output_file: Annotated[
+        Path | None, _output("--output-file", "Write there instead of printing.", "FILE")
+    ] = None,
+    report_json: Annotated[Path | None, _output("--report-json", "Also write JSON here.", "FILE")] = None,
+    report_md: Annotated[
+        Path | None, _output("--report-md --md", "Also write Markdown here.", "FILE")
+    ] = None,
+    show_values: Annotated[
+        bool, _output("--show-values", "Put arguments and answers in JSON and Markdown.")
+    ] = False,
+    show_matches: Annotated[bool, _output("--show-matches", "List every step that matches.")] = False,
+    # agent-trajectory-diff explains and draws a tree when asked. Here the table always does both.
+    explain: Annotated[bool, Option("--explain", "--tree", hidden=True)] = False,
+    match_threshold: Annotated[
+        Limit, _align("--match-threshold", "Steps this alike match (0.85).", "X")
+    ] = None,
+    fork_threshold: Annotated[Limit, _align("--fork-threshold", "Steps less alike fork (0.70).", "X")] = None,
+    similarity: Annotated[
+        Literal["lexical", "semantic"],
+        _align("--similarity", "lexical, or semantic, which downloads a model once.", "NAME"),
+    ] = "lexical",
+    semantic_model: Annotated[
+        str | None, _align("--semantic-model", "Its name on the Hugging Face hub, or its folder.", "MODEL")
+    ] = None,
+    fail_on_regression: Annotated[
+        bool, _gate("--fail-on-regression", "Exit 1 if a limit is broken.")
+    ] = False,
+    exit_code: Annotated[bool, _gate("--exit-code", "Exit 1 if the runs fork at all.")] = False,
+    max_divergence: Annotated[Limit, _gate("--max-divergence", "Divergence index (0.3).", "X")] = None,
+    max_loops: Annotated[Count, _gate("--max-loops", "Loops that the baseline lacks (0).", "N")] = None,
+    max_cost_delta: Annotated[Limit, _gate("--max-cost-delta", "Rise in cost (10).", "PCT")] = None,
+    max_recovery_ratio: Annotated[
+        Limit, _gate("--max-recovery-ratio", "Recovery step ratio (off).", "X")
+    ] = None,
+    max_wasted_effort: Annotated[
+        Limit, _gate("--max-wasted-effort", "Share of failed steps (off).", "X")
+    ] = None,
+    max_tool_repeats: Annotated[
+        Count, _gate("--max-tool-repeats", "Calls of any one tool (off).", "N")
+    ] = None,
+    allow_identical_loops: Annotated[
+        bool, _gate("--allow-identical-loops", "Pass a call that is made again with the same result.")
+    ] = False,
+    allow_changed_arguments: Annotated[
+        bool, _gate("--allow-changed-arguments", "Pass a call that is given another number or name.")
+    ] = False,
+    scenario: Annotated[
+        str | None, _gate("--scenario", "Use this scenario table of the settings.", "NAME")
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None, _gate("--fail-on", "For files of many runs: the gates of `cohort`.", "LIST")
+    ] = None,
+    baseline: Annotated[
+        Path | None, _keep("--baseline -b", "A baseline file that may be rotated.", "FILE")
+    ] = None,
+    update_baseline: Annotated[
+        bool, _keep("--update-baseline", "Create it, or replace it if the run passes.")
+    ] = False,
+    baseline_rotation: Annotated[
+        Literal["manual", "auto", "staged"],
+        _keep("--baseline-rotation", "manual, auto (on any pass) or staged (within --max-drift).", "MODE"),
+    ] = "manual",
+    max_drift: Annotated[float, _keep("--max-drift", "From the last approved baseline (0.05).", "X")] = 0.05,
+    stale_days: Annotated[Count, _keep("--stale-days", "Warn if the baseline file is older.", "N")] = None,
+    task: Annotated[
+        list[str] | None, Option("--task", metavar="NAME", help="Only this task of a file.")
+    ] = None,
+    adapter: Annotated[
+        str | None, Option("--adapter", metavar="NAME", help="The files' format, if not detected.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option("--config", metavar="FILE", help="Instead of agentdiff.toml.")
+    ] = None,
+    store: StoreOption = None,
+    run_by: RunByOption = None,
+    task_by: TaskByOption = None,
+) -> None:
+    """Align two runs step by step, show where they fork, and gate the difference."""
+    from agentdiff.config import trajectory as tables
+    from agentdiff.config.file import read_config
+    from agentdiff.trajectory.calls import judge_named
+    from agentdiff.trajectory.rotation import Rotation
+    from agentdiff.trajectory.sides import Sides
+
+    settings = read_config(config)
+    filed = tables.read_cli(settings)
+    output = _Output(
+        format="json" if json else _format_named(format or filed.format or "text"),
+        file=output_file,
+        also={"json": report_json, "markdown": report_md},
+        show_values=show_values,
+        show_matches=show_matches,
+    )
+    limits = {
+        "max_divergence": max_divergence,
+        "max_loops": max_loops,
+        "max_cost_delta": max_cost_delta,
+        "max_recovery_ratio": max_recovery_ratio,
+        "max_wasted_effort": max_wasted_effort,
+        "max_tool_repeats": max_tool_repeats,
+        "allow_identical_loops": allow_identical_loops or None,
+        "allow_changed_arguments": allow_changed_arguments or None,
+    }
+    judge = judge_named(similarity, semantic_model)
+    options = {"match_threshold": match_threshold, "fork_threshold": fork_threshold, "judge": judge}
+    policy = tables.read_policy(settings, limits=limits, options=options, scenario=scenario)
+    sides = Sides(
+        adapter=adapter or tables.read_adapter(settings).name,
+        tasks=task or (),
+        store=store,
+        run_by=run_by,
+        task_by=task_by,
+    )
+    if baseline is None and second is None and filed.baseline and settings.path:
+        baseline = settings.path.parent / filed.baseline
+    if baseline is None and (second is None or update_baseline):
+        raise AgentdiffError(
+            "give a baseline and a candidate, or a candidate and --baseline FILE to keep up to date"
+        )
+    rotation = baseline and Rotation(
+        path=baseline, mode=baseline_rotation, by_hand=update_baseline, max_drift=max_drift
+    )
+    names = (str(baseline or first), second or first)
+
+    head = sides.read(names[1])
+    if rotation and not rotation.path.exists():
+        _say(rotation.establish(head.cohort.runs, head.file))
+        return
+    base = sides.read(names[0])
+    _warn_if_stale(Path(names[0]), filed.stale_baseline_days if stale_days is None else stale_days)
+    candidate, *others = head.cohort.runs
+    if others or head.is_suite:
+        if update_baseline or output_file:
+            raise AgentdiffError(
+                f"--update-baseline and --output-file are for one run, and {names[1]} holds more"
+            )
+        raise Exit(_compare_cohorts(base.cohort, head.cohort, output, fail_on))
+    report = policy.check(base.counterparts(candidate), candidate)
+    output.deliver(report, names)
+    if rotation and (done := rotation.consider(report, policy, head.file)):
+        _say(done)
+    raise Exit(_status(report, fail_on_regression=fail_on_regression, on_fork=exit_code))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Output:
+    format: str
+    file: Path | None
+    also: dict[str, Path | None]
+    show_values: bool
+    show_matches: bool
+
+    def deliver(self, report: "PairReport", names: tuple[str, str]) -> None:
+        from agentdiff.terminal import console
+        from agentdiff.trajectory.render import text
+
+        for format, path in [*self.also.items(), (self.format, self.file)]:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(self._rendered(report, format), encoding="utf-8")
+        if self.file:
+            console(stderr=True).print(text.gate_lines(report), soft_wrap=True)
+        elif self.format == "text":
+            screen = console()
+            screen.print(text.screen(report, show_matches=self.show_matches, names=names))
+            screen.print(text.gate_lines(report), soft_wrap=True)
+        else:
+            sys.stdout.buffer.write(self._rendered(report, self.format).encode())
+            sys.stdout.flush()
+
+    def _rendered(self, report: "PairReport", format: str) -> str:
+        from agentdiff.trajectory.render.json import json_text
+        from agentdiff.trajectory.render.markdown import markdown
+        from agentdiff.trajectory.render.text import plain_text
+
+        if format == "json":
+            return json_text(report, show_values=self.show_values)
+        if format == "markdown":
+            return markdown(report, show_values=self.show_values, show_matches=self.show_matches)
+        return plain_text(report, show_matches=self.show_matches, with_gates=True)
+
+
+def _format_named(name: str) -> str:
+    format = _FORMAT_ALIASES.get(name.lower(), name.lower())
+    if format not in _FORMATS:
+        raise AgentdiffError(f"diff has no format '{name}'. Use {', '.join(_FORMATS)}")
+    return format
+
+
+def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
+    if (fail_on_regression and report.violations) or (on_fork and report.fork_point):
+        return ExitStatus.GATE_FAILED
+    if (fail_on_regression and report.unjudged) or (on_fork and not report.alignment.steps):
+        return ExitStatus.CANNOT_COMPARE
+    return ExitStatus.DONE
+
+
+def _compare_cohorts(
+    base: "Cohort", head: "Cohort", output: _Output, fail_on: list[str] | None
+) -> ExitStatus:
+    from agentdiff.api import compare
+    from agentdiff.cli.reporting import Reporting
+
+    _say(f"note: {head.ref} holds {len(head.runs)} runs, so the files are compared as cohorts.")
+    reporting = Reporting(
+        format=output.format,
+        report_json=output.also["json"],
+        report_md=output.also["markdown"],
+        show_values=output.show_values,
+        fail_on=fail_on,
+    )
+    reporting.check()
+    return reporting.deliver(compare(base, head, settings=reporting.settings()), base, head)
+
+
+def _warn_if_stale(path: Path, days: int | None) -> None:
+    if (
+        days is not None
+        and path.is_file()
+        and (age := (time.time() - path.stat().st_mtime) / _DAY_SECONDS) > days
+    ):
+        _say(f"warning: {path} was last written {age:.0f} days ago.")
+
+
+def _say(message: str) -> None:
+    from agentdiff.terminal import say
+
+    say(message)

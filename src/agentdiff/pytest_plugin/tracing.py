@@ -1,0 +1,77 @@
+"""Makes each test a task, and its result the outcome.
+
+Under `agentdiff run` this loads in the tested ref's own environment, so it needs only OpenTelemetry.
+"""
+
+from collections.abc import Generator
+from contextlib import ExitStack
+
+import pytest
+from opentelemetry import context
+
+from agentdiff.recording.capture import Capture
+from agentdiff.recording.conventions import SCOPE
+from agentdiff.recording.relay import relay
+from agentdiff.recording.tap import own_provider
+from agentdiff.runner.tasks import is_selected, requested_tasks
+
+
+class Tracing:
+    def __init__(self) -> None:
+        self.capture: Capture | None = None
+        """Of the test that is running."""
+        self._passed: bool | None = None
+        self._test = ExitStack()
+        self._relay = relay()
+        self._wanted = requested_tasks() if self._relay else ()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        if unwanted := [item for item in items if not is_selected(task_of(item), self._wanted)]:
+            items[:] = [item for item in items if is_selected(task_of(item), self._wanted)]
+            config.hook.pytest_deselected(items=unwanted)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._finish()
+        self.capture = Capture(task=task_of(item))
+        # From a provider of our own, so that a test which counts its provider's spans finds no extra one.
+        self._test.enter_context(self.capture.running(own_provider().get_tracer(SCOPE), task_of(item), {}))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: "pytest.FixtureDef[object]") -> Generator[None, None, None]:
+        """A shared fixture is no part of whichever test happens to need it first."""
+        with ExitStack() as outside:
+            if (capture := self.capture) and fixturedef.scope != "function":
+                outside.callback(setattr, capture, "paused", capture.paused)
+                outside.callback(context.detach, context.attach(context.Context()))
+                capture.paused = True
+            yield
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Any failure counts, an expected one or a subtest's too. A skipped test has no outcome."""
+        if self.capture is None:
+            return
+        if report.failed or (report.when == "call" and report.skipped and hasattr(report, "wasxfail")):
+            self._passed = False
+        elif report.when == "call" and report.passed and self._passed is None:
+            self._passed = True
+        if self._passed is not None:
+            self.capture.root.set_attribute("agentdiff.passed", self._passed)
+        if report.when == "teardown":
+            self._finish()
+
+    def pytest_sessionfinish(self) -> None:
+        self._finish()
+        if self._relay:
+            self._relay.flush()
+
+    def _finish(self) -> None:
+        self._test.close()
+        self.capture = self._passed = None
+
+
+def task_of(item: pytest.Item) -> str:
+    """The test's id, without the group that pytest-xdist may append to it."""
+    group = item.get_closest_marker("xdist_group")
+    return item.nodeid.rpartition("@")[0] if group and not item.nodeid.endswith(item.name) else item.nodeid

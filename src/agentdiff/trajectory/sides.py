@@ -1,0 +1,72 @@
+"""What the two names on a command line stand for: the runs in a file, or one stored run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentdiff.errors import AgentdiffError
+from agentdiff.model import Cohort, Run
+from agentdiff.terminal import one_line
+from agentdiff.trajectory.sources import runs_in
+from agentdiff.verdicts.selection import matches
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    cohort: Cohort
+    file: Path | None = None
+    """Set if that file holds these runs and no others."""
+    is_suite: bool = False
+    """It is the result of a suite, which is judged by its outcomes however few its runs."""
+
+    def counterparts(self, candidate: Run) -> Sequence[Run]:
+        """The runs that `candidate` is to be held against."""
+        runs = self.cohort.runs
+        if len({run.task for run in runs}) == 1:
+            return runs
+        if same := [run for run in runs if run.task == candidate.task]:
+            return same
+        raise AgentdiffError(
+            f"{self.cohort.ref} holds several tasks, and not the candidate's. Choose with --task"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sides:
+    adapter: str = "auto"
+    tasks: Sequence[str] = ()
+    store: str | None = None
+    run_by: str | None = None
+    task_by: str | None = None
+
+    def read(self, name: str) -> Side:
+        from agentdiff.suites.results import read_cohort
+
+        path = Path(name)
+        if not os.path.exists(name):  # noqa: PTH110 - a run's id may be too long to be a path
+            return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
+        results = read_cohort(path) if path.is_file() else None
+        runs = (
+            results.runs if results else runs_in(path, self.adapter, run_by=self.run_by, task_by=self.task_by)
+        )
+        chosen = [
+            run for run in runs if not self.tasks or any(matches(run.task, task) for task in self.tasks)
+        ]
+        if not chosen:
+            known = one_line(", ".join(sorted({run.task for run in runs})), 300)
+            raise AgentdiffError(f"{path} has no such task. It has: {known or 'none'}")
+        whole = len(chosen) == len(runs) and path.is_file()
+        return Side(
+            cohort=Cohort(ref=name, runs=chosen), file=path if whole else None, is_suite=bool(results)
+        )
+
+    def _stored(self, name: str) -> Run:
+        from agentdiff.scan import Reader
+
+        try:
+            return Reader(self.store, run_by=self.run_by, task_by=self.task_by).find_run(name)
+        except AgentdiffError as error:
+            if Path(name).suffix.startswith((".json", ".binpb", ".pb")):
+                raise AgentdiffError(f"{name}: No such file") from None
+            raise AgentdiffError(f"'{name}' is no file, and {error}") from None

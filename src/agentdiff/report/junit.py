@@ -66,7 +66,7 @@ def _tasks(view: View) -> Element:
     failing = {id_ for check in view.gates.checks for id_ in check.findings}
     by_task = defaultdict(list)
     for finding in report.findings:
-        for name in finding.tasks if finding.task is None else [finding.task]:
+        for name in wording.tasks_of(finding):
             by_task[name].append(finding)
     for task in report.tasks:
         case, findings = _case(suite, task.task), by_task[task.task]

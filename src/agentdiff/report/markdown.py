@@ -36,9 +36,7 @@ def _blocks(view: View, most: int) -> list[str]:
         f"{escape(wording.sides(report), _SENTENCE)} · {wording.matched(report)}",
         _findings(report.findings, most),
         _bullets(_cautions(view, most)),
-        _table(
-            ("Median (p95) per run", "Base", "Head", "Change"), rows.metric_rows(report, report.overall), most
-        ),
+        _table(rows.METRICS, rows.metric_rows(report, report.overall), most),
         escape(report.power.summary, _SENTENCE),
         _bullets([_advice(step) for step in wording.advice(report)]),
         _folded("Tools and arguments", _usage(report, report.overall, most)),
@@ -58,11 +56,11 @@ def _findings(findings: Sequence[Finding], most: int) -> str:
             wording.remark(finding),
         ]
         small = " · ".join(escape(detail, _SENTENCE) for detail in details if detail)
-        standing = wording.standing(finding)
+        standing = wording.standing(finding).replace("confirmed", "**confirmed**")
         cells = [
             escape(wording.scope(finding), _NAME),
             escape(finding.summary, _SENTENCE) + (f"<br><sub>{small}</sub>" if small else ""),
-            f"{f'**{standing}**' if standing == 'confirmed' else standing}, {escape(numbers.p_value(finding.p_value))}",
+            f"{standing}, {escape(numbers.p_value(finding.p_value))}",
             f"`{finding.id}`",
         ]
         lines.append(cells)
@@ -79,9 +77,8 @@ def _cautions(view: View, most: int) -> list[str]:
         f"**Over budget**: {escape(b.summary, _SENTENCE)}" for b in report.budgets if b.status == "broken"
     ]
     for note in report.validity[: max(most, 6)]:
-        tasks = f" ({escape(wording.listed(note.tasks), _SENTENCE)})" if note.tasks else ""
         items.append(
-            f"**{'Confounded' if note.confounds else 'Note'}**: {escape(note.summary, _SENTENCE)}{tasks}"
+            f"**{'Confounded' if note.confounds else 'Note'}**: {escape(wording.note(note), 2 * _SENTENCE)}"
         )
     for heading, names in wording.outcomes(report):
         items.append(f"**{heading}**: {wording.listed([escape(name, _NAME) for name in names], most)}")
@@ -96,36 +93,27 @@ def _advice(step: wording.Advice) -> str:
 
 
 def _usage(report: Report, scope: Distributions, most: int) -> list[str]:
-    values = [
-        row for argument, _ in rows.arguments(report, scope) for row in rows.argument_rows(argument, scope)
-    ]
     return [
-        _table(("Calls per run", "Base", "Head", "Change"), rows.tool_rows(report, scope), most),
-        _table(("Runs with the argument", "Base", "Head"), values, most),
+        _table(rows.TOOLS, rows.tool_rows(report, scope), most),
+        _table(rows.ARGUMENTS, rows.argument_rows(report, scope), most),
     ]
 
 
 def _task(report: Report, task: TaskSummary, most: int) -> list[str]:
-    paths = [
-        rows.Row(" → ".join(path.steps) or "no tools", numbers.percent(path.base), numbers.percent(path.head))
-        for path in task.paths
-    ]
     return [
         f"#### {escape(task.task, _NAME)}",
-        _table(("Path", "Base", "Head"), paths, most),
-        _table(("Median (p95) per run", "Base", "Head", "Change"), rows.metric_rows(report, task), most),
+        _table("Path", rows.path_rows(task), most),
+        _table(rows.METRICS, rows.metric_rows(report, task), most),
     ]
 
 
 def _changed_files(report: Report, most: int) -> str:
-    lines = [
-        [escape(file.path, _NAME), "binary" if file.added is None else f"+{file.added} -{file.removed}"]
-        for file in report.changed_files[:most]
-    ]
+    lines = [[escape(file.path, _NAME), wording.lines_changed(file)] for file in report.changed_files[:most]]
     return _grid(("File", "Lines"), lines, len(report.changed_files))
 
 
-def _table(heading: Sequence[str], body: Sequence[rows.Row], most: int) -> str:
+def _table(title: str, body: Sequence[rows.Row], most: int) -> str:
+    heading = [title, "Base", "Head", *(["Change"] if any(row.change for row in body) else [])]
     lines = []
     for row in body[: max(most, 8)]:
         change = f"**{row.change}**" if row.changed else escape(row.change)

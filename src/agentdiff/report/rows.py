@@ -20,6 +20,9 @@ from agentdiff.verdicts.report import (
 NOISE = "~"
 """In place of a difference that is not confirmed."""
 
+METRICS, TOOLS, ARGUMENTS = "Per run: median (p95)", "Calls per run", "Runs with the argument"
+TRAJECTORIES = "Trajectories, on average"
+
 _USE = ("tool", "loop", "subagent", "skill")
 
 
@@ -55,7 +58,7 @@ def metric_rows(report: Report, scope: Distributions) -> list[Row]:
     if scope is report.overall and (k := min(len(report.base.pass_k), len(report.head.pass_k))) > 1:
         base, head = (numbers.percent(side.pass_k[k - 1]) for side in (report.base, report.head))
         rows.append(Row(f"pass^{k}", base, head))
-    return rows + [_metric_row(metric) for metric in distinct_metrics(scope)]
+    return rows + [metric_row(metric) for metric in distinct_metrics(scope)]
 
 
 def distinct_metrics(scope: Distributions) -> list[MetricSummary]:
@@ -83,13 +86,29 @@ def tool_rows(report: Report, scope: Distributions) -> list[Row]:
 def arguments(report: Report, scope: Distributions) -> list[tuple[ArgumentSummary, bool]]:
     """Each argument, and whether a change in it is confirmed. Those come first, and volatile ones last."""
     moved = _confirmed(findings_about(report, scope), ("argument",))
-    marked = [(argument, f"{argument.tool}.{argument.path}" in moved) for argument in scope.arguments]
+    marked = [(argument, argument_name(argument) in moved) for argument in scope.arguments]
     return sorted(marked, key=lambda pair: (not pair[1], pair[0].volatile))
 
 
-def argument_rows(argument: ArgumentSummary, scope: Distributions) -> list[Row]:
+def argument_name(argument: ArgumentSummary) -> str:
+    return f"{argument.tool}.{argument.path}" if argument.path else argument.tool
+
+
+def argument_rows(report: Report, scope: Distributions) -> list[Row]:
+    return [row for argument, _ in arguments(report, scope) for row in _value_rows(argument, scope)]
+
+
+def path_rows(task: TaskSummary) -> list[Row]:
+    """The share of runs that took each common path."""
+    return [
+        Row(" › ".join(path.steps) or "no tools", numbers.percent(path.base), numbers.percent(path.head))
+        for path in task.paths
+    ]
+
+
+def _value_rows(argument: ArgumentSummary, scope: Distributions) -> list[Row]:
     """The runs that passed each value."""
-    name = f"{argument.tool}.{argument.path}" if argument.path else argument.tool
+    name = argument_name(argument)
     if argument.volatile:
         return [Row(name, "varies", "varies")]
     return [
@@ -135,7 +154,7 @@ def _rate(rate: Rate | None) -> str:
     return f"{numbers.percent(rate.share)} [{rate.low * 100:.0f}–{rate.high * 100:.0f}]"
 
 
-def _metric_row(metric: MetricSummary) -> Row:
+def metric_row(metric: MetricSummary) -> Row:
     show = formatter(metric.unit)
 
     def spread(side: Spread | None) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentdiff import numbers
-from agentdiff.verdicts import Finding, Report
-from agentdiff.verdicts.report import Side, Size
+from agentdiff.verdicts import Finding, Note, Report
+from agentdiff.verdicts.report import ChangedFile, Distributions, Side, Size
 
 GATE_STATUS = {
     "passed": "passed",
@@ -68,6 +68,7 @@ def setup(report: Report) -> list[tuple[str, str]]:
         ("models", on_both_sides(base.models, head.models)),
         ("frameworks", on_both_sides(base.frameworks, head.frameworks)),
         ("scorers", on_both_sides(base.scorers, head.scorers)),
+        ("texts judged by", "" if report.judge == "exact" else report.judge),
         ("changed", numbers.plural(len(report.changed_files), "file") if report.changed_files else ""),
         ("spent", "" if report.spent_usd is None else numbers.dollars(report.spent_usd)),
     ]
@@ -79,6 +80,10 @@ def scope(finding: Finding) -> str:
     if finding.task is not None:
         return finding.task
     return numbers.plural(len(finding.tasks), "task") if finding.tasks else "all tasks"
+
+
+def tasks_of(finding: Finding) -> Sequence[str]:
+    return finding.tasks if finding.task is None else [finding.task]
 
 
 def standing(finding: Finding) -> str:
@@ -99,6 +104,26 @@ def remark(finding: Finding) -> str:
     if finding.evidence == "suspected" and finding.more_runs:
         return f"{numbers.plural(finding.more_runs, 'more repeat')} a side should settle it"
     return ""
+
+
+def evidence(finding: Finding) -> str:
+    """The size of the change, how sure it is, and the tasks behind a finding across tasks."""
+    where = f"in {listed(finding.tasks)}" if finding.task is None and finding.tasks else ""
+    return " · ".join(filter(None, [size(finding.size), numbers.p_value(finding.p_value), where]))
+
+
+def note(caution: Note) -> str:
+    return caution.summary + (f" ({listed(caution.tasks)})" if caution.tasks else "")
+
+
+def passes(scope: Distributions) -> str:
+    """`5/5 → 2/5`."""
+    rates = scope.base_passed, scope.head_passed
+    return " → ".join(f"{rate.count:,}/{rate.runs:,}" if rate else "unknown" for rate in rates)
+
+
+def lines_changed(file: ChangedFile) -> str:
+    return "binary" if file.added is None else f"+{file.added} -{file.removed}"
 
 
 def size(effect: Size | None) -> str:
@@ -122,8 +147,8 @@ def outcomes(report: Report) -> list[tuple[str, list[str]]]:
     explained = {finding.task for finding in report.findings if finding.kind == "pass_rate"}
     flips: dict[str | None, list[str]] = {"to_failing": [], "to_passing": []}
     for task in report.flips:
-        if task.task not in explained and (base := task.base_passed) and (head := task.head_passed):
-            flips[task.flipped].append(f"{task.task} ({base.count}/{base.runs} → {head.count}/{head.runs})")
+        if task.task not in explained:
+            flips[task.flipped].append(f"{task.task} ({passes(task)})")
     headed = [
         ("Flipped to failing, no proof alone", flips["to_failing"]),
         ("Flipped to passing, no proof alone", flips["to_passing"]),

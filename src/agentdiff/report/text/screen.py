@@ -94,7 +94,7 @@ def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Pa
         ]
         if height is None:
             details.append((Rank.REST, sections.fork(layout, finding, column)))
-        elif finding.task in tasks and len(paths := tasks.pop(finding.task).paths) > 1:
+        elif finding.task in tasks and len(paths := rows.path_rows(tasks.pop(finding.task))) > 1:
             details.append((Rank.REST, sections.paths(layout, paths[:_LEADING], column + 4)))
         for detail_rank, detail in details:
             yield Part(_FINDINGS, max(rank, detail_rank), detail, needs=id(lines))
@@ -115,13 +115,11 @@ def _tables(layout: Layout, report: Report, height: int | None) -> Iterator[Part
     tables = sections.distributions(report, report.overall)
     if height is not None:
         (_, metrics), (_, tools), _ = tables
-        metrics, tools = layout.tables(
-            [(sections.METRICS, metrics[:height]), (sections.TOOLS, tools[:height])]
-        )
+        metrics, tools = layout.tables([(rows.METRICS, metrics[:height]), (rows.TOOLS, tools[:height])])
         yield from _rows(metrics, 7, Rank.METRICS, "metric")
         yield from _rows(tools, _LEADING, Rank.CONTEXT, "tool")
         return
-    tables.append(("Trajectories, on average", rows.trajectory_rows(report)))
+    tables.append((rows.TRAJECTORIES, rows.trajectory_rows(report)))
     yield Part(_TABLES, Rank.ALWAYS, sections.whole_tables(layout, tables))
 
 
@@ -179,7 +177,7 @@ def _tasks(layout: Layout, report: Report) -> list[Text]:
         if task.paths:
             lines += [
                 Text("Paths: share of runs, base → head", "dim"),
-                *sections.paths(layout, task.paths, 0),
+                *sections.paths(layout, rows.path_rows(task), 0),
             ]
     for side, names in (("base", report.matching.base_only), ("head", report.matching.head_only)):
         if names:

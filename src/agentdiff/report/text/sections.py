@@ -4,15 +4,12 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from agentdiff import numbers
 from agentdiff.report import rows, wording
 from agentdiff.report.text.layout import Layout, cell, width_of
 from agentdiff.report.view import View
 from agentdiff.terminal import one_line
 from agentdiff.verdicts import Finding, Note, Report
-from agentdiff.verdicts.report import Distributions, PathShare
-
-METRICS, TOOLS, ARGUMENTS = "Per run: median (p95)", "Calls per run", "Runs with the argument"
+from agentdiff.verdicts.report import Distributions
 
 _VERDICT_STYLES = {
     "green": "bold black on green",
@@ -65,12 +62,7 @@ def effects(layout: Layout, found: Finding, column: int) -> list[Text]:
 
 
 def evidence(layout: Layout, found: Finding, column: int) -> list[Text]:
-    parts = [
-        f"{found.evidence}, {numbers.p_value(found.p_value)}",
-        wording.size(found.size),
-        f"in {wording.listed(found.tasks)}" if found.task is None and found.tasks else "",
-    ]
-    return layout.paragraph(" · ".join(filter(None, parts)), "dim", lead=" " * (column + 4))
+    return layout.paragraph(f"{found.evidence}: {wording.evidence(found)}", "dim", lead=" " * (column + 4))
 
 
 def fork(layout: Layout, found: Finding, column: int) -> list[Text]:
@@ -80,9 +72,8 @@ def fork(layout: Layout, found: Finding, column: int) -> list[Text]:
 
 
 def note(layout: Layout, caution: Note) -> list[Text]:
-    text = caution.summary + (f" ({wording.listed(caution.tasks)})" if caution.tasks else "")
     lead = ("Confounded: ", "bold yellow") if caution.confounds else ("Note: ", "yellow")
-    return layout.paragraph(text, lead=Text.assemble(lead))
+    return layout.paragraph(wording.note(caution), lead=Text.assemble(lead))
 
 
 def budgets(layout: Layout, report: Report) -> list[Text]:
@@ -108,13 +99,10 @@ def advice(layout: Layout, step: wording.Advice, flags: str) -> list[Text]:
 
 
 def distributions(report: Report, scope: Distributions) -> list[tuple[str, list[rows.Row]]]:
-    values = [
-        row for argument, _ in rows.arguments(report, scope) for row in rows.argument_rows(argument, scope)
-    ]
     return [
-        (METRICS, rows.metric_rows(report, scope)),
-        (TOOLS, rows.tool_rows(report, scope)),
-        (ARGUMENTS, values),
+        (rows.METRICS, rows.metric_rows(report, scope)),
+        (rows.TOOLS, rows.tool_rows(report, scope)),
+        (rows.ARGUMENTS, rows.argument_rows(report, scope)),
     ]
 
 
@@ -122,9 +110,9 @@ def whole_tables(layout: Layout, tables: Sequence[tuple[str, list[rows.Row]]]) -
     return [line for table in layout.tables([table for table in tables if table[1]]) for line in table]
 
 
-def paths(layout: Layout, common: Sequence[PathShare], indent: int) -> list[Text]:
+def paths(layout: Layout, common: Sequence[rows.Row], indent: int) -> list[Text]:
     lines = []
     for path in common:
-        shares = f"{' ' * indent}{numbers.percent(path.base):>4} → {numbers.percent(path.head):<4}  "
-        lines += layout.paragraph(" › ".join(path.steps) or "no tools", "dim", lead=Text(shares, "dim"))
+        shares = Text(f"{' ' * indent}{path.base:>4} → {path.head:>4}  ", "dim")
+        lines += layout.paragraph(path.label, "dim", lead=shares)
     return lines

@@ -1,0 +1,55 @@
+"""`agentdiff ui`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from agentdiff.cli.listening import (
+    AllowAnonymousOption,
+    HostOption,
+    TlsCertOption,
+    TlsKeyOption,
+    TokenFileOption,
+    TokenOption,
+)
+from agentdiff.cli.options import EngineOption, RunByOption, StoreOption, TaskByOption
+
+
+def ui(
+    host: HostOption = "127.0.0.1",
+    port: Annotated[int, Option("--port", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    token: TokenOption = None,
+    token_file: TokenFileOption = None,
+    allow_anonymous: AllowAnonymousOption = False,
+    tls_cert: TlsCertOption = None,
+    tls_key: TlsKeyOption = None,
+    store: StoreOption = None,
+    run_by: RunByOption = None,
+    task_by: TaskByOption = None,
+    engine: EngineOption = "duckdb",
+) -> None:
+    """Browse comparisons and runs in a local, read-only web view."""
+    from aiohttp import web
+
+    from agentdiff.terminal import say
+    from agentdiff.web import Source, application
+    from agentdiff_collector.access import Access, read_tokens
+    from agentdiff_collector.server.sockets import listen
+
+    tokens = read_tokens(token, token_file)
+    access = Access(
+        host=host, tokens=tokens, allow_anonymous=allow_anonymous, tls_cert=tls_cert, tls_key=tls_key
+    )
+    source = Source(store=store, run_by=run_by, task_by=task_by, engine=engine)
+    location = source.reader().store.location
+    with listen(host, port, "--port") as listening:
+        ready = f"Showing {location} at {access.url(listening.getsockname()[1])}/ (Ctrl-C stops)"
+        if tokens:
+            ready += "\nThe browser asks for a password: give the token, with any user name."
+        web.run_app(
+            application(source, access),
+            sock=listening,
+            ssl_context=access.ssl_context(),
+            access_log=None,
+            print=lambda _: say(ready),
+        )

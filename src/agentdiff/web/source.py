@@ -1,0 +1,102 @@
+"""The store as the pages see it, with the latest comparisons and runs kept in memory."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from agentdiff.api import compare
+from agentdiff.config.accepted import read_settings
+from agentdiff.errors import AgentdiffError
+from agentdiff.model import Run
+from agentdiff.question import Question
+from agentdiff.report.view import View
+from agentdiff.scan import Reader, RefSummary
+
+T = TypeVar("T")
+
+_SLOW_SECONDS = 1
+_REUSE = 10
+"""A slow result is reused for so many times what it took, even if the store has grown. Otherwise a busy
+collector would make every click wait."""
+
+
+class NotFound(AgentdiffError):
+    """The address names something that is not in the store."""
+
+
+@dataclass(frozen=True)
+class _Kept(Generic[T]):
+    value: T
+    files: frozenset[str]
+    good_until: float
+
+
+class _Memo(Generic[T]):
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._kept: dict[Hashable, _Kept[T]] = {}
+        self._making = threading.Lock()
+
+    def get(self, key: Hashable, reader: Reader, make: Callable[[], T]) -> T:
+        files = frozenset(file.path for file in reader.store.files())
+        if kept := self._current(key, files):
+            return kept.value
+        with self._making:
+            if kept := self._current(key, files):
+                return kept.value
+            self._kept.pop(key, None)
+            if len(self._kept) == self._size:
+                del self._kept[next(iter(self._kept))]
+            started = time.monotonic()
+            value = make()
+            took = time.monotonic() - started
+            self._kept[key] = _Kept(value, files, started + took * _REUSE if took > _SLOW_SECONDS else 0)
+            return value
+
+    def _current(self, key: Hashable, files: frozenset[str]) -> _Kept[T] | None:
+        kept = self._kept.get(key)
+        return kept if kept and (kept.files == files or time.monotonic() < kept.good_until) else None
+
+
+class _RememberingReader(Reader):
+    """Changing a filter, or opening a run, does not read the ref again."""
+
+    def __init__(self, memo: _Memo[list[Run]], store: str | None, **options: Any) -> None:
+        super().__init__(store, **options)
+        self._memo, self._memo_key = memo, repr(options)
+
+    def runs(self, ref: str | None) -> list[Run]:
+        read = super().runs
+        return self._memo.get((ref, self._memo_key), self, lambda: read(ref))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A store, and how to read it."""
+
+    store: str | None = None
+    run_by: str | None = None
+    task_by: str | None = None
+    engine: str = "duckdb"
+    _runs: _Memo[list[Run]] = field(default_factory=lambda: _Memo(4), init=False)
+    _views: _Memo[View] = field(default_factory=lambda: _Memo(4), init=False)
+    _refs: _Memo[list[RefSummary]] = field(default_factory=lambda: _Memo(1), init=False)
+
+    def refs(self, reader: Reader) -> list[RefSummary]:
+        return self._refs.get(None, reader, reader.refs)
+
+    def reader(self, attributes: Iterable[str] = ()) -> Reader:
+        options = {"run_by": self.run_by, "task_by": self.task_by, "engine": self.engine}
+        return _RememberingReader(self._runs, self.store, attributes=sorted(attributes), **options)
+
+    def comparison(self, reader: Reader, question: Question) -> View:
+        """`reader` has the question's attributes."""
+        settings = question.settings(read_settings())
+
+        def make() -> View:
+            cohorts = question.cohorts(reader)
+            return View.of(compare(*cohorts, settings=settings), show_values=True, cohorts=cohorts)
+
+        return self._views.get(repr((question, settings)), reader, make)

@@ -1,5 +1,6 @@
 """The little that is kept of a request's and a response's content."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,8 @@ CUT_SHORT = "content was cut short"
 _QUESTION_KEYS = ("task", "prompt", "user_msg", "input", "query", "question", "message", "new_message")
 _ANSWER_KEYS = ("final_output", "output", "response", "answer", "result", "raw")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+# What CrewAI and smolagents put around the user's words, whichever instrumentor reports them.
+_TEMPLATE = re.compile(r"\s*(?:Current Task: (.*?)\n\nThis is the expected criteria|New task:\n(.*))", re.S)
 
 Definitions = tuple[tuple[str, str], ...]
 
@@ -50,20 +53,25 @@ def read_inputs(facts: Facts, value: Any) -> None:
 
 
 def read_outputs(facts: Facts, value: Any) -> None:
-    """Set what the model said and asked for. Of several choices, the first is taken."""
+    """Set what the model said and asked for."""
     value = _whole(facts, value)
     if type(value) is str:
         facts.output = _answer(as_text(value))
         return
+    chosen = False
     for item in messages_in(value):
         message = read_message(item)
+        for call in message.calls:
+            call.tentative = chosen
         facts.calls += message.calls
         facts.results += message.results
         if message.role != "tool":
             facts.output = facts.output or _answer(message.text)
-        # The Responses API lists the items of one answer; the others list alternatives.
-        if type(item) is not dict or ("finish_reason" in item and (message.calls or message.text)):
-            break
+        # Messages that say why they ended are alternatives by the conventions, but some instrumentors
+        # write the items of one response that way.
+        chosen = chosen or (
+            type(item) is dict and "finish_reason" in item and bool(message.calls or message.text)
+        )
 
 
 def read_answer(facts: Facts, value: Any) -> None:
@@ -111,6 +119,8 @@ def _whole(facts: Facts, value: Any) -> Any:
 
 
 def _prompt(text: str | None) -> str | None:
+    if text and (wrapped := _TEMPLATE.match(text)):
+        text = wrapped[1] or wrapped[2]
     return clip_prompt(text.strip()) or None if text else None
 
 

@@ -19,6 +19,8 @@ class Call(Struct, gc=False, omit_defaults=True):
     id: str | None = None
     arguments: Any = None
     skill: str | None = None
+    tentative: bool = False
+    """It is in a later choice than the first, which may be an alternative that was never taken."""
 
 
 class Result(Struct, gc=False, omit_defaults=True):

@@ -58,6 +58,8 @@ class Dialect(NamedTuple):
     read_log: Callable[[Log, Reading], None] | None = None
     span_names: tuple[str, ...] = ()
     """Beginnings of span names that show the same."""
+    scopes: tuple[str, ...] = ()
+    """Beginnings of instrumentation scopes that show the same."""
 
 
 def event_name(log: Log) -> str:

@@ -57,7 +57,7 @@ def facts_of(record: Record) -> Facts:
 
 
 @lru_cache(maxsize=1024)
-def _signs(name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool]:
+def _signs(scope: str, name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool]:
     """The dialects to try, whether any attribute is ours, and whether any looks like GenAI.
 
     An instrumentor writes the same few sets of keys again and again.
@@ -65,7 +65,9 @@ def _signs(name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool,
     dialects = tuple(
         dialect
         for dialect in DIALECTS
-        if name.startswith(dialect.span_names) or any(key.startswith(dialect.marks) for key in keys)
+        if scope.startswith(dialect.scopes)
+        or name.startswith(dialect.span_names)
+        or any(key.startswith(dialect.marks) for key in keys)
     )
     ours = any(key.startswith(("agentdiff.", "test.case.")) for key in keys)
     return dialects, ours, any(map(_LOOKS_LIKE_GENAI.search, keys))
@@ -74,7 +76,7 @@ def _signs(name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool,
 def _read(record: Record, facts: Facts) -> None:
     reading = Reading(facts)
     name = record.name.partition(" ")[0] if isinstance(record, Span) else ""
-    dialects, ours, looks_like_genai = _signs(name, tuple(record.attributes))
+    dialects, ours, looks_like_genai = _signs(record.origin.scope_name, name, tuple(record.attributes))
     if isinstance(record, Span):
         for dialect in dialects:
             if dialect.read_span:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from agentdiff.assemble.merging import merged
-from agentdiff.assemble.tree import Node, descendants
+from agentdiff.assemble.tree import Node
 from agentdiff.model import StepKind
 from agentdiff_collector.normalize import Facts
 
@@ -30,6 +30,13 @@ class Act(Struct, eq=False):
     answered_by: "Act | None" = None
     """The request that told the model this call's result."""
 
+    @property
+    def enclosing_call(self) -> "Act | None":
+        outer = self.parent
+        while outer is not None and outer.kind == "agent":
+            outer = outer.parent
+        return outer
+
 
 class Walk(Struct):
     acts: list[Act] = []
@@ -52,6 +59,7 @@ class _Place(Struct, gc=False):
 
 def walk(tops: list[Node]) -> Walk:
     result = Walk()
+    claims = []
     stack = [(node, _Place()) for node in reversed(tops)]
     while stack:
         node, place = stack.pop()
@@ -60,9 +68,11 @@ def walk(tops: list[Node]) -> Walk:
         result.nodes.append(node)
         if node.facts.kind is not None:
             place = _visit(result, node, place)
+            if node.facts.usage and node.facts.kind in ("agent", "workflow"):
+                claims.append((node, place))
         if node.children:
             stack += [(child, place) for child in reversed(node.children)]
-    _add_remote_usage(result)
+    _add_remote_usage(result, claims)
     return result
 
 
@@ -117,7 +127,7 @@ def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
     if act is None or (declared and act.span_id and not _is_twin(act, node)):
         act = result.agents[parent, name] = _add(result, "agent", node, place)
         if not declared:
-            act.facts, act.span_id = Facts(), None
+            act.facts, act.span_id = Facts(scope=node.facts.scope), None
         act.facts = merged(Facts(name=name), act.facts)
     elif act.span_id is None:
         act.end_ns = max(act.end_ns or 0, node.row.end_ns)
@@ -163,17 +173,24 @@ def _is_same_call(outer: Act, inner: Facts) -> bool:
     )
 
 
-def _add_remote_usage(result: Walk) -> None:
+def _add_remote_usage(result: Walk, claims: list[tuple[Node, _Place]]) -> None:
     """A remote agent's usage stands in for its requests. Any other agent's only repeats theirs."""
-    claims = [node for node in result.nodes if node.facts.usage and node.facts.kind in ("agent", "workflow")]
-    starts = [act.start_ns for act in result.acts if act.kind == "llm"] if claims else []
-    for node in reversed(claims):
-        row = node.row
-        if not any(row.start_ns <= start <= row.end_ns for start in starts) and not _holds_request(node):
-            act = next((act for act in result.acts if act.span_id == row.span_id), None)
-            _add(result, "llm", node, _Place(act, node.facts.name))
-            starts.append(row.start_ns)
+    for node, place in reversed(claims):
+        if not _holds_request(node):
+            call = place.parent and (
+                place.parent.enclosing_call if place.parent.kind == "agent" else place.parent
+            )
+            during = (act for act in result.acts if node.row.start_ns <= act.start_ns <= node.row.end_ns)
+            if not any(act.kind == "llm" and act.enclosing_call is call for act in during):
+                _add(result, "llm", node, place)
 
 
-def _holds_request(node: Node) -> bool:
-    return any(each.facts.kind == "llm" for each in descendants([node]))
+def _holds_request(agent: Node) -> bool:
+    nodes = list(agent.children)
+    while nodes:
+        node = nodes.pop()
+        if node.facts.kind == "llm":
+            return True
+        if node.facts.kind != "tool":
+            nodes += node.children
+    return False

@@ -1,6 +1,10 @@
 """Pairing the tool calls that the model asked for with their spans and results, call by call."""
 
+import re
+from bisect import bisect_right
 from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -23,49 +27,68 @@ def with_calls(acts: list[Act]) -> list[Act]:
     added = [_spanless(*each) for each in unmatched]
     _presume_issuers(acts)
     _add_results(acts, tools + added)
-    return acts + added
+    taken = [
+        act
+        for act, (_, _, call) in zip(added, unmatched, strict=True)
+        if act.answered_by or not call.tentative
+    ]
+    return acts + taken
 
 
 def _match(tools: list[Act], asked: list[_Asked]) -> list[_Asked]:
+    """Pair each tool span with its call, and return the calls that are left."""
     # Some providers number the calls of each response from zero, so an id counts only if it is unique.
     uses = Counter(call.id for _, _, call in asked)
     by_id = {each[2].id: each for each in asked if each[2].id and uses[each[2].id] == 1}
-    waiting: dict[str | None, list[_Asked]] = {}
-    claimed = {tool.facts.call_id for tool in tools}
-    for each in asked:
-        if each[2].id not in by_id or each[2].id not in claimed:
-            waiting.setdefault(each[2].name, []).append(each)
+    claimed = by_id.keys() & {tool.facts.call_id for tool in tools}
+    waiting = [each for each in asked if each[2].id not in claimed]
     rest = []
     for tool in tools:
-        if tool.facts.call_id in by_id:
+        if tool.facts.call_id in claimed:
             _pair(tool, *by_id[tool.facts.call_id])
         else:
             rest.append(tool)
-    for exact in (True, False):
-        rest = [tool for tool in rest if not _match_by_name(tool, waiting, exact)]
-    return [each for calls in waiting.values() for each in calls]
+    for fits in (_same_call, _same_name, _same_arguments):
+        rest = [tool for tool in rest if not _match_by(fits, tool, waiting)]
+    return waiting
 
 
-def _match_by_name(tool: Act, waiting: dict[str | None, list[_Asked]], exact: bool) -> bool:
-    facts = tool.facts
-    calls = waiting.get(facts.name) or []
-    if not calls and facts.relayed:
-        calls = next((calls for name, calls in waiting.items() if f"{name}".endswith(f"{facts.name}")), [])
-    fitting = [
-        each
-        for each in calls
-        if each[0].start_ns <= tool.start_ns + TOLERANCE_NS
-        and (not exact or each[2].arguments == facts.arguments)
-    ]
-    if not fitting:
-        return False
-    # The latest request that had begun, and of its calls the first.
-    began = [each for each in fitting if each[0].start_ns < tool.start_ns]
-    request = began[-1][0] if began else fitting[0][0]
-    chosen = next(each for each in fitting if each[0] is request)
-    calls.remove(chosen)
-    _pair(tool, *chosen)
-    return True
+def _same_call(facts: Facts, call: Call) -> bool:
+    return call.arguments == facts.arguments and _same_name(facts, call)
+
+
+def _same_name(facts: Facts, call: Call) -> bool:
+    # A framework may respell a name for the model, or put an MCP server's name before it.
+    ours, theirs = _spelling(facts.name or ""), _spelling(call.name)
+    return ours == theirs or (facts.relayed and theirs.endswith(ours))
+
+
+def _same_arguments(facts: Facts, call: Call) -> bool:
+    """For a span that is named after a class or a function, and not the tool."""
+    return bool(call.arguments) and call.arguments == facts.arguments and facts.call_id is None
+
+
+@lru_cache(maxsize=1024)
+def _spelling(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _match_by(fits: Callable[[Facts, Call], bool], tool: Act, waiting: list[_Asked]) -> bool:
+    """Take the first call that fits, of the latest request that had been answered and has one."""
+    begun = bisect_right(waiting, tool.start_ns + TOLERANCE_NS, key=lambda each: each[0].start_ns)
+    chosen = None
+    for index in reversed(range(begun)):
+        request, _, call = waiting[index]
+        settled = chosen is not None and waiting[chosen][0].start_ns < tool.start_ns
+        if chosen is not None and settled and waiting[chosen][0] is not request:
+            break
+        if fits(tool.facts, call):
+            chosen = index
+    if chosen is not None:
+        request, rank, call = waiting.pop(chosen)
+        _pair(tool, request, rank, call)
+        tool.facts.name = call.name
+    return chosen is not None
 
 
 def _pair(tool: Act, request: Act, rank: int, call: Call) -> None:

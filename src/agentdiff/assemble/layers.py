@@ -21,8 +21,11 @@ def without_layers(acts: list[Act]) -> list[Act]:
             # Claude Code's spans have a few of the arguments, and its log records all.
             if act.from_log and act.facts.arguments is not None:
                 facts.arguments = act.facts.arguments
-        elif act.parent in twins:
-            act.parent = twins[act.parent]
+            # Only one of the layers may know of the subagent that it happened in.
+            if act.parent and act.parent.kind == "agent" and act.parent not in twins:
+                twins[act].parent, twins[act].agent = act.parent, act.agent
+    for act in acts:
+        act.parent = twins.get(act.parent, act.parent) if act.parent else None
     return [act for act in acts if act not in twins]
 
 
@@ -56,7 +59,7 @@ def _twins(acts: list[Act]) -> dict[Act, Act]:
         if twin := next((other for other in others if _is_twin(other, act)), None):
             twins[act] = twin
             layers[twin].add(_layer(act))
-        elif act.kind in ("llm", "tool"):
+        else:
             layers[act] = {_layer(act)}
             running.append(act)
     return twins
@@ -66,7 +69,7 @@ def _is_twin(first: Act, second: Act) -> bool:
     a, b = first.facts, second.facts
     if first.kind != second.kind or second.parent is first:
         return False
-    if first.kind == "tool":
+    if first.kind != "llm":
         if a.call_id and b.call_id:
             return a.call_id == b.call_id
         return a.name == b.name and (a.arguments == b.arguments or None in (a.arguments, b.arguments))

@@ -8,6 +8,7 @@ def with_undeclared_subagents(acts: list[Act]) -> list[Act]:
     """A call that names a subagent has one inside it. So has a call with a conversation of its own."""
     _move_into_spanless_calls(acts)
     _move_into_logged_calls(acts)
+    _move_into_namesakes(acts)
     names = {act: name for act in acts if (name := _delegate(act))}
     for act in acts:
         tool, facts = act.parent, act.facts
@@ -32,6 +33,21 @@ def _delegate(act: Act) -> str | None:
         name = act.facts.arguments.get("subagent_type") or act.facts.arguments.get("coworker")
         return name if type(name) is str else None
     return None
+
+
+def _move_into_namesakes(acts: list[Act]) -> None:
+    """An agent that is called as a tool may have its span beside the call's, and not inside it."""
+    for agent in acts:
+        if agent.kind == "agent" and (agent.parent is None or agent.parent.kind == "agent"):
+            for call in acts:
+                during = call.start_ns <= agent.start_ns < (call.end_ns or 0)
+                if during and call.kind == "tool" and call.parent is agent.parent and _names(call, agent):
+                    agent.parent = call
+                    break
+
+
+def _names(call: Act, agent: Act) -> bool:
+    return bool(agent.facts.name) and str(agent.facts.name).lower() in str(call.facts.name).lower()
 
 
 def _move_into_logged_calls(acts: list[Act]) -> None:

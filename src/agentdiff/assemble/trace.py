@@ -138,7 +138,8 @@ def _extent(case: Case, walked: Walk, has_asides: bool) -> tuple[int, int]:
 
 def _prompt(walked: Walk, acts: list[Act]) -> str | None:
     """What the agent was given, if that is plainly known: it outlasts a change in the text put around it."""
-    sent = next((act.facts.prompt for act in acts if act.kind == "llm" and act.facts.prompt), None)
+    requests = (act for act in acts if act.kind == "llm" and act.enclosing_call is None)
+    sent = next((act.facts.prompt for act in requests if act.facts.prompt), None)
     for node in walked.invocations:
         given = node.facts.prompt
         if given and (sent is None or given in sent or node.facts.dialect == "genai"):
@@ -151,17 +152,10 @@ def _answer(walked: Walk, acts: list[Act]) -> str | None:
     final = max(given, key=lambda node: node.row.end_ns or node.row.start_ns) if given else None
     if final and final.facts.dialect == "genai":
         return final.facts.output
-    last = next((act for act in reversed(acts) if act.kind == "llm" and not _is_in_a_call(act)), None)
+    last = next((act for act in reversed(acts) if act.kind == "llm" and not act.enclosing_call), None)
     if last and last.facts.output and not last.facts.calls:
         return last.facts.output
     return final.facts.output if final else None
-
-
-def _is_in_a_call(act: Act) -> bool:
-    outer = act.parent
-    while outer is not None and outer.kind == "agent":
-        outer = outer.parent
-    return outer is not None
 
 
 def _error(case: Case, walked: Walk) -> str | None:

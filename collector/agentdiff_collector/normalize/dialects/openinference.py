@@ -3,9 +3,11 @@
 https://github.com/Arize-ai/openinference/blob/main/spec/semantic_conventions.md
 """
 
+import re
+
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.reading import Dialect, Reading
-from agentdiff_collector.normalize.values import label, mapping, nested
+from agentdiff_collector.normalize.values import first, mapping, nested
 from agentdiff_collector.records import Attributes, Span
 
 _KINDS: dict[str, Kind] = {
@@ -29,6 +31,7 @@ _REQUEST = {
     "llm.token_count.completion_details.reasoning": "reasoning_tokens",
     "llm.cost.total": "cost_usd",
 }
+_METHOD = re.compile(r"\.(?:a?run|_execute_core)$")
 _CALL = {
     "tool.name": "name",
     "tool.id": "call_id",
@@ -57,7 +60,10 @@ def _read_span(span: Span, reading: Reading) -> None:
         reading.take(attributes, {"input.value": "inputs", "output.value": "outputs"})
         if facts.kind == "agent":
             reading.take(attributes, _REQUEST)
-            reading.name = label(attributes.get("agent.name")) or facts.agent
+            reading.name = first(attributes, ("agent.name", "gen_ai.agent.name", "graph.node.id"))
+            # The Agents SDK's only span with no such attribute is the one around the whole workflow.
+            if not reading.name and not span.origin.scope_name.endswith("openai_agents"):
+                reading.name = _METHOD.sub("", span.name)
 
 
 def _read_request(attributes: Attributes, reading: Reading) -> None:

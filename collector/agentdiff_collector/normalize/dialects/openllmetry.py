@@ -3,15 +3,16 @@
 https://github.com/traceloop/openllmetry/tree/main/packages/opentelemetry-semantic-conventions-ai
 """
 
+import re
 from typing import Any
 
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.reading import Dialect, Reading
-from agentdiff_collector.normalize.values import first, label, nested, parsed
+from agentdiff_collector.normalize.values import first, nested, parsed
 from agentdiff_collector.records import Span
 
 _KINDS: dict[str, Kind] = {"workflow": "chain", "task": "chain", "agent": "agent", "tool": "tool"}
-_PROPERTY = "traceloop.association.properties."
+_AGNO_RESULT = re.compile(r"status='(success|failure)' result=(.*) error=(.*) updated_session_state=", re.S)
 _REQUEST = {"llm.usage.total_tokens": "total_tokens", "llm.usage.reasoning_tokens": "reasoning_tokens"}
 
 
@@ -23,10 +24,6 @@ def _read_span(span: Span, reading: Reading) -> None:
         facts.kind = None if request_type in ("embedding", "rerank") else facts.kind
     elif declared and not (declared == "chain" and facts.kind and "gen_ai.operation.name" in attributes):
         facts.kind = declared
-    facts.agent = label(attributes.get(f"{_PROPERTY}lc_agent_name")) or facts.agent
-    facts.conversation = facts.conversation or label(
-        first(attributes, (f"{_PROPERTY}session_id", f"{_PROPERTY}thread_id"))
-    )
     given, returned = attributes.get("traceloop.entity.input"), attributes.get("traceloop.entity.output")
     if facts.kind == "llm":
         reading.take(attributes, _REQUEST)
@@ -34,9 +31,11 @@ def _read_span(span: Span, reading: Reading) -> None:
     elif facts.kind == "tool":
         name = first(attributes, ("gen_ai.tool.name", "traceloop.entity.name"))
         reading.name = name or span.name.removesuffix(".tool")
-        reading.call_id = reading.call_id or attributes.get(f"{_PROPERTY}lc_tool_call_id")
         reading.arguments = _given(reading.arguments or given)
         reading.result = _returned(reading.result or returned)
+        if type(returned) is str and (agno := _AGNO_RESULT.match(returned)):
+            reading.result = agno[2 if agno[1] == "success" else 3].strip("'")
+            reading.error = agno[1] == "failure"
     elif facts.kind == "chain" and span.parent_span_id and attributes.get("traceloop.span.kind") == "task":
         return
     elif facts.kind is not None:

@@ -8,30 +8,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agentdiff.adapters import from_claude_agent_sdk, from_langgraph, from_openai_agents
     from agentdiff.api import compare, connect, load_cohort
     from agentdiff.errors import AgentdiffError
     from agentdiff.model import Cohort, Run, Step
     from agentdiff.recording import outcome, record, task, tool, tool_call
     from agentdiff.report import render
     from agentdiff.runner.api import run
-    from agentdiff.trajectory import PairReport
+    from agentdiff.testing import assert_no_regressions
+    from agentdiff.trajectory import Alignment, PairReport
+    from agentdiff.trajectory.calls import diff_traces
+    from agentdiff.trajectory.sources import load_trace, parse_trace_data
     from agentdiff.verdicts import ArgumentRule, Budgets, Finding, Report, Settings
     from agentdiff.verdicts.gates import judge
 
 _EXPORTS = {
+    "adapters": ["from_claude_agent_sdk", "from_langgraph", "from_openai_agents"],
     "api": ["compare", "connect", "load_cohort"],
     "errors": ["AgentdiffError"],
     "model": ["Cohort", "Run", "Step"],
     "recording": ["outcome", "record", "task", "tool", "tool_call"],
     "report": ["render"],
     "runner.api": ["run"],
-    "trajectory": ["PairReport"],
+    "testing": ["assert_no_regressions"],
+    "trajectory": ["Alignment", "PairReport"],
+    "trajectory.calls": ["diff_traces"],
+    "trajectory.sources": ["load_trace", "parse_trace_data"],
     "verdicts": ["ArgumentRule", "Budgets", "Finding", "Report", "Settings"],
     "verdicts.gates": ["judge"],
 }
 
 __all__ = [
     "AgentdiffError",
+    "Alignment",
     "ArgumentRule",
     "Budgets",
     "Cohort",
@@ -41,11 +50,18 @@ __all__ = [
     "Run",
     "Settings",
     "Step",
+    "assert_no_regressions",
     "compare",
     "connect",
+    "diff_traces",
+    "from_claude_agent_sdk",
+    "from_langgraph",
+    "from_openai_agents",
     "judge",
     "load_cohort",
+    "load_trace",
     "outcome",
+    "parse_trace_data",
     "record",
     "render",
     "run",

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, overload
 
+from agentdiff.config.accepted import read_settings
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Cohort, Run
 from agentdiff.trajectory import Options, PairReport, compare_runs, explain, semantic_similarity
-from agentdiff.verdicts import Report, Settings
+from agentdiff.verdicts import Note, Report, Settings, compare_cohorts
 from agentdiff_collector.errors import CollectorError
 
 if TYPE_CHECKING:
@@ -44,17 +45,27 @@ def compare(
     *,
     settings: Settings | None = None,
 ) -> PairReport | Report:
-    """Compare two cohorts or lists of runs for a verdict, or two single runs for where they fork."""
-    from agentdiff.verdicts import compare_cohorts
+    """Compare two cohorts or lists of runs for a verdict, or two single runs for where they fork.
 
-    settings = settings or Settings()
+    Without `settings`, the project's argument rules and accepted findings apply, as on the command line.
+    """
+    settings = settings or read_settings()
     if isinstance(base, Run) and isinstance(head, Run):
         options = Options(
             detect_loops=detect_loops, strict_tool_signatures=strict_tool_signatures, rules=settings.arguments
         )
         return compare_runs(base, head, options)
     before, after = _cohort(base, "base"), _cohort(head, "head")
-    report = compare_cohorts(before, after, settings, similarity=semantic_similarity())
+    notes = [
+        Note(
+            kind="sampled",
+            summary=f"{name} is a random sample of about 1 run in {side.one_in}, and so are its counts. "
+            "--sample 0 compares every run, in more memory.",
+        )
+        for name, side in (("base", before), ("head", after))
+        if side.one_in > 1
+    ]
+    report = compare_cohorts(before, after, settings, notes=notes, similarity=semantic_similarity())
     return explain(report, before, after, settings)
 
 

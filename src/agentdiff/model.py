@@ -112,3 +112,5 @@ class Cohort(Struct, kw_only=True, frozen=True):
     runs: Sequence[Run]
     label: str | None = None
     """What tells this side from the other when the ref does not, such as a model's name."""
+    one_in: int = 1
+    """Above 1, the runs are a random sample of the ref's: about one in this many."""

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from agentdiff.api import compare
 from agentdiff.errors import AgentdiffError
 from agentdiff.scan import Reader, runs_from_records
 from agentdiff.scan.duckdb_engine import DuckDBEngine
@@ -197,3 +198,16 @@ def test_an_unknown_engine_is_refused_with_the_choices(tmp_path):
 
     with pytest.raises(AgentdiffError, match="duckdb, spark"):
         Reader(tmp_path, engine="ray").runs("main")
+
+
+def test_a_sample_keeps_whole_runs_and_the_report_says_that_it_is_one(tmp_path):
+    turns = [run_spans(at=2 * n + turn, root={"session.id": f"s{n}"}) for n in range(200) for turn in (0, 1)]
+    fill(tmp_path, [span for spans in turns for span in spans])
+
+    cohort = Reader(tmp_path, sample=300).cohort("main")
+
+    assert cohort.one_in == 4
+    assert 30 < len(cohort.runs) < 70
+    assert {run.llm_calls for run in cohort.runs} == {2}
+    assert [note.kind for note in compare(cohort, cohort).validity].count("sampled") == 2
+    assert len(Reader(tmp_path, sample=1200).cohort("main").runs) == 200

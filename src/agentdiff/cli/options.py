@@ -32,6 +32,16 @@ EngineOption = Annotated[
         help="What scans the store: duckdb, spark, or spark=MASTER for a cluster.",
     ),
 ]
+SampleOption = Annotated[
+    int,
+    Option(
+        "--sample",
+        metavar="SPANS",
+        min=0,
+        help="Of a ref with more spans than this, compare a random share of the runs. 0 compares them all.",
+    ),
+]
+DEFAULT_SAMPLE = 750_000
 RowsFormatOption = Annotated[
     Literal["table", "json", "csv"], Option("--format", help="json is one array of objects.")
 ]

@@ -16,10 +16,13 @@ def reading(
     task_by: str | None = None,
     attributes: Iterable[str] = (),
     engine: str = "duckdb",
+    sample: int = 0,
     may_be_empty: bool = False,
 ) -> Iterator[Reader]:
     """With `may_be_empty`, an empty store earns a hint and no error, so that a script just gets no rows."""
-    reader = Reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
+    reader = Reader(
+        store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine, sample=sample
+    )
     try:
         reader.require_data()
     except AgentdiffError as error:

@@ -40,7 +40,7 @@ def check_keys(config: ConfigFile) -> None:
     keys = {name: dict(_options(command)) for name, command in build(COMMANDS).commands.items()}
     anywhere = {key for known in keys.values() for key in known}
     for name, value in config.content.items():
-        if name in TABLES:
+        if name in TABLES and (isinstance(value, dict) or name not in anywhere):
             TABLES[name](config)
         elif name in keys and isinstance(value, dict):
             for key in value:

@@ -4,16 +4,17 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import pyarrow as pa
 
 import agentdiff
 import agentdiff_collector
-from agentdiff_collector.store import DataFile
+from agentdiff_collector.store import DataFile, Store
 
 _UNUSED_FOR_SECONDS = 14 * 86_400
 _DIGEST_SIZE = 16
@@ -29,28 +30,31 @@ class Entry:
     def __init__(self, folder: Path, *identity: object) -> None:
         self._path = folder / f"{_digest([_code_version(), *map(repr, identity)]).hex()}.bin"
 
-    def read(self, files: Iterable[DataFile]) -> bytes | None:
-        """The result, if `files` are those of either stamp."""
+    def read(self, files: Iterable[DataFile]) -> Iterator[bytes] | None:
+        """The result's chunks, if `files` are those of either stamp."""
         with suppress(OSError), self._path.open("rb") as stream:
-            stamps = stream.read(_DIGEST_SIZE), stream.read(_DIGEST_SIZE)
-            if _stamp(files) in stamps:
-                checksum, packed = stream.read(_DIGEST_SIZE), stream.read()
-                if checksum == _checksum(packed):
+            if _stamp(files) in (stream.read(_DIGEST_SIZE), stream.read(_DIGEST_SIZE)):
+                checksum, content = stream.read(_DIGEST_SIZE), stream.read()
+                if checksum == _checksum(content):
                     with suppress(OSError):
                         self._path.touch()
-                    return bytes(pa.input_stream(pa.py_buffer(packed), compression="zstd").read())
+                    chunks = msgspec.msgpack.decode(content, type=list[tuple[int, bytes]])
+                    return (pa.decompress(packed, size, "zstd", asbytes=True) for size, packed in chunks)
         return None
 
-    def write(self, content: bytes, *, listing: Iterable[DataFile], inputs: Iterable[DataFile]) -> None:
-        packed = pa.compress(content, codec="zstd", asbytes=True)
+    def write(
+        self, chunks: Iterable[bytes], *, listing: Iterable[DataFile], inputs: Iterable[DataFile]
+    ) -> None:
+        content = msgspec.msgpack.encode(
+            [(len(chunk), pa.compress(chunk, "zstd", asbytes=True)) for chunk in chunks]
+        )
         folder = self._path.parent
         with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for old in (*folder.glob("*.bin"), *folder.glob("*.part")):
                 if old.stat().st_mtime < time.time() - _UNUSED_FOR_SECONDS:
                     old.unlink()
             with tempfile.NamedTemporaryFile(dir=folder, suffix=".part", delete=False) as stream:
-                stream.writelines([_stamp(listing), _stamp(inputs), _checksum(packed), packed])
+                stream.writelines([_stamp(listing), _stamp(inputs), _checksum(content), content])
             Path(stream.name).replace(self._path)
 
 
@@ -64,6 +68,19 @@ def _digest(parts: Iterable[str]) -> bytes:
 
 def _checksum(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:_DIGEST_SIZE]
+
+
+def folder_of(store: Store) -> Path:
+    """Where to keep working files: the store's cache, or a private one if the store cannot be written to."""
+    with suppress(OSError):
+        if store.exists and os.access(store.cache_dir, os.W_OK):
+            return store.cache_dir
+    return Path(_scratch().name)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="agentdiff-")
 
 
 @cache

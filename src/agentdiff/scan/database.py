@@ -1,13 +1,12 @@
 """DuckDB, set up to read a store's files in place."""
 
 import glob
-import tempfile
 import uuid
 from collections.abc import Iterable
-from pathlib import Path
 
 import duckdb
 
+from agentdiff.scan.cache import folder_of
 from agentdiff_collector.store import DataFile, Store
 
 _REMOTE = "agentdiff"
@@ -16,15 +15,21 @@ _REMOTE = "agentdiff"
 def open_database(store: Store) -> duckdb.DuckDBPyConnection:
     """An in-memory database that can read the store's files and never downloads an extension."""
     # DuckDB makes this folder only if it has to spill, and removes it on closing.
-    spill = (store.cache_dir if store.exists else Path(tempfile.gettempdir())) / f"spill-{uuid.uuid4().hex}"
+    spill = folder_of(store) / f"spill-{uuid.uuid4().hex}"
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     if not store.is_local:
         from fsspec.implementations.arrow import ArrowFSWrapper
 
         # DuckDB's own S3 support is an extension that it downloads, so lend it the store's filesystem.
-        remote = type("StoreFilesystem", (ArrowFSWrapper,), {"protocol": _REMOTE})
-        database.register_filesystem(remote(store.filesystem))
+        class Remote(ArrowFSWrapper):  # type: ignore[misc]
+            protocol, cachable = _REMOTE, False
+
+            @classmethod
+            def _strip_protocol(cls, path: str) -> str:
+                return path.removeprefix(f"{_REMOTE}://")
+
+        database.register_filesystem(Remote(store.filesystem))
     return database
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import groupby
 from typing import Any
 
@@ -33,6 +34,8 @@ class Request:
     options: Options
     attributes: tuple[str, ...] = ()
     """The attributes to carry over to each run."""
+    one_in: int = 1
+    """Keep one run in this many, chosen by its id, so that its turns stay together and the choice repeats."""
 
     def columns(self, *, stale: bool) -> list[str]:
         """The columns to scan. Message bodies are left on disk unless they have to be normalized again."""
@@ -50,7 +53,14 @@ def fragments_in(batches: Iterable[pa.RecordBatch], request: Request) -> Iterato
     """Assemble each trace. Rows of one trace must be adjacent, and may repeat."""
     rows = (row for batch in batches for row in _rows(batch, request.attributes))
     for _, trace in groupby(rows, key=lambda row: row.trace_id):
-        yield from assemble_trace(list({row.record_id: row for row in trace}.values()), request.options)
+        for fragment in assemble_trace(list({row.record_id: row for row in trace}.values()), request.options):
+            if request.one_in == 1 or not fragment.is_run or _draw(fragment) % request.one_in == 0:
+                yield fragment
+
+
+def _draw(fragment: Fragment) -> int:
+    run = fragment.run
+    return int.from_bytes(blake2b(repr((run.run_id, run.repeat)).encode(), digest_size=8).digest())
 
 
 def _rows(batch: pa.RecordBatch, wanted: Sequence[str]) -> Iterator[Row]:

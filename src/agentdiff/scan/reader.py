@@ -1,15 +1,15 @@
 """The way into a store: refs, runs and the records behind a run."""
 
 import gc
+import math
 import os
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import TypeVar
-
-import msgspec
 
 from agentdiff.assemble import Options, join_fragments
 from agentdiff.config.file import read_config
@@ -18,25 +18,19 @@ from agentdiff.config.prices import read_prices
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Cohort, Run
 from agentdiff.pricing import priced
-from agentdiff.scan.cache import Entry
+from agentdiff.scan.cache import Entry, folder_of
 from agentdiff.scan.engine import Engine, engine_named
 from agentdiff.scan.grouping import Request
 from agentdiff.scan.listing import Listing
 from agentdiff.scan.lookup import records_with_ids, summarize_refs
+from agentdiff.scan.products import RUNS, Product, Sharer, StoredRun
 from agentdiff.scan.refs import HOW_TO_FILL, RefSummary, resolve_ref
 from agentdiff_collector.records import Record
 from agentdiff_collector.store import DataFile, Store, partition_of
 
 T = TypeVar("T")
 
-
-class StoredRun(msgspec.Struct, array_like=True, gc=False):
-    run: Run
-    packed_ids: bytes
-
-    @property
-    def record_ids(self) -> Sequence[int]:
-        return array("q", self.packed_ids)
+_PRICED_AT_ONCE = 2000
 
 
 class Reader:
@@ -50,14 +44,16 @@ class Reader:
         task_by: str | None = None,
         attributes: Iterable[str] = (),
         engine: str = "duckdb",
+        sample: int = 0,
     ) -> None:
+        """With `sample`, a ref that has more records than that gives only a fair share of its runs."""
         self.store = Store.open(store_location(store))
         self.listing = Listing(self.store)
         wanted = {*attributes, *(key for key in (run_by, task_by) if key)}
         self._request = Request(
             options=Options(run_by=run_by, task_by=task_by), attributes=tuple(sorted(wanted))
         )
-        self._engine_name = engine
+        self._engine_name, self._sample = engine, sample
         self._prices = read_prices(read_config())
 
     @property
@@ -85,7 +81,12 @@ class Reader:
 
     def cohort(self, text: str) -> Cohort:
         ref = self.resolve(text)
-        return Cohort(ref=ref, runs=self.runs(ref))
+
+        def read(files: list[DataFile]) -> Cohort:
+            runs = [stored.run for stored in self.derive(files, RUNS, [ref])[0]]
+            return Cohort(ref=ref, runs=runs, one_in=self._one_in(files, ref))
+
+        return self.listing.read(read)
 
     def runs(self, ref: str | None) -> list[Run]:
         """The runs of exactly this ref, or those without one."""
@@ -93,7 +94,7 @@ class Reader:
 
     def all_runs(self) -> list[Run]:
         def read(files: list[DataFile]) -> list[Run]:
-            by_ref = self.derive(files, "runs", list[StoredRun], list)
+            by_ref = self.derive(files, RUNS)
             return [stored.run for runs in by_ref for stored in runs]
 
         return self.listing.read(read)
@@ -126,50 +127,66 @@ class Reader:
         return self.listing.read(lambda files: records_with_ids(self.store, files, run.trace_ids, ids))
 
     def derive(
-        self,
-        files: Sequence[DataFile],
-        product: str,
-        shape: type[T],
-        make: Callable[[list[StoredRun]], T],
-        refs: Sequence[str | None] | None = None,
+        self, files: Sequence[DataFile], product: Product[T], refs: Sequence[str | None] | None = None
     ) -> list[T]:
-        """What `make` gives for the runs of each ref (by default, all), cached under the name `product`."""
+        """The product of each ref's runs, from the cache where it can be. By default, of every ref and of none."""
         if refs is None:
             refs = [*(summary.ref for summary in summarize_refs(self.store, files)), None]
-        identity = product, self._request, self._engine_name, self._prices, version("genai-prices")
-        entries = {ref: Entry(self.store.cache_dir, ref, *identity) for ref in refs}
-        contents = {ref: entry.read(files) for ref, entry in entries.items()}
-        missing = [ref for ref, content in contents.items() if content is None]
+        identity = (
+            product.name,
+            self._request,
+            self._sample,
+            self._engine_name,
+            self._prices,
+            version("genai-prices"),
+        )
+        entries = {ref: Entry(folder_of(self.store), ref, *identity) for ref in refs}
+        cached = {ref: entry.read(files) for ref, entry in entries.items()}
+        missing = [ref for ref in refs if cached[ref] is None]
         located = self._engine.locate(files, missing) if missing and files else {}
-        results = []
-        for ref in refs:
+
+        def of(ref: str | None) -> T:
             inputs = located.get(ref, [])
-            content = contents.pop(ref) or entries[ref].read(inputs)
-            with _without_collection():
-                if content is not None:
-                    results.append(msgspec.json.decode(content, type=shape))
-                    continue
-                results.append(make(self._assemble(inputs, ref)))
-            if files:
-                entries[ref].write(msgspec.json.encode(results[-1]), listing=files, inputs=inputs)
-        return results
+            if chunks := cached.pop(ref) or entries[ref].read(inputs):
+                return product.decode(chunks)
+            made = product.make(self._assemble(inputs, ref))
+            entries[ref].write(product.encode(made), listing=files, inputs=inputs)
+            return made
+
+        with _without_collection():
+            return list(map(of, refs))
 
     @cached_property
     def _engine(self) -> Engine:
         return engine_named(self._engine_name, self.store)
 
     def _stored_runs(self, ref: str | None) -> list[StoredRun]:
-        return self.listing.read(lambda files: self.derive(files, "runs", list[StoredRun], list, [ref])[0])
+        return self.listing.read(lambda files: self.derive(files, RUNS, [ref])[0])
+
+    def _one_in(self, files: Sequence[DataFile], ref: str | None) -> int:
+        home = partition_of(ref)
+        records = sum(file.rows for file in files if file.partition == home)
+        return max(1, math.ceil(records / self._sample)) if self._sample else 1
 
     def _assemble(self, files: Sequence[DataFile], ref: str | None) -> list[StoredRun]:
         if not files:
             return []
-        joined = join_fragments(
-            list(self._engine.fragments(files, ref, self._request)), self._request.options
-        )
-        own = [assembled for assembled in joined if assembled.run.ref == ref]
-        runs = priced([assembled.run for assembled in own], self._prices)
-        return [StoredRun(run, array("q", a.record_ids).tobytes()) for run, a in zip(runs, own, strict=True)]
+        request, sharer, fragments = replace(self._request, one_in=self._one_in(files, ref)), Sharer(), []
+        for fragment in self._engine.fragments(files, ref, request):
+            sharer.share(fragment.run.steps)
+            fragments.append(fragment)
+        own = [
+            StoredRun(assembled.run, array("q", assembled.record_ids).tobytes())
+            for assembled in join_fragments(fragments, request.options)
+            if assembled.run.ref == ref
+        ]
+        del fragments
+        # In slices, so that only a few runs are ever held both with and without their prices.
+        for start in range(0, len(own), _PRICED_AT_ONCE):
+            some = own[start : start + _PRICED_AT_ONCE]
+            for stored, run in zip(some, priced([stored.run for stored in some], self._prices), strict=True):
+                stored.run = run
+        return own
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from agentdiff.model import Run, Step
-from agentdiff.scan.reader import StoredRun
+from agentdiff.scan.products import StoredRun
 
 _TEXT, _COUNT, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _TIME = pa.timestamp("us", tz="UTC")

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from agentdiff.scan.database import open_database, rows_in
-from agentdiff.scan.reader import Reader, StoredRun
+from agentdiff.scan.products import Product, StoredRun
+from agentdiff.scan.reader import Reader
 from agentdiff.sql.tables import JSON_COLUMNS, tables_of
 from agentdiff_collector.store import SCHEMA, DataFile
 
@@ -41,7 +43,7 @@ def connect_to(reader: Reader, files: Sequence[DataFile]) -> DuckDBPyConnection:
     """The views over `files`. Runs are copied into memory, and spans are read in place."""
     database = open_database(reader.store)
     database.execute("CREATE SCHEMA internal")
-    by_ref = reader.derive(files, "tables", dict[str, bytes], _as_parquet)
+    by_ref = reader.derive(files, _TABLES)
     for name in by_ref[0]:
         table = pa.concat_tables(pq.ParquetFile(pa.BufferReader(tables[name])).read() for tables in by_ref)
         database.from_arrow(table).create(f"internal.{name}")
@@ -59,6 +61,14 @@ def _as_parquet(stored: list[StoredRun]) -> dict[str, bytes]:
         pq.write_table(table, sink := pa.BufferOutputStream(), compression="zstd")
         encoded[name] = sink.getvalue().to_pybytes()
     return encoded
+
+
+_TABLES = Product[dict[str, bytes]](
+    name="tables",
+    make=_as_parquet,
+    encode=lambda tables: map(msgspec.msgpack.encode, tables.items()),
+    decode=lambda chunks: dict(map(msgspec.msgpack.decode, chunks)),
+)
 
 
 def _create_records(database: DuckDBPyConnection, reader: Reader, files: Sequence[DataFile]) -> None:

@@ -2,19 +2,16 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 
 from agentdiff.errors import AgentdiffError
 
-# What editors, PowerShell and spreadsheets write.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-
 
 def read_text(path: Path) -> str:
+    """Reads what editors, PowerShell and spreadsheets write: UTF-8, UTF-16 and Windows-1252."""
     try:
-        decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+        return guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
     except OSError as error:
         raise AgentdiffError(f"cannot read {path}: {error.strerror}") from None
-    if decoded is None:
-        raise AgentdiffError(f"{path} is not text. Save it as UTF-8.")
-    return str(decoded)
+    except UnicodeDecodeError as error:
+        raise AgentdiffError(f"cannot read {path} as {error.encoding}: {error.reason}") from None

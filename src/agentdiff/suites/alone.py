@@ -6,24 +6,25 @@ import sys
 import tempfile
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentdiff.config.redaction import read_redaction
 from agentdiff.errors import AgentdiffError, ComparisonError, ExitStatus
 from agentdiff.git import current_ref, project_root
 from agentdiff.numbers import dollars, plural
-from agentdiff.runner.bench import _tagged as tagged
 from agentdiff.runner.capture import NO_REF
 from agentdiff.runner.collecting import collector_for
 from agentdiff.runner.environment import child_environment, new_repeat
 from agentdiff.runner.harness import Finished, Pass
+from agentdiff.runner.plan import read_env_files
 from agentdiff.runner.process import Interrupted, interruption, run_group, tail
 from agentdiff.scan import Reader
 from agentdiff.suites.harness import SuiteHarness
 from agentdiff.suites.judging import Judged
 from agentdiff.suites.results import write_results
 from agentdiff.terminal import one_line, printable, say
+from agentdiff_collector.redaction import Redaction
 
 
 def run_alone(
@@ -36,6 +37,9 @@ def run_alone(
     allow_holdout_overrun: bool,
     tasks: Sequence[str],
     store: str | None,
+    timeout: float = math.inf,
+    env_files: Sequence[Path] = (),
+    redact: Sequence[str] | None = None,
 ) -> int:
     """Failed tasks are data, so the exit status is 0 once every run is recorded."""
     here = Path.cwd()
@@ -50,13 +54,15 @@ def run_alone(
     if out is not None and (out.is_dir() or not out.parent.is_dir()):
         raise AgentdiffError(f"cannot write {out}: --out names a file in a directory that exists")
     reader, ref = Reader(store), current_ref() or NO_REF
+    inherited = {**os.environ, **read_env_files(env_files)}
     runs: list[Judged] = []
-    with interruption() as stop, collector_for(reader.store.location, None) as endpoint:
+    with interruption() as stop, collector_for(reader.store.location, redact) as endpoint:
         try:
             for number in range(repeats):
                 say(f"[{number + 1}/{repeats}] {harness.suite.name}", style="dim")
                 with tempfile.TemporaryDirectory(prefix="agentdiff-suite-") as scratch:
-                    runs += _run_pass(harness, _pass(endpoint, ref, Path(scratch), tasks), reader, stop)
+                    this = _pass(endpoint, ref, Path(scratch), tasks, inherited)
+                    runs += _run_pass(harness, this, reader, stop, timeout, read_redaction(redact))
         except Interrupted:
             say("Interrupted.", style="yellow")
         finally:
@@ -68,7 +74,7 @@ def run_alone(
     return ExitStatus.INTERRUPTED if stop.is_set() else ExitStatus.DONE
 
 
-def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str]) -> Pass:
+def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str], inherited: Mapping[str, str]) -> Pass:
     repeat, root = new_repeat(), project_root()
     # agentdiff may be installed as a tool, apart from the environment that the agent's packages are in.
     active = os.environ.get("VIRTUAL_ENV")
@@ -80,25 +86,40 @@ def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str]) -> Pass:
         repeat=repeat,
         tasks=tuple(tasks),
         python=str(Path(active, "bin/python")) if active else sys.executable,
-        env=child_environment(endpoint, ref=ref, repeat=repeat, workspace=root, tasks=tasks),
+        env=child_environment(
+            endpoint, ref=ref, repeat=repeat, workspace=root, tasks=tasks, inherited=inherited
+        ),
     )
 
 
-def _run_pass(harness: SuiteHarness, this: Pass, reader: Reader, stop: threading.Event) -> Iterator[Judged]:
+def _run_pass(
+    harness: SuiteHarness,
+    this: Pass,
+    reader: Reader,
+    stop: threading.Event,
+    timeout: float,
+    redaction: Redaction,
+) -> Iterator[Judged]:
     invocation, log = harness.prepare(this), this.scratch / "log"
-    env = {name: value for name, value in {**this.env, **invocation.env}.items() if value is not None}
     status = run_group(
-        invocation.command, cwd=this.app_dir, env=env, stdout=log, stderr=log, timeout=math.inf, stop=stop
+        invocation.command,
+        cwd=this.app_dir,
+        env=invocation.environment(this),
+        stdout=log,
+        stderr=log,
+        timeout=timeout,
+        stop=stop,
     )
     exported = [run for run in reader.runs(this.ref) if run.repeat == this.repeat]
     graded = harness.grade(this, Finished(exit_status=status or 0, stdout=log, stderr=log, runs=exported))
-    records = [tagged(record, this) for run in graded.runs for record in run.records]
-    reader.store.append(read_redaction().apply(records))
+    records = [this.tag(record) for run in graded.runs for record in run.records]
+    reader.store.append(redaction.apply(records))
     yield from graded.runs
     if graded.refusal:
         raise AgentdiffError(graded.refusal)
     if not graded.complete:
-        raise ComparisonError(f"the agent's process ended early, with status {status}.\n{tail(log)}".strip())
+        how = "timed out" if status is None else f"ended early, with status {status}"
+        raise ComparisonError(f"the agent's process {how}.\n{tail(log)}".strip())
 
 
 def _summary(harness: SuiteHarness, runs: Sequence[Judged], ref: str) -> Iterator[str]:

@@ -41,14 +41,18 @@ def score_failures(check: Check, score: Score) -> Iterator[str]:
         yield f"scorer {check.score_name} gave {score.value:g}, below min_score {check.min_score:g}"
 
 
+def in_order(wanted: list[str], called: list[str]) -> bool:
+    remaining = iter(called)
+    return all(name in remaining for name in wanted)
+
+
 def _tools(task: Task, run: Observed) -> Iterator[str]:
     called, wanted, mode = [call.name for call in run.tool_calls], task.expect.tools, task.expect.mode
     if wanted is not None:
-        remaining = iter(called)
         matches = {
             "strict": called == wanted,
             "unordered": Counter(called) == Counter(wanted),
-            "subset": all(name in remaining for name in wanted),
+            "subset": in_order(wanted, called),
         }
         if not matches[mode]:
             yield f"called [{', '.join(called)}], expected [{', '.join(wanted)}] ({mode})"

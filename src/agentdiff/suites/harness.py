@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import agentdiff
@@ -174,12 +174,12 @@ def _worker(this: Pass, folder: Path, name: str, job: object) -> Invocation:
 def _score(this: Pass, folder: Path, job: jobs.ScoringJob) -> list[jobs.Score]:
     """Scorers run after the agent's spans are in, and untraced, so that a judge's calls are not the agent's."""
     worker = _worker(this, folder, "scorers", job)
-    env = {**this.env, **worker.env, "OTEL_SDK_DISABLED": "true", "AGENTDIFF_ACTIVE": None}
+    untraced = replace(worker, env={**worker.env, "OTEL_SDK_DISABLED": "true", "AGENTDIFF_ACTIVE": None})
     log = this.scratch / "scorers.log"
     run_group(
         worker.command,
         cwd=this.app_dir,
-        env={name: value for name, value in env.items() if value is not None},
+        env=untraced.environment(this),
         stdout=log,
         stderr=log,
         timeout=_SCORER_SECONDS * len(job.requests),

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+EVALS = """
+import pytest
+from agentdiff.recording import task, tool_call
+from agent import AMOUNT
+
+@pytest.mark.parametrize("name", ["refund", "search", "untraced"])
+def test_case(name):
+    if name != "untraced":
+        with task(name), tool_call(name, {}):
+            pass
+    assert name != "refund" or AMOUNT == 49.99
+"""
+
+
+def test_pytests_junit_file_makes_a_planted_bug_red(cli, repository):
+    base = repository.commit({"test_evals.py": EVALS, "agent.py": "AMOUNT = 49.99"})
+    repository.commit({"agent.py": "AMOUNT = 499.99"})
+    flags = ["--base", base, "--format", "json", "--results", "junit.xml"]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = cli("run", *flags, "--", "pytest", "--junitxml=junit.xml", cwd=repository.path, env=env)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["verdict"], report["findings"][0]["task"]) == (1, "red", "refund")
+    assert any(
+        "1 result matched no run: test_evals.test_case[untraced]" in note["summary"]
+        for note in report["validity"]
+    )
+
+
+def test_a_committed_results_file_is_not_taken_for_the_commands(cli, repository):
+    agent = "from agentdiff.recording import *\nwith task('a'), tool_call('b'): pass"
+    base = repository.commit({"agent.py": agent, "results.csv": "task,passed\na,true\n"})
+    repository.commit({"NOTES.md": ""})
+    flags = ["--base", base, "--runs", "1", "--results", "results.csv"]
+    done = cli("run", *flags, "--", "python", "agent.py", cwd=repository.path)
+    assert done.returncode == 3
+    assert "the command did not write results.csv" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "`agentdiff init` writes a starter suite"),
+        (["--results", "r.csv"], "Give the command after --"),
+        (["--suite", "missing.yaml"], "missing.yaml: No such file"),
+    ],
+)
+def test_with_nothing_to_run_it_says_what_to_do(cli, repository, flags, message):
+    base = repository.commit()
+    repository.commit({"NOTES.md": ""})
+    done = cli("run", "--base", base, *flags, cwd=repository.path)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -16,6 +16,8 @@ from agentdiff_collector.store.volume import Volume, in_parallel
 
 
 class Bucket(Volume):
+    remote = True
+
     def __init__(self, location: str) -> None:
         self.root = location.removeprefix("s3://").rstrip("/")
         self.location = f"s3://{self.root}"

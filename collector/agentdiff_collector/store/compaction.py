@@ -26,7 +26,12 @@ FINISHED_BYTES = 32 * 2**20
 FAN_IN = 4
 """Between the two, a file is rewritten only to make one about this many times its size."""
 
-_MEMORY_BYTES = 32 * 2**20
+# A file of this size reads about as fast as a larger one. While records pour in, a partition's processor time
+# is better spent on them, so such files wait for a quiet moment, or until there are very many.
+_EFFICIENT_BYTES = 2**20
+_BACKLOG_FILES = 256
+
+_MEMORY_BYTES = 24 * 2**20
 # What reading a file piece by piece holds beside the piece: a compressed row group and a page of each column.
 _OPEN_FILE_BYTES = 3 * PIECE_BYTES
 # Each table costs memory of its own, however few its rows.
@@ -76,9 +81,15 @@ class Compaction:
 
     def _compact(self, partition: str) -> None:
         files = self._partitions[partition]
+        fresh = sum(file.size for file in files if not file.merged)
+        busy = not self._full and fresh > 4 * _EFFICIENT_BYTES
         while True:
+            waiting = {
+                file for file in files if file.merged and _EFFICIENT_BYTES <= file.size < FINISHED_BYTES
+            }
+            due = files - waiting if busy and len(waiting) < _BACKLOG_FILES else files
             try:
-                chosen = worth_merging(files, full=self._full) or self._worth_rewriting(files)
+                chosen = worth_merging(due, full=self._full) or self._worth_rewriting(files)
                 if not chosen:
                     return
                 self._merge(chosen)
@@ -155,7 +166,7 @@ class Compaction:
                 sources.append(chain([first], rest))
                 memory += min(_OPEN_FILE_BYTES, file.size + PIECE_BYTES)
         if whole:
-            sources.append(_sliced(in_order(whole)))
+            sources.append(in_order(whole))
         return inputs, sources
 
     def _check_stop(self) -> None:
@@ -204,11 +215,6 @@ class _Moving:
                 self.written.append(draft.publish())
         self._waiting.clear()
         self._bytes = 0
-
-
-def _sliced(table: pa.Table) -> Iterator[pa.Table]:
-    rows = max(1, table.num_rows * PIECE_BYTES // table.get_total_buffer_size())
-    return (table[start : start + rows] for start in range(0, table.num_rows, rows))
 
 
 def _stale(table: pa.Table) -> pa.ChunkedArray:

@@ -22,6 +22,8 @@ _FOLDERS = (RECORDS, DRAFTS, CACHE, DAMAGED)
 
 
 class Directory(Volume):
+    remote = False
+
     def __init__(self, location: str) -> None:
         self._path = Path(location).expanduser().resolve()
         self.location = self.root = str(self._path)

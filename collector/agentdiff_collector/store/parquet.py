@@ -12,9 +12,10 @@ from agentdiff_collector.store.layout import FORMAT, DataFile, Entry, data_file,
 from agentdiff_collector.store.schema import SCHEMA
 from agentdiff_collector.store.volume import Volume
 
-ROW_GROUP_BYTES = 16 * 2**20
+ROW_GROUP_BYTES = 12 * 2**20
 PIECE_BYTES = 2**20
 
+_SMALL_BYTES = 2**18
 _FORMAT_KEY = b"agentdiff.format"
 _REPLACES_KEY = b"agentdiff.replaces"
 
@@ -44,7 +45,7 @@ class Draft:
                 sink,
                 SCHEMA,
                 compression="zstd",
-                compression_level=3,
+                compression_level=1,
                 use_dictionary=["name", "ref", "run_id", "resource", "scope"],
                 write_statistics=["trace_id", "start_ns", "end_ns", "ref", "is_log", "facts_version"],
                 write_page_checksum=True,
@@ -97,7 +98,13 @@ def opened(volume: Volume, file: DataFile) -> Iterator[pq.ParquetFile]:
     """Raises `Damaged` for bad bytes, and `OSError` when the bytes could not be had."""
     try:
         with volume.filesystem.open_input_file(file.path) as source:
-            parquet = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+            # On a bucket each read is a request: take a small file in one, and a large one's columns together.
+            small = file.size <= _SMALL_BYTES
+            parquet = pq.ParquetFile(
+                pa.BufferReader(source.read_buffer()) if small else source,
+                page_checksum_verification=True,
+                pre_buffer=not small and volume.remote,
+            )
             if parquet.metadata.num_rows != file.rows:
                 raise Damaged(file, f"it has {parquet.metadata.num_rows} rows and its name says {file.rows}")
             if not parquet.schema_arrow.equals(SCHEMA):

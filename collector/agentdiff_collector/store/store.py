@@ -56,7 +56,7 @@ class Store:
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.volume, Directory)
+        return not self.volume.remote
 
     @property
     def filesystem(self) -> FileSystem:

@@ -29,6 +29,7 @@ class Volume(ABC):
     root: str
     """As `filesystem` names it."""
     filesystem: FileSystem
+    remote: bool
 
     @abstractmethod
     def create(self, marker: bytes) -> None:

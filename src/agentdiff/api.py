@@ -124,7 +124,7 @@ def _cohort(side: object, name: str) -> Cohort:
     runs = list(side) if isinstance(side, Iterable) else [None]
     if not all(isinstance(run, Run) for run in runs):
         raise AgentdiffError(
-            f"compare takes two runs, or two cohorts or lists of runs, and {name} is a {type(side).__name__}. "
+            f"compare takes two runs, two cohorts or two lists of runs; {name} is a {type(side).__name__}. "
             "load_cohort reads a ref, and load_trace reads a file."
         )
     refs = {run.ref for run in runs}

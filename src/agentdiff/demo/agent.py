@@ -104,8 +104,8 @@ def _use(tracer: Tracer, shop: _Shop, call: dict[str, Any]) -> object:
 def _main(version: str, repeats: str) -> None:
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    model = ScriptedModel(buggy=version == "head", seed=version)
-    for _ in range(int(repeats)):
+    for attempt in range(int(repeats)):
+        model = ScriptedModel(buggy=version == "head", attempt=attempt)
         for task in _TASKS:
             _attempt(provider.get_tracer("agentdiff.demo"), model, task)
     provider.shutdown()

@@ -1,4 +1,4 @@
-"""The scripted model. It stands in for the provider alone, and is as noisy as one: it rewords and re-ids."""
+"""The scripted model. Like a real one it rewords, and ids are new."""
 
 import json
 import random
@@ -24,14 +24,14 @@ class Reply:
 
 
 class ScriptedModel:
-    def __init__(self, *, buggy: bool, seed: str) -> None:
+    def __init__(self, *, buggy: bool, attempt: int) -> None:
         self._buggy = buggy
-        self._random = random.Random(seed)
+        self._attempt = attempt
 
     def reply(self, messages: list[Message]) -> Reply:
         plan = list(self._plan(messages[0]["parts"][0]["content"]))
         part = plan[sum(message["role"] == "assistant" for message in messages)]
-        time.sleep(self._random.uniform(0.004, 0.008))
+        time.sleep(random.uniform(0.004, 0.008))
         return Reply(
             part=part,
             input_tokens=150 + len(json.dumps(messages)) // _CHARACTERS_PER_TOKEN,
@@ -69,7 +69,7 @@ class ScriptedModel:
         return {"type": "text", "content": self._one_of(*wordings)}
 
     def _one_of(self, *wordings: str) -> str:
-        return self._random.choice(wordings)
+        return wordings[self._attempt % len(wordings)]
 
 
 def _call(name: str, **arguments: object) -> dict[str, Any]:

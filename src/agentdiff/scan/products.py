@@ -35,7 +35,7 @@ class Product(Generic[T]):
 
 
 class Sharer:
-    """Makes equal values of steps one object. Every request repeats its prompt and tools, which is most of a run."""
+    """Makes equal values one object. Every request repeats its prompt and tools, which is most of a run."""
 
     def __init__(self) -> None:
         self._known: dict[Any, Any] = {}

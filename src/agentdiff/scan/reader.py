@@ -129,7 +129,7 @@ class Reader:
     def derive(
         self, files: Sequence[DataFile], product: Product[T], refs: Sequence[str | None] | None = None
     ) -> list[T]:
-        """The product of each ref's runs, from the cache where it can be. By default, of every ref and of none."""
+        """The product of each ref's runs, cached. By default, of every ref and of the runs without one."""
         if refs is None:
             refs = [*(summary.ref for summary in summarize_refs(self.store, files)), None]
         identity = (

@@ -53,13 +53,17 @@ class Alignment(Struct, kw_only=True, frozen=True):
 
 def align(a: Run, b: Run, options: Options | None = None) -> Alignment:
     options = options or Options()
-    rows = list(_siblings(tree_of(a, options.rules), tree_of(b, options.rules), options))
+    return align_trees(a, b, (tree_of(a, options.rules), tree_of(b, options.rules)), options)
+
+
+def align_trees(a: Run, b: Run, trees: tuple[list[Node], list[Node]], options: Options) -> Alignment:
+    rows = list(_siblings(*trees, options))
     rows += _answers(a, b, options)
     return Alignment(
         run_id_a=a.run_id or a.key,
         run_id_b=b.run_id or b.key,
         steps=tuple(rows),
-        fork_point=fork_of(rows),
+        fork_point=fork_of(rows, actions_first=options.actions_first),
         judge=options.judge.name,
     )
 

@@ -1,5 +1,6 @@
 """What differs between two steps that stand side by side, and how much each difference matters."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -14,8 +15,11 @@ from agentdiff.trajectory.values import Leaf, Leaves, result_leaves
 
 Part = Literal["name", "prompt", "arguments", "error", "result", "text"]
 
-# An argument of fewer words is a name or a choice, such as "New York", and cannot be reworded.
-_SHORTEST_PROSE = 3
+_LONGEST_NAME = 3
+_MOST_TERMS = 6
+_FREE_TEXT = re.compile(
+    r"(?:^|[._])(?:q|query|question|reason|notes?|comment|message|text|body|subject|description|summary)$"
+)
 
 
 class Change(Struct, kw_only=True, frozen=True):
@@ -79,7 +83,7 @@ def _leaf_changes(part: Part, before: Leaves, after: Leaves, judge: Judge) -> It
         old, new = before.get(path), after.get(path)
         if old is not None and new is not None:
             if not _same(old.value, new.value):
-                alike = _likeness(old, new, judge, is_argument=part == "arguments")
+                alike = _likeness(path, old, new, judge, is_argument=part == "arguments")
                 yield Change(part=part, path=path, before=old.shown, after=new.shown, similarity=alike)
         else:
             yield Change(
@@ -96,7 +100,7 @@ def _same(a: object, b: object) -> bool:
     return a == b and isinstance(a, bool) == isinstance(b, bool)
 
 
-def _likeness(old: Leaf, new: Leaf, judge: Judge, *, is_argument: bool) -> float:
+def _likeness(path: str, old: Leaf, new: Leaf, judge: Judge, *, is_argument: bool) -> float:
     if (old.volatile and new.volatile) or _same(old.timeless, new.timeless):
         return 1.0
     a, b = old.value, new.value
@@ -105,11 +109,24 @@ def _likeness(old: Leaf, new: Leaf, judge: Judge, *, is_argument: bool) -> float
     if is_argument and is_made_up(a) and is_made_up(b):
         # Two ids may name two different orders, or one order that each run created afresh. A time is meant.
         return 0.0 if ":" in a else DOUBTFUL
-    if is_argument and _is_short(a) and _is_short(b) and a.casefold().split() != b.casefold().split():
-        return DOUBTFUL if " " in a and terms_of(a).words == terms_of(b).words else 0.0
+    if (
+        is_argument
+        and _is_choice(path, a)
+        and _is_choice(path, b)
+        and a.casefold().split() != b.casefold().split()
+    ):
+        return 0.0
     return similarity(a, b, judge)
 
 
-def _is_short(text: str) -> bool:
-    """Scripts that use no spaces have no word count, but have many terms."""
-    return len(text.split()) < _SHORTEST_PROSE and len(terms_of(text).words) < 2 * _SHORTEST_PROSE
+def _is_choice(path: str, text: str) -> bool:
+    """Whether an argument names something, as "EUR" and "New York" do, and so cannot be reworded."""
+    words = text.split()
+    if len(words) > _LONGEST_NAME or _FREE_TEXT.search(path):
+        return False
+    # Scripts that use no spaces make a sentence one word, but many terms.
+    return (
+        all(word[0].isupper() for word in words)
+        if len(words) > 1
+        else len(terms_of(text).words) < _MOST_TERMS
+    )

@@ -13,9 +13,10 @@ from agentdiff.trajectory import metrics
 from agentdiff.trajectory.alignment import MOST_STEPS, Alignment, align
 from agentdiff.trajectory.loops import loops_in
 from agentdiff.trajectory.options import Options
-from agentdiff.trajectory.tree import walk
+from agentdiff.trajectory.tree import tree_of, walk
+from agentdiff.verdicts.layout import group_name
 from agentdiff.verdicts.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
-from agentdiff.verdicts.settings import Settings
+from agentdiff.verdicts.settings import ArgumentRule, Settings
 
 Sides = tuple[list[Run], list[Run]]
 
@@ -28,9 +29,8 @@ _SAMPLED_STEPS = 5000
 
 def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | None = None) -> Report:
     """`report` with the fields filled in that take the order of steps to know."""
-    settings = settings or Settings()
-    options = Options(rules=settings.arguments)
-    groups = _groups(report, base, head, settings)
+    options = options_for(report, settings.arguments if settings else ())
+    groups = _groups(report, base, head)
     changed = {task for finding in report.findings for task in (finding.task, *finding.tasks)} & groups.keys()
     each = max(_RUNS_FOR_PATHS // max(len(changed), 1), 50)
     paths = {task: _paths([_spread(runs, each) for runs in groups[task]]) for task in changed}
@@ -44,20 +44,32 @@ def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | Non
     )
 
 
+def options_for(report: Report, rules: Sequence[ArgumentRule] = ()) -> Options:
+    """How to align two runs of `report`'s cohorts: without the arguments that it found to be always new."""
+    named = {(finding.tool, finding.path) for finding in report.findings}
+    noise = [
+        ArgumentRule(tool=argument.tool, path=argument.path, ignore=True)
+        for argument in report.overall.arguments
+        if argument.volatile and (argument.tool, argument.path) not in named
+    ]
+    return Options(rules=[*rules, *noise], actions_first=True)
+
+
 def path_of(run: Run) -> tuple[str, ...]:
     """The tools and subagents in order. Parallel ones have none, so they go by name."""
     steps = [step for step in run.steps if step.kind != "llm"]
     if all(step.parallel is None for step in steps):
         return tuple([step.name for step in steps])
-    return tuple(node.step.name for node in walk(run) if node.step.kind != "llm")
+    return tuple(node.step.name for node in walk(tree_of(run)) if node.step.kind != "llm")
 
 
-def _groups(report: Report, base: Cohort, head: Cohort, settings: Settings) -> dict[str, Sides]:
+def _groups(report: Report, base: Cohort, head: Cohort) -> dict[str, Sides]:
     """The runs of each of the report's tasks."""
+    matching = report.matching
     groups: dict[str, Sides] = defaultdict(lambda: ([], []))
     for side, cohort in enumerate((base, head)):
         for run in cohort.runs:
-            groups[(run.agent or "all runs") if report.matching.unpaired else run.task][side].append(run)
+            groups[group_name(run, matching.unpaired, matching.stratified_by)][side].append(run)
     return {task.task: groups[task.task] for task in report.tasks if all(groups[task.task])}
 
 
@@ -127,11 +139,13 @@ def _metrics(groups: Sequence[Sides], options: Options) -> TrajectoryMetrics:
     """Means over pairs of runs of one task. Every task counts the same, however often it ran."""
     across, within, wasted, loops, recovery = [], [], [], [], []
     for a, b, other in _sample(groups):
-        nodes = [walk(run, options.rules) for run in (a, b)]
+        nodes = [walk(tree_of(run, options.rules)) for run in (a, b)]
         order_a, order_b = ([node.step for node in side] for side in nodes)
         across.append(metrics.divergence(a, b, (order_a, order_b)))
         if other is not a:
-            within.append(metrics.divergence(a, other, (order_a, (node.step for node in walk(other)))))
+            within.append(
+                metrics.divergence(a, other, (order_a, (node.step for node in walk(tree_of(other)))))
+            )
         wasted.append((metrics.wasted_effort(a), metrics.wasted_effort(b)))
         loops.append((len(loops_in(a, nodes[0])[0]), len(loops_in(b, nodes[1])[0])))
         to_align = any(wasted[-1]) and max(map(len, nodes)) <= MOST_STEPS

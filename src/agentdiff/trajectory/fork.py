@@ -8,6 +8,7 @@ from msgspec import Struct
 from agentdiff.foreign.agentdelta import NumberedStep
 from agentdiff.model import Step
 from agentdiff.trajectory.rows import AlignedStep
+from agentdiff.trajectory.similarity import DOUBTFUL
 from agentdiff.trajectory.wording import describe
 
 
@@ -25,10 +26,11 @@ class ForkPoint(Struct, kw_only=True, frozen=True):
     description_without_values: str
 
 
-def fork_of(rows: Sequence[AlignedStep]) -> ForkPoint | None:
+def fork_of(rows: Sequence[AlignedStep], *, actions_first: bool = False) -> ForkPoint | None:
     """One more model request changes nothing by itself, so it is the fork only if nothing else is."""
     forking = [position for position, row in enumerate(rows) if row.forks]
-    position = next((at for at in forking if not _only_talks(rows[at])), min(forking, default=None))
+    yields = _does_nothing_new if actions_first else _only_talks
+    position = next((at for at in forking if not yields(rows[at])), min(forking, default=None))
     if position is None:
         return None
     return _changed(rows[position], position) if rows[position].changes else _parted(rows, position)
@@ -36,6 +38,11 @@ def fork_of(rows: Sequence[AlignedStep]) -> ForkPoint | None:
 
 def _only_talks(row: AlignedStep) -> bool:
     return row.kind == "llm" and row.status in ("added", "removed")
+
+
+def _does_nothing_new(row: AlignedStep) -> bool:
+    parts = {change.part for change in row.changes if change.similarity < DOUBTFUL}
+    return row.kind == "llm" or parts == {"result"}
 
 
 def _changed(row: AlignedStep, position: int) -> ForkPoint:

@@ -16,6 +16,8 @@ class Options:
     """Steps less alike than this fork. In between they are changed, and no regression."""
     judge: Judge = LEXICAL
     rules: Sequence[ArgumentRule] = ()
+    actions_first: bool = False
+    """Let texts and results be the fork only if no call is. Between runs of cohorts they vary by chance."""
     detect_loops: bool = True
     strict_tool_signatures: bool = False
     """Whether the divergence index tells calls apart by their arguments' values, and not only by the keys."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from agentdiff.model import Run
 from agentdiff.trajectory import metrics
-from agentdiff.trajectory.alignment import Alignment, align
+from agentdiff.trajectory.alignment import Alignment, align_trees
 from agentdiff.trajectory.fork import ForkPoint
 from agentdiff.trajectory.loops import Loop, loops_in, new_loops
 from agentdiff.trajectory.options import Options
 from agentdiff.trajectory.rows import AlignedStep
-from agentdiff.trajectory.tree import walk
+from agentdiff.trajectory.tree import tree_of, walk
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,15 @@ class PairReport:
 
 def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
     options = options or Options()
-    alignment = align(a, b, options)
+    trees = tree_of(a, options.rules), tree_of(b, options.rules)
+    alignment = align_trees(a, b, trees, options)
     rows = [row for row in alignment.steps if row.kind != "answer"]
     orders = (
         [row.baseline_step for row in rows if row.baseline_step],
         [row.candidate_step for row in rows if row.candidate_step],
     )
-    blocks, repeats = loops_in(b, walk(b, options.rules))
-    known_blocks, known_repeats = loops_in(a, walk(a, options.rules))
+    blocks, repeats = loops_in(b, walk(trees[1]))
+    known_blocks, known_repeats = loops_in(a, walk(trees[0]))
     if not options.detect_loops:
         blocks, known_blocks = [], []
     recovery = metrics.recovery_steps(rows)

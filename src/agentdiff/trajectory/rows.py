@@ -36,8 +36,8 @@ class AlignedStep(Struct, kw_only=True, frozen=True):
 
     @property
     def label(self) -> str:
-        """Such as `issue_refund`, `subagent researcher` or `model request`. It holds no users' values."""
-        name = "" if self.kind == "llm" else self.name
+        """Such as `issue_refund`, `subagent researcher` or `model request (gpt-4o)`. It holds no users' values."""
+        name = f"({self.name})" if self.kind == "llm" and self.name else self.name
         return f"{_NOUNS.get(self.kind, '')} {name}".strip() or "unnamed step"
 
     @property

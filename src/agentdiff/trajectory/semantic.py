@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from agentdiff.config.file import read_config
 from agentdiff.errors import AgentdiffError
 from agentdiff.trajectory.similarity import LEXICAL, Matrix, similarity
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-MODEL_VARIABLE = "AGENTDIFF_SEMANTIC_MODEL"
 
 _PACKAGES = ("huggingface_hub", "onnxruntime", "tokenizers")
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 _TOKENS = 256
 _BATCH = 16
+_DAMAGED = "lexical, since the semantic model cannot be loaded"
 
 
 class Semantic:
@@ -30,7 +31,13 @@ class Semantic:
         self._known: dict[str, Matrix] = {}
 
     def __call__(self, a: str, b: str) -> float:
-        return similarity(a, b, self)
+        """For cohorts, whose comparison a damaged model must not stop. `name` then says what judged."""
+        if self.name != _DAMAGED:
+            try:
+                return similarity(a, b, self)
+            except AgentdiffError:
+                self.name = _DAMAGED
+        return similarity(a, b)
 
     def wording(self, a: str, b: str) -> float:
         first, second = self._vectors([a, b])
@@ -49,7 +56,7 @@ class Semantic:
         return np.stack([self._known[text] for text in texts])
 
     def _embed(self, texts: list[str]) -> Matrix:
-        tokenizer, session = self.model
+        tokenizer, session = self._model
         encoded = tokenizer.encode_batch([text.encode(errors="replace").decode() for text in texts])
         fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
         given = {
@@ -61,7 +68,7 @@ class Semantic:
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
 
     @cached_property
-    def model(self) -> tuple[Any, Any]:
+    def _model(self) -> tuple[Any, Any]:
         import onnxruntime
         from tokenizers import Tokenizer
 
@@ -82,14 +89,14 @@ def semantic_judge(model: str | None = None, *, download: bool = True) -> Semant
         raise AgentdiffError(
             "semantic similarity needs the extra: in a clone of agentdiff, run pip install '.[semantic]'"
         )
-    return _judge(model or os.environ.get(MODEL_VARIABLE) or DEFAULT_MODEL, download)
+    model = model or os.environ.get("AGENTDIFF_SEMANTIC_MODEL") or read_config().content.get("semantic_model")
+    return _judge(str(model or DEFAULT_MODEL), download)
 
 
 def semantic_similarity(model: str | None = None) -> Semantic | None:
     """The judge, if the extra is installed and its model is on this machine. It never downloads or fails."""
     try:
-        judge = semantic_judge(model, download=False)
-        return judge if judge.model else None
+        return semantic_judge(model, download=False)
     except AgentdiffError:
         return None
 

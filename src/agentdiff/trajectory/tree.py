@@ -68,6 +68,6 @@ def _ordered(siblings: list[Node]) -> Iterator[Node]:
         yield from sorted(members, key=lambda node: () if group is None else node.address[:5])
 
 
-def walk(run: Run, rules: Sequence[ArgumentRule] = ()) -> list[Node]:
+def walk(tree: Sequence[Node]) -> list[Node]:
     """Every step, each followed by those that ran inside it."""
-    return [node for outer in tree_of(run, rules) for node in outer.walk()]
+    return [node for outer in tree for node in outer.walk()]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from agentdiff.model import Run, Step
-from agentdiff.verdicts.detectors.arguments import FIELD_NAME, normalized
+from agentdiff.verdicts.detectors.arguments import FIELD_NAME, normalized, rules_at
 from agentdiff.verdicts.detectors.readings import from_start, names_a_nonce, without_place
 from agentdiff.verdicts.selection import matches
 from agentdiff.verdicts.settings import ArgumentRule
@@ -64,12 +64,10 @@ def _flattened(
     value: Any, path: str, run: Run, rules: Sequence[ArgumentRule], room: int
 ) -> Iterator[tuple[str, Leaf]]:
     shown, exact = value, False
-    general = _POSITION.sub("[]", path) if rules else path
-    for rule in rules:
-        if any(matches(general, rule.path + end) for end in ("", ".*", "[]*")):
-            if rule.ignore:
-                return
-            value, exact = normalized(value, rule), exact or "exact" in rule.normalize
+    for rule in rules and rules_at(rules, _QUOTED_KEY.sub(".*", _POSITION.sub("[]", path))):
+        if rule.ignore:
+            return
+        value, exact = normalized(value, rule), exact or "exact" in rule.normalize
     if isinstance(value, dict) and room:
         for key, item in value.items():
             yield from _flattened(item, _under(path, str(key)), run, rules, room - 1)

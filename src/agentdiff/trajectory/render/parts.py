@@ -78,7 +78,7 @@ def _details(row: AlignedStep, show_values: bool) -> list[str]:
     if not show_values:
         return ["failed"] if step.is_error else []
     if step.kind == "llm" or step.arguments is None:
-        content = one_line(step.output or "", _WIDTH)
+        content = one_line((step.output or "").removeprefix("{}"), _WIDTH)
     else:
         content = value_text(step.arguments, _WIDTH)
     return [

@@ -96,6 +96,7 @@ class GrpcServer:
             if time.monotonic() > deadline:
                 raise overloaded()
         try:
+            share.grow(0).result(max(0, deadline - time.monotonic()))
             self._reading[context] = time.monotonic() + limits.BODY_SECONDS
             body = next(messages)
             del self._reading[context]

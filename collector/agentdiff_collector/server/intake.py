@@ -18,6 +18,8 @@ from agentdiff_collector.tagging import add_header_tags
 
 Decoder = Callable[[bytes | bytearray, Signal], Iterator[Item]]
 
+_SLICE_BYTES = 8 * limits.MIB
+
 
 class Intake:
     def __init__(self, writer: Writer, redaction: Redaction) -> None:
@@ -37,7 +39,7 @@ class Intake:
             answer.set_result(Receipt())
             return answer
         try:
-            self._worker.submit(self._store, decoder(body, signal), headers, answer)
+            self._worker.submit(self._store, decoder(body, signal), len(body), headers, answer)
         except RuntimeError:
             raise Unavailable("the collector is shutting down") from None
         return answer
@@ -46,7 +48,9 @@ class Intake:
         self._worker.shutdown()
         self._writer.close()
 
-    def _store(self, items: Iterator[Item], headers: Mapping[str, str], answer: Future[Receipt]) -> None:
+    def _store(
+        self, items: Iterator[Item], size: int, headers: Mapping[str, str], answer: Future[Receipt]
+    ) -> None:
         try:
             records, rejected, message = gather(items)
             receipt = Receipt(len(records), rejected, message)
@@ -55,10 +59,18 @@ class Intake:
                 return
             add_header_tags(records, headers)
             _check_refs(records)
-            written = self._writer.submit(self._redaction.apply(records))
+            written = self._submit(self._redaction.apply(records), size)
             written.add_done_callback(lambda done: self._finish(answer, receipt, done.exception()))
         except Exception as error:
             self._finish(answer, Receipt(), error)
+
+    def _submit(self, records: list[Record], size: int) -> Future[None]:
+        """A large request goes in slices, or its records and their rows would both be in memory whole."""
+        step = max(1, len(records) * _SLICE_BYTES // size)
+        while len(records) > step:
+            self._writer.submit(records[:step]).result()
+            del records[:step]
+        return self._writer.submit(records)
 
     def _finish(self, answer: Future[Receipt], receipt: Receipt, error: BaseException | None) -> None:
         if error is None:

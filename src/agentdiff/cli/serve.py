@@ -1,4 +1,6 @@
+import gc
 import logging
+import os
 import signal
 import sys
 import threading
@@ -17,6 +19,9 @@ from agentdiff.cli.listening import (
 )
 from agentdiff.cli.options import StoreOption
 from agentdiff.cli.redacting import RedactOption
+
+# Read on import. Arrow's own allocator keeps what it has freed, and numpy would start a thread for each core.
+_LEAN_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def serve(
@@ -43,9 +48,10 @@ def serve(
     tls_key: TlsKeyOption = None,
 ) -> None:
     """Receive traces and logs over OTLP, and store them, until stopped."""
+    for name, value in _LEAN_LIBRARIES.items():
+        os.environ.setdefault(name, value)
     from agentdiff.config.location import store_location
     from agentdiff.config.redaction import read_redaction
-    from agentdiff.terminal import say
     from agentdiff_collector.access import Access, is_loopback, read_tokens
     from agentdiff_collector.server import announced, running_collector
     from agentdiff_collector.server.logs import log_to_stderr
@@ -78,17 +84,26 @@ def serve(
         if access.tokens and not tls_cert and not is_loopback(host):
             log(logging.WARNING, "no TLS", reason="tokens and traces cross the network as plain text")
         if log_format == "text" and sys.stderr.isatty():
-            say(
-                "Point an agent here with:\n"
-                f"  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoints.http_endpoint}\n"
-                "  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
-                "  export OTEL_RESOURCE_ATTRIBUTES=vcs.ref.head.revision=$(git rev-parse HEAD)"
-            )
+            _say_how_to_send(endpoints.http_endpoint)
+        # Records hold no cycles, so the frequent searches for them are wasted.
+        gc.freeze()
+        gc.set_threshold(50_000)
         # A signal that lands on another thread is handled only when this one wakes.
         while not stop.wait(0.2):
             pass
         log(logging.INFO, "draining")
     log(logging.INFO, "stopped")
+
+
+def _say_how_to_send(endpoint: str) -> None:
+    from agentdiff.terminal import say
+
+    say(
+        "Point an agent here with:\n"
+        f"  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}\n"
+        "  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
+        "  export OTEL_RESOURCE_ATTRIBUTES=vcs.ref.head.revision=$(git rev-parse HEAD)"
+    )
 
 
 def _stop_on_signal(stack: ExitStack) -> threading.Event:

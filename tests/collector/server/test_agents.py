@@ -38,7 +38,8 @@ Agent("openai-chat:gpt-4o-mini", name="guide", tools=[search]).run_sync("The cap
 from agents import Agent, Runner, function_tool
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 OpenAIAgentsInstrumentor().instrument(tracer_provider=provider, exclusive_processor=True)
-Runner.run_sync(Agent("guide", model="gpt-4o-mini", tools=[function_tool(search)]), "The capital of Australia?")
+guide = Agent("guide", model="gpt-4o-mini", tools=[function_tool(search)])
+Runner.run_sync(guide, "The capital of Australia?")
 """,
 }
 

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import yaml
 
@@ -21,7 +19,7 @@ RUN = {
     "input_tokens": 10,
     "output_tokens": 1,
     "cost_usd": 0.1 + 0.2,
-    "workspace": Path(),
+    "directory": ".",
 }
 
 

@@ -31,6 +31,12 @@ class _Test(_Shape):
     vars: dict[str, Any] = {}
     assertions: Any = field(default=None, name="assert")
 
+    @property
+    def digest(self) -> str:
+        """Of its variables, except those that promptfoo adds while it runs."""
+        own = {name: value for name, value in self.vars.items() if name[:1] != "_" and name != "sessionId"}
+        return _digest(own)
+
 
 class _Response(_Shape):
     output: Any = None
@@ -94,9 +100,9 @@ class Promptfoo:
 
     def finish(self, this: Pass, finished: Finished) -> Outcome:
         try:
-            rows = msgspec.json.decode(
-                (this.scratch / "promptfoo.json").read_bytes(), type=_Report
-            ).results.results
+            # promptfoo makes paths absolute, and each ref has a checkout of its own.
+            report = (this.scratch / "promptfoo.json").read_bytes().replace(bytes(this.root), b"")
+            rows = msgspec.json.decode(report, type=_Report).results.results
         except (OSError, msgspec.DecodeError):
             return Outcome(crashed=True)
         records, untraced = case_records(_cases(rows), finished.runs)
@@ -114,14 +120,14 @@ def promptfoo_harness(command: Sequence[str], app_dir: Path) -> Promptfoo | None
 def _cases(rows: Sequence[_Row]) -> list[Case]:
     inputs = defaultdict(set)
     for row in rows:
-        inputs[row.test_case.description].add(_digest(row.test_case.vars))
+        inputs[row.test_case.description].add(row.test_case.digest)
     several_columns = len({row.prompt_idx for row in rows}) > 1
     cases = []
     for row in rows:
         # Names must not depend on a test's position, or adding one would pair different tests across refs.
         name = row.test_case.description
         if not name or len(inputs[name]) > 1:
-            name = f"{name or 'test'} {_digest(row.test_case.vars)}"
+            name = f"{name or 'test'} {row.test_case.digest}"
         cases.append(_case(row, f"{name} [column {row.prompt_idx + 1}]" if several_columns else name))
     return cases
 
@@ -136,7 +142,7 @@ def _case(row: _Row, task: str) -> Case:
             task=task,
             passed=row.success,
             scores=scores,
-            scorer_versions={"promptfoo assertions": _digest(row.test_case.assertions)},
+            scorer_versions={f"of {task}": _digest(row.test_case.assertions)},
             error=row.error if row.failure_reason == _ERRORED else None,
         ),
         trace_ids=[row.trace_id] if row.trace_id else [],

@@ -1,210 +1,114 @@
 """What the columns of a CSV file, or the keys of a JSON object, say about a run."""
 
-import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from agentdiff.outcomes.rows import Row
+from agentdiff.outcomes.cells import OUTCOMES, is_blank, is_number, number, outcome, text
+from agentdiff.outcomes.rows import Row, merged
 
 EXPECTED = "It needs a task, run_id or trace_id column, and a passed or score column."
 
+Fields = Mapping[str, Any]
+
 # Each in order of preference.
 _TASK = (
-    "task",
-    "task_id",
-    "task_name",
-    "test_case_name",
-    "test",
-    "test_name",
-    "test_id",
-    "test_case",
-    "case",
+    *("task", "task_id", "task_name", "test_case_name", "test", "test_name", "test_id", "test_case"),
+    *("case", "case_name", "case_id", "eval", "eval_id", "nodeid", "name", "id"),
 )
-_TASK += ("case_name", "case_id", "eval", "eval_id", "nodeid", "name", "id")
 _RUN = ("run_key", "run_id", "trace_id", "session_id", "conversation_id")
 _PROMPT = ("input", "prompt", "question", "query")
-_PASSED = (
-    "passed",
-    "pass",
-    "success",
-    "ok",
-    "correct",
-    "is_correct",
-    "pass_fail",
-    "outcome",
-    "verdict",
-    "status",
-)
-_PASSED += ("result",)
-_SCORER = ("scorer", "metric", "evaluator")
-_SCORE = re.compile(r"(?:scores?|metrics?)_(.+)|(.+)_score|(score)")
+_PASSED = ("passed", "pass", "success", "ok", "correct", "is_correct", "pass_fail")
+_PERHAPS_PASSED = ("outcome", "verdict", "result", "status")
+_SCORER = ("scorer", "scorer_name", "metric", "metric_name", "evaluator")
+_SUBJECT = (*_TASK, *_RUN, *_PROMPT)
+
+_SCORE = re.compile(r"scores?_(.+)|(.+)_score|(score)")
 # Numbers that are no measure of quality, and so must not be read as "higher is better".
 _NOT_A_SCORE = re.compile(
-    r"(?:^|_)(?:id|index|unnamed|row|no|number|n|num|count|seed|repeat|attempt|trial|epoch|run|time|timestamp|date|at"
-    r"|duration|latency|elapsed|ms|s|seconds|tokens?|cost|usd|price|steps|calls|turns|errors?|temperature|threshold"
-    r"|version|ref|commit|input|output|expected|actual|answer|response|target|reference|notes?|comments?)(?:_|$)|^$"
-)
-_WORDS = {
-    True: (
-        "true",
-        "1",
-        "1.0",
-        "pass",
-        "passed",
-        "success",
-        "succeeded",
-        "ok",
-        "yes",
-        "y",
-        "correct",
-        "✓",
-        "✔",
-        "✅",
-    ),
-    False: (
-        "false",
-        "0",
-        "0.0",
-        "fail",
-        "failed",
-        "failure",
-        "error",
-        "errored",
-        "timeout",
-        "no",
-        "n",
-        "incorrect",
-    ),
-    None: (
-        "",
-        "none",
-        "null",
-        "nan",
-        "na",
-        "n/a",
-        "#n/a",
-        "-",
-        "–",
-        "—",
-        "skip",
-        "skipped",
-        "pending",
-        "xfailed",
-    ),
-}
-_OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words} | dict.fromkeys(
-    "✗✘❌", False
+    r"(?:^|_)(?:id|index|unnamed|row|no|number|n|num|count|seed|repeat|attempt|trial|epoch|run|time|timestamp"
+    r"|date|at|duration|latency|elapsed|ms|s|seconds|tokens?|cost|usd|price|steps|calls|turns|errors?"
+    r"|temperature|threshold|version|ref|commit|code)$"
+    r"|^(?:n|num|unnamed|tokens?|cost|duration|latency|expected|actual)_"
+    r"|^(?:|output|expected|actual|answer|response|reply|target|reference|notes?|comments?)$"
 )
 
 
 def is_header(cells: list[str]) -> bool:
     keys = {_key(cell) for cell in cells} - {""}
-    return len(keys) > 1 and not keys.isdisjoint((*_TASK, *_RUN, *_PROMPT))
+    return len(keys) > 1 and not keys.isdisjoint(_SUBJECT)
 
 
 def rows_of(entries: Iterable[tuple[str, Any]]) -> list[Row]:
     """The entries that hold an outcome or a score."""
+    table = [(place, dict(_flattened(place, entry))) for place, entry in entries]
+    verdicts = _mostly(lambda cell: text(cell).lower() in OUTCOMES, table)
+    outcome_keys = [*_PASSED, *(key for key in _PERHAPS_PASSED if key in verdicts)]
+    numeric = _mostly(is_number, table) - {*_SUBJECT, *outcome_keys, *_SCORER}
+    score_keys = {key for key in numeric if not _NOT_A_SCORE.search(key)}
     rows: list[Row] = []
-    open_rows: dict[object, int] = {}
-    for place, entry in entries:
-        if not isinstance(entry, dict):
-            raise ValueError(f"{place}: expected an object, not {entry!r:.40}")
-        fields = dict(_flattened(entry))
-        row = _row(place, fields)
+    latest: dict[object, int] = {}
+    for place, fields in table:
+        try:
+            row = _row(place, fields, outcome_keys, score_keys)
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from None
         if row.passed is None and not row.scores:
             continue
         # With a line for each scorer, a run's lines continue until one of its scorers comes round again.
         subject = (row.names, row.run_id, row.prompt)
-        index = open_rows.get(subject) if _first(fields, _SCORER) else None
+        index = latest.get(subject) if _first(fields, _SCORER) else None
         if index is not None and rows[index].scores.keys().isdisjoint(row.scores):
             rows[index] = merged([rows[index], row])
         else:
-            open_rows[subject] = len(rows)
+            latest[subject] = len(rows)
             rows.append(row)
     return rows
 
 
-def merged(rows: list[Row]) -> Row:
-    """Several verdicts on one run: it passes if all say so, and a scorer that spoke twice gets its mean."""
-    outcomes = [row.passed for row in rows if row.passed is not None]
-    names = dict.fromkeys(name for row in rows for name in row.scores)
-    values = {name: [row.scores[name] for row in rows if name in row.scores] for name in names}
-    scores = {name: sum(each) / len(each) for name, each in values.items()}
-    return replace(rows[0], passed=all(outcomes) if outcomes else None, scores=scores)
+def _mostly(holds: Callable[[Any], bool], table: Sequence[tuple[str, Fields]]) -> set[str]:
+    """The columns where it holds of at least half of the cells that are not blank."""
+    balance: Counter[str] = Counter()
+    for _, fields in table:
+        balance.update({key: 1 if holds(cell) else -1 for key, cell in fields.items() if not is_blank(cell)})
+    return {key for key, lead in balance.items() if lead >= 0}
 
 
-def _row(place: str, fields: Mapping[str, Any]) -> Row:
-    names = tuple(text for key in _TASK if (text := _text(fields.get(key))))
-    run_id, prompt = _first(fields, _RUN), _first(fields, _PROMPT)
-    if not (names or run_id or prompt) and fields.keys().isdisjoint((*_TASK, *_RUN, *_PROMPT)):
-        raise ValueError(f"{place} does not say which run it is about. {EXPECTED}")
-    scores = dict(_scores(place, fields))
-    if scorer := _first(fields, _SCORER):
-        scores = {scorer if name in ("score", "value") else name: value for name, value in scores.items()}
+def _row(place: str, fields: Fields, outcome_keys: list[str], score_keys: set[str]) -> Row:
+    if fields.keys().isdisjoint(_SUBJECT):
+        raise ValueError(f"nothing says which run this is about. {EXPECTED}")
+    scorer, scores = _first(fields, _SCORER), {}
+    for key, cell in fields.items():
+        declared = _SCORE.fullmatch(key)
+        if (declared or key in score_keys) and (score := number(key, cell)) is not None:
+            name = declared[declared.lastindex or 0] if declared else key
+            scores[scorer if scorer and name in ("score", "value") else name] = score
     return Row(
-        place=place, names=names, run_id=run_id, prompt=prompt, passed=_passed(place, fields), scores=scores
+        place=place,
+        names=tuple(filter(None, (text(fields.get(key)) for key in _TASK))),
+        run_id=_first(fields, _RUN),
+        prompt=_first(fields, _PROMPT),
+        passed=next((outcome(key, fields[key]) for key in outcome_keys if key in fields), None),
+        scores=scores,
     )
 
 
-def _passed(place: str, fields: Mapping[str, Any]) -> bool | None:
-    if (key := next((key for key in _PASSED if key in fields), None)) is None:
-        return None
-    if (word := _text(fields[key]).lower()) not in _OUTCOMES:
-        raise ValueError(f"{place}: {key} is {fields[key]!r:.40}. Write true or false, or leave it empty.")
-    return _OUTCOMES[word]
-
-
-def _scores(place: str, fields: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
-    for key, value in fields.items():
-        declared = _SCORE.fullmatch(key)
-        if not declared and (
-            key in (*_TASK, *_RUN, *_PROMPT, *_PASSED, *_SCORER) or _NOT_A_SCORE.search(key)
-        ):
-            continue
-        text = _text(value).lower()
-        if (number := _number(place, key, text)) is not None:
-            yield declared[declared.lastindex or 0] if declared else key, number
-        elif declared and text not in _OUTCOMES:
-            raise ValueError(f"{place}: {key} is {value!r:.40}, which is not a number")
-        elif declared and (outcome := _OUTCOMES[text]) is not None:
-            yield declared[declared.lastindex or 0], float(outcome)
-
-
-def _number(place: str, key: str, text: str) -> float | None:
-    digits = text.removesuffix("%").strip().replace("−", "-")
-    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", digits):
-        raise ValueError(
-            f"{place}: {key} is {text!r}, whose comma could mark decimals or thousands. Use a point."
-        )
-    try:
-        number = float(digits.replace(",", "."))
-    except ValueError:
-        return None
-    return (number / 100 if text.endswith("%") else number) if math.isfinite(number) else None
-
-
-def _flattened(entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _flattened(place: str, entry: Any) -> Iterator[tuple[str, Any]]:
+    if not isinstance(entry, dict):
+        raise ValueError(f"{place}: expected an object, not {entry!r:.40}")
     for name, value in entry.items():
         if not isinstance(value, dict | list):
             yield _key(name), value
         elif _key(name) in ("scores", "score") and isinstance(value, dict):
             for scorer, score in value.items():
-                yield (
-                    f"score_{scorer}",
-                    score.get("value", score.get("score")) if isinstance(score, dict) else score,
-                )
+                inner = score.get("value", score.get("score")) if isinstance(score, dict) else score
+                yield f"score_{_key(scorer)}", inner
 
 
-def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> str | None:
-    return next(filter(None, (_text(fields.get(key)) for key in keys)), None)
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+def _first(fields: Fields, keys: Iterable[str]) -> str | None:
+    return next(filter(None, (text(fields.get(key)) for key in keys)), None)
 
 
 @lru_cache(maxsize=1024)

@@ -24,15 +24,14 @@ _HEADER_WITHIN = 50
 def read_rows(path: Path) -> list[Row]:
     text = read_text(path)
     try:
-        match text.lstrip()[:1]:
-            case "<":
-                rows = junit_rows(text.lstrip())
-            case "{" | "[":
-                rows = rows_of(_json_entries(text))
-            case "":
-                rows = []
-            case _:
-                rows = rows_of(_csv_entries(text))
+        if not (start := text.lstrip()[:1]):
+            rows = []
+        elif start == "<":
+            rows = junit_rows(text.lstrip())
+        elif start in "{[" or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+            rows = rows_of(_json_entries(text))
+        else:
+            rows = rows_of(_csv_entries(text))
     except (ValueError, csv.Error) as error:
         raise AgentdiffError(f"{path}: {error}") from None
     except RecursionError:

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 
 from agentdiff.model import Run
 from agentdiff.numbers import plural
-from agentdiff.outcomes.columns import merged
 from agentdiff.outcomes.result import Result
-from agentdiff.outcomes.rows import Row
+from agentdiff.outcomes.rows import Row, merged
 from agentdiff.terminal import one_line
 from agentdiff_collector.records import Log
 

@@ -1,6 +1,7 @@
 """One line of a results file, whatever its format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,3 +15,11 @@ class Row:
     prompt: str | None = None
     passed: bool | None = None
     scores: dict[str, float] = field(default_factory=dict)
+
+
+def merged(rows: list[Row]) -> Row:
+    """Several verdicts on one run: it passes if all say so, and a scorer that spoke twice gets its mean."""
+    outcomes = [row.passed for row in rows if row.passed is not None]
+    names = dict.fromkeys(name for row in rows for name in row.scores)
+    scores = {name: mean(row.scores[name] for row in rows if name in row.scores) for name in names}
+    return replace(rows[0], passed=all(outcomes) if outcomes else None, scores=scores)

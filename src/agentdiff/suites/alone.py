@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agentdiff.config.redaction import read_redaction
@@ -63,8 +64,9 @@ def run_alone(
                 with tempfile.TemporaryDirectory(prefix="agentdiff-suite-") as scratch:
                     this = _pass(endpoint, ref, Path(scratch), tasks, inherited)
                     runs += _run_pass(harness, this, reader, stop, timeout, read_redaction(redact))
-        except Interrupted:
-            say("Interrupted.", style="yellow")
+                if stop.is_set():
+                    say("Interrupted.", style="yellow")
+                    break
         finally:
             if runs:
                 print(printable("\n".join(_summary(harness, runs, ref))))
@@ -101,15 +103,11 @@ def _run_pass(
     redaction: Redaction,
 ) -> Iterator[Judged]:
     invocation, log = harness.prepare(this), this.scratch / "log"
-    status = run_group(
-        invocation.command,
-        cwd=this.app_dir,
-        env=invocation.environment(this),
-        stdout=log,
-        stderr=log,
-        timeout=timeout,
-        stop=stop,
-    )
+    status, env = None, invocation.environment(this)
+    with suppress(Interrupted):
+        status = run_group(
+            invocation.command, cwd=this.app_dir, env=env, stdout=log, stderr=log, timeout=timeout, stop=stop
+        )
     exported = [run for run in reader.runs(this.ref) if run.repeat == this.repeat]
     graded = harness.grade(this, Finished(exit_status=status or 0, stdout=log, stderr=log, runs=exported))
     records = [this.tag(record) for run in graded.runs for record in run.records]
@@ -117,7 +115,7 @@ def _run_pass(
     yield from graded.runs
     if graded.refusal:
         raise AgentdiffError(graded.refusal)
-    if not graded.complete:
+    if not graded.complete and not stop.is_set():
         how = "timed out" if status is None else f"ended early, with status {status}"
         raise ComparisonError(f"the agent's process {how}.\n{tail(log)}".strip())
 

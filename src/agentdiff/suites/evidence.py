@@ -6,7 +6,6 @@ nothing is counted twice.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -58,7 +57,7 @@ def evidence_of(attempt: Attempt, given: Any, exported: Sequence[Run]) -> Eviden
         input_tokens=_total([run.input_tokens for run in usage]),
         output_tokens=_total([run.output_tokens for run in usage]),
         cost_usd=_total([entry.cost_usd for entry in entries if entry.kind == LLM]) if cost is None else cost,
-        workspace=Path(attempt.workspace),
+        directory=attempt.workspace,
     )
     return Evidence(observed=observed, records=records, runs=traced or told)
 

@@ -54,11 +54,7 @@ class SuiteHarness:
         self._prepared: dict[str, tuple[Suite, list[Task]]] = {}
         self._agent_of(self.suite)
         if not self.suite.tasks(self.split):
-            cure = (
-                "Set holdout_fraction: 0, or pass --split all."
-                if self.split == "dev"
-                else "Raise holdout_fraction."
-            )
+            cure = "Raise holdout_fraction." if split == "holdout" else "Set holdout_fraction: 0."
             raise AgentdiffError(f"{path} has no tasks in its {self.split} split. {cure}")
         if self.split != "dev" and self.suite.tasks("holdout"):
             check_budget(self.suite, allow_overrun=allow_holdout_overrun)
@@ -73,7 +69,11 @@ class SuiteHarness:
         templates = sorted({folder / task.workspace for task in self.suite.content.tasks if task.workspace})
         # A workspace that holds the suite holds the agent too, whose changes are what is being compared.
         fixtures = [path for path in templates if not folder.is_relative_to(path.resolve())]
-        return [os.path.relpath(path, self._app_dir) for path in (folder / self.suite.path.name, *fixtures)]
+        scorers = {check.value for task in self.suite.content.tasks for check in task.checks_of("python")}
+        modules = {_file_of(target) for target in scorers} - {_file_of(self._agent_of(self.suite))}
+        sources = [base / module for module in sorted(modules) for base in (self._app_dir, folder)]
+        paths = (folder / self.suite.path.name, *fixtures, *sources)
+        return [os.path.relpath(path, self._app_dir) for path in paths]
 
     @property
     def notes(self) -> list[str]:
@@ -150,6 +150,11 @@ class SuiteHarness:
                 number = spend_use(self.suite, held_out, allow_overrun=self._allow_overrun)
                 say(f"Holdout use {number} of {self.suite.content.max_holdout_reveals}.")
                 self._spent = True
+
+
+def _file_of(target: str) -> str:
+    module = target.rpartition(":")[0]
+    return module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
 
 
 def _assignment(suite: Suite, task: Task) -> jobs.Assignment:

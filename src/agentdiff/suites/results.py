@@ -74,23 +74,23 @@ def read_cohort(path: Path) -> Cohort | None:
     except (ValueError, RecursionError) as error:
         raise AgentdiffError(f"{path} is a damaged result file: {error}") from None
     runs = [
-        _run(results, path.name, task, number, repeat)
+        _run(results, path, task, number, repeat)
         for task, entry in results.tasks.items()
         for number, repeat in enumerate(entry.repeats)
     ]
-    return Cohort(ref=path.name, runs=runs)
+    return Cohort(ref=str(path), runs=runs)
 
 
-def _run(results: _File, ref: str, task: str, number: int, repeat: _Repeat) -> Run:
+def _run(results: _File, path: Path, task: str, number: int, repeat: _Repeat) -> Run:
     def known(amount: Any) -> Any:
         """tracediff writes 0 for what was not reported."""
         return amount if results.agentdiff_version else amount or None
 
     return Run(
         task=task,
-        key=f"{ref}:{task}:{number}",
+        key=f"{path}:{task}:{number}",
         run_id=f"{task}:{number}",
-        ref=ref,
+        ref=str(path),
         repeat=str(number),
         steps=[Step(kind="tool", name=call.name, arguments=call.args) for call in repeat.tool_calls],
         output=repeat.output or None,

@@ -67,7 +67,12 @@ class Observed:
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
-    workspace: Path
+    directory: str
+    """As text, because a pickled Path does not load in every version of Python."""
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.directory)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def test_settings_that_would_lose_spans_are_overridden():
     assert env["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] == f"{ENDPOINT}/v1/traces"
     assert "x-agentdiff-ref=abc" in env["OTEL_EXPORTER_OTLP_TRACES_HEADERS"]
     assert (env["OTEL_TRACES_EXPORTER"], env["OTEL_LOGS_EXPORTER"]) == ("console,otlp", "otlp")
-    assert (env["OTEL_TRACES_SAMPLER"], env["OTEL_SDK_DISABLED"]) == ("always_on", "false")
+    assert (env["OTEL_TRACES_SAMPLER"], env.get("OTEL_SDK_DISABLED")) == ("always_on", None)
 
 
 def test_content_is_captured_unless_the_user_has_said_otherwise():

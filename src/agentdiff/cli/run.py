@@ -57,6 +57,9 @@ def run(
                 allow_holdout_overrun=request.allow_holdout_overrun,
                 tasks=listed(request.evals),
                 store=request.store,
+                timeout=request.timeout,
+                env_files=request.env_file,
+                redact=request.redact,
             )
         )
     if out or repeats:

@@ -85,4 +85,4 @@ def run(
 
 def _each(values: Sequence[StrPath]) -> list[str]:
     """A lone string is a sequence too, of letters, which nobody means."""
-    return [values] if isinstance(values, str) else list(map(os.fspath, values))
+    return [values] if isinstance(values, str) else [os.fspath(value) for value in values]

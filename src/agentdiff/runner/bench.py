@@ -23,7 +23,6 @@ from agentdiff.runner.python_path import PythonPath
 from agentdiff.runner.tasks import is_selected
 from agentdiff.runner.worktree import scratch_area
 from agentdiff.scan import Reader
-from agentdiff_collector.records import Record
 
 
 class Bench:
@@ -163,7 +162,3 @@ def open_bench(plan: Plan, harness: Harness, reader: Reader, stop: threading.Eve
 def _was_cut_off(run: Run) -> bool:
     """Whether the end of the process ended this run. As evidence it would only repeat that the pass broke."""
     return bool(run.incomplete) or (run.passed is None and run.error is not None)
-
-
-def _tagged(record: Record, this: Pass) -> Record:
-    return this.tag(record)

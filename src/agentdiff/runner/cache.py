@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 
 from agentdiff.git import GitError, git
-from agentdiff.model import Run
 from agentdiff.runner.credentials import is_credential
 from agentdiff.runner.harness import Harness
 from agentdiff.runner.health import PassResult
@@ -29,6 +28,7 @@ _OF_THE_SESSION = re.compile(
 class _Entry(msgspec.Struct):
     repeat: str
     runs: int
+    exit_status: int
     made_at: float
 
 
@@ -37,8 +37,8 @@ class BaseCache:
         self._plan, self._reader = plan, reader
         self._folder = reader.store.cache_dir / "base-passes" / _key(plan, harness)
 
-    def passes(self) -> list[list[Run]]:
-        """The runs of the newest --runs passes that are fresh, and still whole in the store."""
+    def passes(self) -> list[PassResult]:
+        """The newest --runs passes that are fresh, and still whole in the store."""
         entries = []
         for path in self._folder.glob("*.json"):
             with suppress(OSError, msgspec.DecodeError):
@@ -50,14 +50,22 @@ class BaseCache:
         whole = []
         for entry in sorted(fresh, key=lambda entry: -entry.made_at):
             if len(runs := [run for run in stored if run.repeat == entry.repeat]) == entry.runs:
-                whole.append(runs)
+                whole.append(
+                    PassResult(
+                        side=self._plan.base,
+                        repeat=entry.repeat,
+                        tasks=self._plan.tasks,
+                        runs=runs,
+                        exit_status=entry.exit_status,
+                    )
+                )
         return whole[: self._plan.request.runs]
 
     def add(self, results: Sequence[PassResult]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         for result in results:
             if result.side == self._plan.base and result.exit_status is not None and not result.fault:
-                entry = _Entry(result.repeat, len(result.runs), time.time())
+                entry = _Entry(result.repeat, len(result.runs), result.exit_status, time.time())
                 (self._folder / f"{result.repeat}.json").write_bytes(msgspec.json.encode(entry))
 
 

@@ -68,7 +68,7 @@ class Checkout:
         return re.sub(rf"""(?<![\w/.-]){re.escape(str(self._plan.repository))}(?=[/\s"';]|$)""", move, text)
 
     def _belongs(self, path: Path) -> bool:
-        """Whether a checkout answers for `path`. What only the other ref has must be missing, not borrowed."""
+        """Whether a checkout answers for `path`. What only the other ref has is missing, not borrowed."""
         return os.path.lexists(self.root / path) or str(path) in self._plan.tracked
 
     def _copy_in(self) -> None:

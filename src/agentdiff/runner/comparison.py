@@ -57,7 +57,7 @@ def compare_refs(request: Request, settings: Settings) -> Comparison:
         first = session.run({plan.base: request.runs - len(cached), plan.head: request.runs}, plan.tasks)
         if cache:
             cache.add(session.results)
-        first[plan.base] += [run for runs in cached for run in runs]
+        first[plan.base] += [run for result in cached for run in result.runs]
         base, head = (Cohort(ref=side.ref, label=side.label, runs=first[side]) for side in plan.sides)
         _require_runs(session, plan, base, head)
 
@@ -68,7 +68,11 @@ def compare_refs(request: Request, settings: Settings) -> Comparison:
             if rerun := adaptive.plan_reruns(draft, done=request.runs, max_runs=max_runs):
                 fresh = _confirm(session, plan, rerun, [*base.runs, *head.runs], notes)
 
-    notes += [*health_notes(session.results), *_spend_notes(session, plan), *_stop_notes(session, plan)]
+    notes += [
+        *health_notes([*cached, *session.results]),
+        *_spend_notes(session, plan),
+        *_stop_notes(session, plan),
+    ]
     if not any(checkout.locks for checkout in session.bench.checkouts):
         notes += uninstalled_notes(plan)
     notes += (
@@ -84,7 +88,7 @@ def compare_refs(request: Request, settings: Settings) -> Comparison:
         replace(head, runs=[*head.runs, *fresh[plan.head]]),
     )
     report = replace(
-        explain(report, base, head), changed_files=changed_files(plan), spent_usd=session.spend.usd
+        explain(report, base, head, settings), changed_files=changed_files(plan), spent_usd=session.spend.usd
     )
     return Comparison(report=report, base=base, head=head, trouble=_trouble(session))
 

@@ -66,9 +66,10 @@ def child_environment(
     env |= {
         "AGENTDIFF_ACTIVE": "1",
         "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
-        "OTEL_SDK_DISABLED": "false",
         "OTEL_TRACES_SAMPLER": "always_on",
     }
+    # Not set to "false", which @vercel/otel takes for true.
+    env.pop("OTEL_SDK_DISABLED", None)
     if tasks:
         env[VARIABLE] = format_tasks(tasks)
     # MLflow reads only the variables for traces.

@@ -42,11 +42,12 @@ class PassResult:
     """The filter that it was given."""
     runs: Sequence[Run]
     """Those that count in the comparison."""
-    exported: Sequence[Run]
+    exported: Sequence[Run] = ()
     """All that it paid for."""
-    seconds: float
+    seconds: float = 0
     exit_status: int | None
-    logs: Sequence[Path]
+    """None after a timeout or an interruption."""
+    logs: Sequence[Path] = ()
     fault: Fault | None = None
     vouched: bool = False
     """The harness knows that it did not crash."""

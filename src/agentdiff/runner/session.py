@@ -27,7 +27,7 @@ Stop = Literal["interrupted", "spend", "broken"]
 
 def counterbalanced(wanted: Mapping[Side, int], first_round: int = 0) -> list[Side]:
     """AB, BA, AB and so on, so that whatever drifts with time falls on both sides alike."""
-    order = []
+    order: list[Side] = []
     for index in range(max(wanted.values())):
         sides = [side for side, count in wanted.items() if index < count]
         order += reversed(sides) if (first_round + index) % 2 else sides

@@ -94,5 +94,5 @@ def _remove(area: Path, records: Path) -> None:
             if not path.is_symlink():
                 with suppress(OSError):
                     path.chmod(stat.S_IRWXU)
-    for folder in (area, *owned):
-        shutil.rmtree(folder, ignore_errors=True)
+    for path in (area, *owned):
+        shutil.rmtree(path, ignore_errors=True)

@@ -17,7 +17,7 @@ EXAMPLES = ROOT / "examples/harnesses"
 
 
 def node_packages(name, repository):
-    """Link the example's packages, which are installed once and kept. Returns the variables to run it with."""
+    """Link the example's packages, which are installed once and kept. Gives the variables it needs."""
     node, manifest = Path(program("node")), (EXAMPLES / name / "package.json").read_text()
     env = {"PATH": os.pathsep.join([str(node.parent), os.environ["PATH"]])}
     folder = TOOLS / "harnesses" / name
@@ -40,7 +40,7 @@ def node_packages(name, repository):
 
 @pytest.fixture
 def compare(cli, repository, tmp_path):
-    """Compare an example with a harmless commit, then with a wrong amount. Returns the base's runs by task."""
+    """Compare an example with a harmless commit, then with a wrong amount. Gives the base's runs."""
 
     def run(name, agent, *command, env=None):
         shutil.copytree(EXAMPLES / name, repository.path, dirs_exist_ok=True)

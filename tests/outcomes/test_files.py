@@ -28,11 +28,15 @@ def read(tmp_path):
         'Eval results,,\n\n" Task ", Status ,Accuracy Score,\ncafé , PASS,50%,\n\nsearch,Fail,25 %,\n',
         ",taskId,success,score_accuracy,latency_ms,output\n0,café,1,0.5,900,391\n1,search,0,0.25,800,12\n2,idle,skipped,,,\n",
         "task,metric,value,passed\ncafé,accuracy,0.5,yes\nsearch,accuracy,0.25,no\n",
-        '{"task": "café", "passed": true, "scores": {"accuracy": 0.5}}\n\n{"task": "search", "passed": "false", "accuracy": 0.25}',
-        '[\n {"name": "café", "pass": 1, "accuracy": 0.5},\n {"name": "search", "pass": 0, "accuracy": "0.25"}\n]',
+        '{"task": "café", "passed": true, "scores": {"accuracy": 0.5}}\n\n'
+        '{"task": "search", "passed": "false", "accuracy": 0.25}',
+        '[\n {"name": "café", "pass": 1, "accuracy": 0.5},\n'
+        ' {"name": "search", "pass": 0, "accuracy": "0.25"}\n]',
         '<?xml version="1.0" encoding="utf-16"?><testsuites><testsuite>'
-        '<testcase name="café"><properties><property name="score.accuracy" value="0.5"/></properties></testcase>'
-        '<testcase name="search"><properties><property name="score.accuracy" value="0.25"/></properties><error/></testcase>'
+        '<testcase name="café"><properties>'
+        '<property name="score.accuracy" value="0.5"/></properties></testcase>'
+        '<testcase name="search"><properties>'
+        '<property name="score.accuracy" value="0.25"/></properties><error/></testcase>'
         '<testcase name="idle"><skipped/></testcase></testsuite></testsuites>'.encode("utf-16"),
     ],
 )

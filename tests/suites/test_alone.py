@@ -13,7 +13,7 @@ from tests.support.model import by_prompt, scripted_model
 
 @pytest.fixture
 def alone(cli, repository, monkeypatch):
-    """Run a suite of these tasks. Gives the command's result, with the stored runs and the result file's repeats."""
+    """Run a suite of these tasks. The result also has the stored runs, and the result file's repeats."""
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
 
     def run(tasks, agent="def run(task): return 'Done.'", *flags, env=None, **settings):
@@ -65,7 +65,8 @@ graph = create_agent(ChatOpenAI(model="gpt-4o-mini"), [refund], checkpointer=InM
 async def run(text, session_id):
     if "traced" in text:
         LangchainInstrumentor().instrument()
-    return from_langgraph(await graph.ainvoke({"messages": [("user", text)]}, {"configurable": {"thread_id": session_id}}))
+    config = {"configurable": {"thread_id": session_id}}
+    return from_langgraph(await graph.ainvoke({"messages": [("user", text)]}, config))
 """
     expect = {"tools": ["refund", "refund"], "mode": "strict"}
     tasks = [
@@ -145,7 +146,11 @@ def test_each_run_gets_a_fresh_workspace_whose_change_is_measured(alone, reposit
 
 def test_an_agent_runs_in_an_environment_that_has_nothing_installed(alone, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    agent = "import sys\ndef run(task): return {'steps': [{'kind': 'tool_call', 'name': 'x'}], 'final_output': sys.prefix}"
+    agent = """
+import sys
+def run(task):
+    return {"steps": [{"kind": "tool_call", "name": "x"}], "final_output": sys.prefix}
+"""
     done = alone([{"id": "a", "turns": [1, 2]}], agent, env={"VIRTUAL_ENV": tmp_path / "bare"})
     [run] = done.runs
     assert (run.passed, len(run.tool_calls), run.output) == (True, 2, str(tmp_path / "bare"))

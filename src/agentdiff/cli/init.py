@@ -18,7 +18,7 @@ def init(
     ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Write a starter suite, from stored runs if there are any, and a GitHub workflow. Nothing is overwritten."""
+    """Write a starter suite, from stored runs if there are any, and a GitHub workflow."""
     from agentdiff.numbers import plural
     from agentdiff.scan import Reader
     from agentdiff.suites import starter
@@ -57,6 +57,5 @@ def init(
         say(f"Wrote {workflow.relative_to(root)}.")
         if action == starter.UNKNOWN_ACTION:
             say(f"  Replace {action} in it with the repository that holds your copy of agentdiff.")
-    say(
-        f"Try it with: agentdiff run --suite {suite}\nThen commit, and compare with: agentdiff run --base main"
-    )
+    say(f"Try it with: agentdiff run --suite {suite}")
+    say("Then commit, and compare with: agentdiff run --base main")

@@ -34,7 +34,7 @@ def score(
     from agentdiff.numbers import plural
     from agentdiff.outcomes.files import read_rows
     from agentdiff.outcomes.joining import join
-    from agentdiff.terminal import one_line, printable
+    from agentdiff.terminal import one_line
 
     if not (paths := files or ([results] if results else [])):
         raise AgentdiffError("name a results file: agentdiff score FILE")
@@ -48,12 +48,9 @@ def score(
     reader.store.append(read_redaction().apply(joined.records))
     names = dict.fromkeys(one_line(name) for row in rows for name in row.scores)
     scores = f" Scores: {', '.join(names)}." if names else ""
-    joined_rows = len(rows) - len(joined.unmatched) - len(joined.ambiguous)
-    print(
-        printable(
-            f"Joined {joined_rows} of {plural(len(rows), 'result')} to {plural(len(joined.records), 'run')} at {chosen}.{scores}"
-        )
-    )
+    used = len(rows) - len(joined.unmatched) - len(joined.ambiguous)
+    target = f"{plural(len(joined.records), 'run')} at {one_line(chosen)}"
+    print(f"Joined {used} of {plural(len(rows), 'result')} to {target}.{scores}")
     for line in remarks:
         print(line)
 

@@ -15,7 +15,7 @@ def suite(file: Annotated[Path, Argument(help="The suite.")] = Path("suite.yaml"
     lines = {
         "suite": found.name,
         "hash": found.hash,
-        "tasks": f"{len(dev) + len(holdout)} ({len(dev)} dev, {len(holdout)} holdout; seed {found.content.seed})",
+        "tasks": f"{len(dev) + len(holdout)} ({len(dev)} dev, {len(holdout)} holdout)",
         "dev": ", ".join(dev) or "none",
         "holdout": ", ".join(holdout) or "none",
         "holdout uses": f"{uses_of(found)} of {found.content.max_holdout_reveals}",

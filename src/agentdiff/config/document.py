@@ -138,7 +138,7 @@ def _parse_yaml(text: str) -> Any:
         return None
     if _size(root, {}) > MAX_VALUES:
         raise ValueError(f"it holds more than {MAX_VALUES:,} values once its aliases are expanded")
-    return loader.construct_document(root)  # type: ignore[no-untyped-call]
+    return loader.construct_document(root)
 
 
 def _size(node: yaml.Node, sizes: dict[int, int]) -> int:

@@ -106,7 +106,7 @@ class Promptfoo:
         except (OSError, msgspec.DecodeError):
             return Outcome(crashed=True)
         records, untraced = case_records(_cases(rows), finished.runs)
-        note = f"{plural(untraced, 'promptfoo test')} left no spans of the agent, so no steps were compared there."
+        note = f"{plural(untraced, 'promptfoo test')} left no spans, so only the report was compared there."
         return Outcome(records=records, notes=[note] if untraced else [], crashed=False)
 
 

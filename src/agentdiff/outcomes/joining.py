@@ -11,14 +11,14 @@ from agentdiff.numbers import plural
 from agentdiff.outcomes.result import Result
 from agentdiff.outcomes.rows import Row, merged
 from agentdiff.terminal import one_line
-from agentdiff_collector.records import Log
+from agentdiff_collector.records import Record
 
 _NAMED = 10
 
 
 @dataclass(kw_only=True)
 class Joined:
-    records: list[Log] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
     """One for each run that got a result."""
     unmatched: list[Row] = field(default_factory=list)
     ambiguous: list[Row] = field(default_factory=list)
@@ -27,16 +27,12 @@ class Joined:
     """Runs that have no outcome, from the file or from before."""
 
     def remarks(self, *, show_values: bool) -> list[str]:
-        lines = []
-        if self.unmatched:
-            lines.append(
-                f"{plural(len(self.unmatched), 'result')} matched no run: {_names(self.unmatched, show_values)}."
-            )
-        if self.ambiguous:
-            lines.append(
-                f"{plural(len(self.ambiguous), 'result')} outnumbered the runs of their task, and need a run_id: "
-                f"{_names(self.ambiguous, show_values)}."
-            )
+        problems = {"matched no run": self.unmatched, "fit several runs, and need a run_id": self.ambiguous}
+        lines = [
+            f"{plural(len(rows), 'result')} {problem}: {_names(rows, show_values)}."
+            for problem, rows in problems.items()
+            if rows
+        ]
         if self.undecided:
             lines.append(f"{plural(self.undecided, 'run')} got no result.")
         return lines

@@ -177,7 +177,7 @@ def _worker(this: Pass, folder: Path, name: str, job: object) -> Invocation:
 
 
 def _score(this: Pass, folder: Path, job: jobs.ScoringJob) -> list[jobs.Score]:
-    """Scorers run after the agent's spans are in, and untraced, so that a judge's calls are not the agent's."""
+    """Scorers run once the spans are in, and untraced, so that a judge's calls are not the agent's."""
     worker = _worker(this, folder, "scorers", job)
     untraced = replace(worker, env={**worker.env, "OTEL_SDK_DISABLED": "true", "AGENTDIFF_ACTIVE": None})
     log = this.scratch / "scorers.log"

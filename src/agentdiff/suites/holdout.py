@@ -26,7 +26,7 @@ class _TracediffState(msgspec.Struct):
 
 
 def uses_of(suite: Suite) -> int:
-    """The most uses of any one held-out task. They are counted by task, so editing the suite resets nothing."""
+    """The most uses of any held-out task. They are counted by task, so editing the suite resets nothing."""
     ledger = _ledger(suite)
     try:
         uses = msgspec.json.Decoder(_Use).decode_lines(ledger.read_bytes() if ledger.exists() else b"")
@@ -39,8 +39,9 @@ def uses_of(suite: Suite) -> int:
 def check_budget(suite: Suite, *, allow_overrun: bool) -> None:
     if uses_of(suite) >= (budget := suite.content.max_holdout_reveals) and not allow_overrun:
         raise AgentdiffError(
-            f"suite '{suite.name}' has spent its holdout budget (max_holdout_reveals: {budget}), and tasks that "
-            "are run often stop being a fair test. Write new ones, or pass --allow-holdout-overrun."
+            f"suite '{suite.name}' has spent its holdout budget (max_holdout_reveals: {budget}). "
+            "Tasks that are run often stop being a fair test. "
+            "Write new ones, or pass --allow-holdout-overrun."
         )
 
 

@@ -75,7 +75,7 @@ def _converse(agent: Callable[..., Any], assignment: Assignment, attempt: Attemp
 
 
 def _not_yet_told(steps: list[Entry], previous: list[Entry], replies: list[Entry]) -> list[Entry]:
-    """An agent with a memory returns the whole conversation each time. Only what is new belongs to this turn."""
+    """An agent with a memory returns the whole conversation each time. Only what is new is this turn's."""
     # A list of messages ends in one entry for the usage of its turn, which a later list does not repeat.
     actions = previous[:-1] if previous and previous[-1].kind == LLM else previous
     for told in (previous, actions, replies):

@@ -5,7 +5,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import AsyncIterator, Callable
-from functools import cache, reduce
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,9 @@ def load(target: str) -> Callable[..., Any]:
         if not (isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")):
             traceback.print_exc()
         raise AgentdiffError(f"cannot import '{place}' with {sys.executable}: {describe(error)}") from None
-    function: Any = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    function: Any = module
+    for part in name.split("."):
+        function = getattr(function, part, None)
     if not callable(function):
         raise AgentdiffError(f"'{place}' has no function '{name}'")
     return function  # type: ignore[no-any-return]

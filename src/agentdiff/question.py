@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from agentdiff.errors import ComparisonError
 from agentdiff.model import Cohort
 from agentdiff.scan import Reader
@@ -46,16 +48,17 @@ class Question:
     def cohorts(self, reader: Reader) -> tuple[Cohort, Cohort]:
         """Base and head. A side that has a filter of its own is labelled with it."""
         refs = reader.resolve(self.base), reader.resolve(self.head)
-        stored = {ref: reader.runs(ref) for ref in set(refs)}
+        stored = {ref: reader.cohort(ref) for ref in dict.fromkeys(refs)}
+        return self._selected(stored[refs[0]], self.base_only), self._selected(
+            stored[refs[1]], self.head_only
+        )
 
-        def side(ref: str, own: Selection) -> Cohort:
-            if not stored[ref]:
-                raise ComparisonError(
-                    f"{ref} has spans but no runs: none is a model request, a tool call or an agent. "
-                    "`agentdiff doctor` says why."
-                )
-            return own.apply(
-                self.both.selection().apply(Cohort(ref=ref, runs=stored[ref], label=str(own) or None))
+    def _selected(self, whole: Cohort, own: Filter) -> Cohort:
+        if not whole.runs:
+            raise ComparisonError(
+                f"{whole.ref} has spans but no runs: none is a model request, a tool call or an agent. "
+                "`agentdiff doctor` says why."
             )
-
-        return side(refs[0], self.base_only.selection()), side(refs[1], self.head_only.selection())
+        selection = own.selection()
+        runs = selection.apply(self.both.selection().apply(whole)).runs
+        return structs.replace(whole, runs=runs, label=str(selection) or None)

@@ -30,7 +30,7 @@ def call(name, **arguments):
 def cohort(ref, plans, *, repeats=5, model="gpt-4o-mini", failing=(), **fields):
     """`plans` gives each task's tool calls. Tokens and times vary from run to run."""
     rng, runs = random.Random(f"{ref} {model}"), []
-    for repeat in range(repeats):
+    for _ in range(repeats):
         for task, calls in plans.items():
             steps = []
             for number, step in enumerate([*calls, None]):

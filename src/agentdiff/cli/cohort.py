@@ -4,7 +4,14 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from agentdiff.cli.options import EngineOption, RunByOption, StoreOption, TaskByOption
+from agentdiff.cli.options import (
+    DEFAULT_SAMPLE,
+    EngineOption,
+    RunByOption,
+    SampleOption,
+    StoreOption,
+    TaskByOption,
+)
 from agentdiff.cli.reporting import Reporting, with_reporting
 
 Many = list[str] | None
@@ -49,6 +56,7 @@ def cohort(
     run_by: RunByOption = None,
     task_by: TaskByOption = None,
     engine: EngineOption = "duckdb",
+    sample: SampleOption = DEFAULT_SAMPLE,
     *,
     reporting: Reporting,
 ) -> None:
@@ -71,7 +79,7 @@ def cohort(
         cluster_by=cluster_by,
     )
     with reading(
-        store, run_by=run_by, task_by=task_by, attributes=question.attributes, engine=engine
+        store, run_by=run_by, task_by=task_by, attributes=question.attributes, engine=engine, sample=sample
     ) as reader:
         before, after = question.cohorts(reader)
     if before.ref == after.ref and {run.key for run in before.runs} & {run.key for run in after.runs}:

@@ -106,7 +106,12 @@ class Reporting:
 
         gates = judge(report, self.fail_on or None)
         rendered = functools.partial(
-            render, report, show_values=self.show_values, gates=gates, cohorts=(base, head)
+            render,
+            report,
+            show_values=self.show_values,
+            gates=gates,
+            cohorts=(base, head),
+            settings=self.settings(),
         )
         # Files come first, since a closed pipe ends the process.
         for format, path in self._files.items():

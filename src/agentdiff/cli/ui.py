@@ -12,7 +12,14 @@ from agentdiff.cli.listening import (
     TokenFileOption,
     TokenOption,
 )
-from agentdiff.cli.options import EngineOption, RunByOption, StoreOption, TaskByOption
+from agentdiff.cli.options import (
+    DEFAULT_SAMPLE,
+    EngineOption,
+    RunByOption,
+    SampleOption,
+    StoreOption,
+    TaskByOption,
+)
 
 
 def ui(
@@ -27,6 +34,7 @@ def ui(
     run_by: RunByOption = None,
     task_by: TaskByOption = None,
     engine: EngineOption = "duckdb",
+    sample: SampleOption = DEFAULT_SAMPLE,
 ) -> None:
     """Browse comparisons and runs in a local, read-only web view."""
     from aiohttp import web
@@ -40,7 +48,7 @@ def ui(
     access = Access(
         host=host, tokens=tokens, allow_anonymous=allow_anonymous, tls_cert=tls_cert, tls_key=tls_key
     )
-    source = Source(store=store, run_by=run_by, task_by=task_by, engine=engine)
+    source = Source(store=store, run_by=run_by, task_by=task_by, engine=engine, sample=sample)
     location = source.reader().store.location
     with listen(host, port, "--port") as listening:
         ready = f"Showing {location} at {access.url(listening.getsockname()[1])}/ (Ctrl-C stops)"

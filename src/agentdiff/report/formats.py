@@ -7,7 +7,7 @@ from agentdiff.errors import AgentdiffError
 
 if TYPE_CHECKING:
     from agentdiff.model import Cohort
-    from agentdiff.verdicts import Report
+    from agentdiff.verdicts import Report, Settings
     from agentdiff.verdicts.gates import GateResult
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
@@ -29,16 +29,23 @@ def render(
     show_values: bool = False,
     gates: "GateResult | None" = None,
     cohorts: "tuple[Cohort, Cohort] | None" = None,
+    settings: "Settings | None" = None,
 ) -> str:
     """`report` in one format. Only text shows users' values, unless `show_values` is set.
 
     `gates` defaults to the result of the default gate. HTML draws single runs if it has base and head as
-    `cohorts`.
+    `cohorts`, and aligns them by the argument rules of `settings`.
     """
     from agentdiff.report.view import View
 
     if format not in RENDERERS:
         raise AgentdiffError(f"unknown format '{format}'. Choose from: {', '.join(RENDERERS)}")
-    view = View.of(report, show_values=show_values or format == "text", gates=gates, cohorts=cohorts)
+    view = View.of(
+        report,
+        show_values=show_values or format == "text",
+        gates=gates,
+        cohorts=cohorts,
+        rules=settings.arguments if settings else (),
+    )
     rendered: str = import_module(RENDERERS[format]).render(view)
     return rendered

@@ -27,7 +27,8 @@ def render(view: View) -> str:
 
 def _blocks(view: View, most: int) -> list[str]:
     report = view.report
-    changed = [task for task in report.tasks if rows.findings_about(report, task)]
+    names = wording.changed_tasks(report)
+    changed = [task for task in report.tasks if task.task in names]
     footer = [f"{label}: {text}" for label, text in wording.setup(report)]
     footer += [] if report.values_shown else [wording.VALUES_HIDDEN]
     return [
@@ -50,7 +51,7 @@ def _findings(findings: Sequence[Finding], most: int) -> str:
     lines = []
     for finding in findings[:most]:
         details = [
-            finding.effects and f"with {wording.effects(finding)}",
+            wording.effects(finding) and f"with {wording.effects(finding)}",
             wording.size(finding.size),
             finding.pair and finding.pair.fork and f"fork: {finding.pair.fork.summary}",
             wording.remark(finding),

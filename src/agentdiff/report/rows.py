@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agentdiff import numbers
+from agentdiff.report import wording
 from agentdiff.verdicts import Finding, Report
 from agentdiff.verdicts.report import (
     ArgumentSummary,
@@ -23,6 +24,7 @@ NOISE = "~"
 METRICS, TOOLS, ARGUMENTS = "Per run: median (p95)", "Calls per run", "Runs with the argument"
 TRAJECTORIES = "Trajectories, on average"
 
+_MOST_K = 5
 _USE = ("tool", "loop", "subagent", "skill")
 
 
@@ -54,11 +56,12 @@ def metric_rows(report: Report, scope: Distributions) -> list[Row]:
     """The pass rate with its interval, then each metric as `median (p95)`."""
     rows = []
     if scope.base_passed or scope.head_passed:
-        rows.append(_pass_row(report, scope))
-    if scope is report.overall and (k := min(len(report.base.pass_k), len(report.head.pass_k))) > 1:
+        rows.append(pass_row(report, scope))
+    rows += [metric_row(report, scope, metric) for metric in distinct_metrics(scope)]
+    if scope is report.overall and (k := min(len(report.base.pass_k), len(report.head.pass_k), _MOST_K)) > 1:
         base, head = (numbers.percent(side.pass_k[k - 1]) for side in (report.base, report.head))
         rows.append(Row(f"pass^{k}", base, head))
-    return rows + [metric_row(metric) for metric in distinct_metrics(scope)]
+    return rows
 
 
 def distinct_metrics(scope: Distributions) -> list[MetricSummary]:
@@ -94,8 +97,9 @@ def argument_name(argument: ArgumentSummary) -> str:
     return f"{argument.tool}.{argument.path}" if argument.path else argument.tool
 
 
-def argument_rows(report: Report, scope: Distributions) -> list[Row]:
-    return [row for argument, _ in arguments(report, scope) for row in _value_rows(argument, scope)]
+def argument_rows(report: Report, scope: Distributions, *, only_changed: bool = False) -> list[Row]:
+    chosen = [argument for argument, changed in arguments(report, scope) if changed or not only_changed]
+    return [row for argument in chosen for row in _value_rows(argument, scope)]
 
 
 def path_rows(task: TaskSummary) -> list[Row]:
@@ -139,12 +143,26 @@ def _confirmed(findings: Sequence[Finding], kinds: Sequence[str]) -> set[str]:
     return causes | {effect.subject for f in confirmed for effect in f.effects if effect.kind in kinds}
 
 
-def _pass_row(report: Report, scope: Distributions) -> Row:
+def _in_some_tasks(report: Report, name: str) -> str:
+    """For a number that is confirmed to have moved in some tasks, though not over all of them."""
+    tasks = {
+        task
+        for finding in report.findings
+        if finding.evidence == "confirmed"
+        and any(name in (change.kind, change.subject) for change in (finding, *finding.effects))
+        for task in wording.tasks_of(finding)
+    }
+    return f"in {numbers.plural(len(tasks), 'task')}" if tasks else ""
+
+
+def pass_row(report: Report, scope: Distributions) -> Row:
     base, head = scope.base_passed, scope.head_passed
     own = [f for f in findings_about(report, scope) if f.task is None or scope is not report.overall]
     change = NOISE if base and head else ""
     if base and head and _confirmed(own, ("pass_rate",)):
         change = f"{(head.share - base.share) * 100:+.0f} pts"
+    elif scope is report.overall:
+        change = _in_some_tasks(report, "pass_rate") or change
     return Row("passed", _rate(base), _rate(head), change)
 
 
@@ -154,7 +172,7 @@ def _rate(rate: Rate | None) -> str:
     return f"{numbers.percent(rate.share)} [{rate.low * 100:.0f}–{rate.high * 100:.0f}]"
 
 
-def metric_row(metric: MetricSummary) -> Row:
+def metric_row(report: Report, scope: Distributions, metric: MetricSummary) -> Row:
     show = formatter(metric.unit)
 
     def spread(side: Spread | None) -> str:
@@ -163,6 +181,8 @@ def metric_row(metric: MetricSummary) -> Row:
     change = NOISE if metric.base and metric.head else ""
     if metric.change is not None:
         change = numbers.change(1, 1 + metric.change)
+    elif scope is report.overall:
+        change = _in_some_tasks(report, metric.name) or change
     return Row(metric.label, spread(metric.base), spread(metric.head), change)
 
 

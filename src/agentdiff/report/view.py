@@ -1,10 +1,10 @@
 """What a renderer is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agentdiff.model import Cohort
-from agentdiff.verdicts import Report
+from agentdiff.verdicts import ArgumentRule, Report
 from agentdiff.verdicts.gates import GateResult, judge
 from agentdiff.verdicts.privacy import task_labels, without_values
 
@@ -17,6 +17,8 @@ class View:
     gates: GateResult
     cohorts: tuple[Cohort, Cohort] | None = None
     """These hold users' values whatever `report.values_shown` says."""
+    rules: Sequence[ArgumentRule] = ()
+    """Those of the comparison, so that two runs do not fork at an argument that it ignored."""
     task_labels: Mapping[str, str] = field(default_factory=dict)
     """What `report` calls the tasks whose names are hidden."""
 
@@ -28,10 +30,12 @@ class View:
         show_values: bool,
         gates: GateResult | None = None,
         cohorts: tuple[Cohort, Cohort] | None = None,
+        rules: Sequence[ArgumentRule] = (),
     ) -> "View":
         return cls(
             report=report if show_values else without_values(report),
             gates=gates or judge(report),
             cohorts=cohorts,
+            rules=rules,
             task_labels={} if show_values else task_labels(report),
         )

@@ -1,6 +1,7 @@
 """The phrases that every format shares, as plain text that each escapes in its own way."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ GATE_STATUS = {
 }
 VALUES_HIDDEN = "Arguments, answers and prompts are hidden. --show-values includes them."
 
+_USAGE = ("steps", "tokens", "cost", "duration")
 _HASH = re.compile(r"((?:dirty-)?[0-9a-f]{7})[0-9a-f]{33,}")
 
 
@@ -36,8 +38,8 @@ def side_name(side: Side) -> str:
 
 
 def sides(report: Report) -> str:
-    base, head = (f"{side_name(s)} ({numbers.plural(s.runs, 'run')})" for s in (report.base, report.head))
-    return f"base {base} → head {head}"
+    """`1a2b3c4 (20 runs) → 5d6e7f8 (20 runs)`."""
+    return " → ".join(f"{side_name(s)} ({numbers.plural(s.runs, 'run')})" for s in (report.base, report.head))
 
 
 def matched(report: Report) -> str:
@@ -86,6 +88,10 @@ def tasks_of(finding: Finding) -> Sequence[str]:
     return finding.tasks if finding.task is None else [finding.task]
 
 
+def changed_tasks(report: Report) -> set[str]:
+    return {task for finding in report.findings for task in tasks_of(finding)}
+
+
 def standing(finding: Finding) -> str:
     """`confirmed` or `suspected`, unless the user has waived it."""
     if finding.accepted is not None:
@@ -94,7 +100,16 @@ def standing(finding: Finding) -> str:
 
 
 def effects(finding: Finding) -> str:
-    return ", ".join(effect.summary for effect in finding.effects)
+    """What came with a finding, in brief, and without what its own summary says."""
+    numbers_of = {effect.subject: (effect.before, effect.after) for effect in finding.effects}
+    numbers_of[finding.subject] = finding.before, finding.after
+    repeated = numbers_of.get("uncached_input_tokens") == numbers_of.get("input_tokens")
+    return ", ".join(
+        effect.summary.partition(": ")[0] if effect.kind in _USAGE else effect.summary
+        for effect in finding.effects
+        if not (repeated and effect.subject == "uncached_input_tokens")
+        and not (effect.kind == "tool" and effect.subject in finding.summary.replace(":", " ").split())
+    )
 
 
 def remark(finding: Finding) -> str:
@@ -136,7 +151,8 @@ def size(effect: Size | None) -> str:
             return ("+" if value > 0 else "") + numbers.count(value)
         return f"{value:+,.0%}" if effect.scale == "relative" else f"{value * 100:+.0f}"
 
-    estimate = show(effect.estimate) + (" points" if effect.scale == "share" else "")
+    estimate = show(effect.estimate)
+    estimate = f"share of runs {estimate} points" if effect.scale == "share" else estimate
     if effect.low is None or effect.high is None or effect.low == effect.high:
         return estimate
     return f"{estimate} (95% interval {show(effect.low)} to {show(effect.high)})"
@@ -144,7 +160,7 @@ def size(effect: Size | None) -> str:
 
 def outcomes(report: Report) -> list[tuple[str, list[str]]]:
     """Tasks whose outcome is worth a look although it proves nothing, under headings."""
-    explained = {finding.task for finding in report.findings if finding.kind == "pass_rate"}
+    explained = {f.task for f in report.findings if f.kind == "pass_rate" and f.evidence == "confirmed"}
     flips: dict[str | None, list[str]] = {"to_failing": [], "to_passing": []}
     for task in report.flips:
         if task.task not in explained:
@@ -161,17 +177,14 @@ def outcomes(report: Report) -> list[tuple[str, list[str]]]:
 def advice(report: Report) -> list[Advice]:
     """What to do next, most useful first."""
     if not report.matching.matched:
-        return [
-            Advice("If no prompt repeats, as in production, pool the runs with --unpaired."),
-            Advice("If the same tasks ran, name them: set agentdiff.task, or pass --task-by ATTRIBUTE."),
-        ]
+        return [Advice("See what the runs lack", "agentdiff doctor")]
     steps = []
     if report.confounded:
         steps.append(Advice("Measure both refs in the same way, then compare again."))
     open_findings = [finding for finding in report.findings if not finding.waived]
     confirmed = [finding for finding in open_findings if finding.evidence == "confirmed"]
     if pair := next((finding.pair for finding in confirmed if finding.pair), None):
-        steps.append(Advice("See the fork", f"agentdiff diff {pair.base_run} {pair.head_run}"))
+        steps.append(Advice("See the fork", shlex.join(["agentdiff", "diff", pair.base_run, pair.head_run])))
     if gating := next((finding for finding in confirmed if finding.direction != "better"), None):
         steps.append(Advice("If intended", f"agentdiff accept {gating.id} --reason TEXT"))
     if not confirmed and (open_findings or not report.power.enough_data):

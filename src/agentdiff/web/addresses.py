@@ -88,7 +88,7 @@ class Query(Links):
         return address("/run", ref=run.ref, key=run.key)
 
     def pair(self, base: Run, head: Run) -> str:
-        return address("/pair", base=base.ref, base_run=base.key, head=head.ref, head_run=head.key)
+        return self.comparison("/pair", base_run=base.key, head_run=head.key)
 
     def task(self, name: str) -> str:
         return self.comparison("/task", name=name)

@@ -42,14 +42,14 @@ def application(source: Source, access: Access, *, patience: float = PATIENCE_SE
         key, query = request.raw_path, Query(request.rel_url.raw_query_string)
         if key not in making:
             if sum(not work.done() for work in making.values()) >= _MOST_AT_ONCE:
-                return _response(503, fill("loading.html", query), again=True)
+                return _response(503, fill("loading.html", query), again_in=2)
             making[key] = _in_background(partial(_make, request.path, source, query))
             later = asyncio.get_running_loop().call_later
             making[key].add_done_callback(lambda work: later(_UNCLAIMED_SECONDS, forget, key, work))
         work = making[key]
         await asyncio.wait([work], timeout=patience)
         if not work.done():
-            return _response(202, fill("loading.html", query), again=True)
+            return _response(202, fill("loading.html", query), again_in=0)
         forget(key, work)
         return _response(*work.result())
 
@@ -82,6 +82,6 @@ def _in_background(make: Callable[[], tuple[int, str]]) -> asyncio.Future[tuple[
     return asyncio.wrap_future(result)
 
 
-def _response(status: int, page: str, *, again: bool = False) -> web.Response:
-    headers = _HEADERS | ({"Refresh": "1"} if again else {})
+def _response(status: int, page: str, *, again_in: int | None = None) -> web.Response:
+    headers = _HEADERS | ({} if again_in is None else {"Refresh": str(again_in)})
     return web.Response(status=status, text=page, content_type="text/html", headers=headers)

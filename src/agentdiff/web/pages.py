@@ -6,12 +6,9 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from agentdiff.model import Run
 from agentdiff.report.html.page import Page
-from agentdiff.report.html.pairs import side_by_side
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.scan import Reader
-from agentdiff.trajectory.alignment import align
 from agentdiff.web import waterfall
 from agentdiff.web.addresses import Query, address
 from agentdiff.web.source import NotFound, Source
@@ -61,30 +58,33 @@ def task(source: Source, query: Query) -> str:
 
 def runs(source: Source, query: Query) -> str:
     reader = source.reader()
-    ref, text = reader.resolve(query.need("ref")), (query.get("search") or "").casefold()
+    cohort, text = reader.cohort(query.need("ref")), (query.get("search") or "").casefold()
     failed_only = query.get("failed") is not None
     chosen = [
         run
-        for run in reader.runs(ref)
+        for run in cohort.runs
         if text in run.task.casefold() and (not failed_only or run.passed is False or run.error)
     ]
     chosen.sort(key=lambda run: run.start_ns or 0, reverse=True)
-    return fill("runs.html", query, reader, ref=ref, runs=chosen)
+    return fill("runs.html", query, reader, ref=cohort.ref, one_in=cohort.one_in, runs=chosen)
 
 
 def run(source: Source, query: Query) -> str:
     reader = source.reader()
-    found = _run(reader, query.need("ref"), query.need("key"))
+    cohort, key = reader.cohort(query.need("ref")), query.need("key")
+    found = next((run for run in cohort.runs if run.key == key), None)
+    if found is None:
+        raise NotFound(f"{cohort.ref} has no run '{key}'. It may have been pruned.")
     bars, logs = waterfall.waterfall(found, reader.records(found))
     return fill("run.html", query, reader, run=found, bars=bars, logs=logs)
 
 
 def pair(source: Source, query: Query) -> str:
-    reader = source.reader()
-    base, head = (_run(reader, query.need(side), query.need(f"{side}_run")) for side in ("base", "head"))
-    return fill(
-        "pair.html", query, reader, both=side_by_side(base, head, align(base, head), show_values=True)
-    )
+    reader, page = _compared(source, query)
+    both = page.pair(query.need("base_run"), query.need("head_run"))
+    if both is None:
+        raise NotFound("this comparison has no such pair of runs, or they are too long to align.")
+    return fill("pair.html", query, reader, both=both)
 
 
 PAGES: dict[str, Callable[[Source, Query], str]] = {
@@ -102,10 +102,3 @@ def _compared(source: Source, query: Query) -> tuple[Reader, Page]:
     question = query.question()
     reader = source.reader(question.attributes)
     return reader, Page(source.comparison(reader, question), query)
-
-
-def _run(reader: Reader, ref: str, key: str) -> Run:
-    found = next((run for run in reader.runs(reader.resolve(ref)) if run.key == key), None)
-    if found is None:
-        raise NotFound(f"{ref} has no run '{key}'. It may have been pruned.")
-    return found

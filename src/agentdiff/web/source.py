@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from agentdiff.api import compare
 from agentdiff.config.accepted import read_settings
 from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run
+from agentdiff.model import Cohort
 from agentdiff.question import Question
 from agentdiff.report.view import View
 from agentdiff.scan import Reader, RefSummary
@@ -63,12 +63,12 @@ class _Memo(Generic[T]):
 class _RememberingReader(Reader):
     """Changing a filter, or opening a run, does not read the ref again."""
 
-    def __init__(self, memo: _Memo[list[Run]], store: str | None, **options: Any) -> None:
+    def __init__(self, memo: _Memo[Cohort], store: str | None, **options: Any) -> None:
         super().__init__(store, **options)
         self._memo, self._memo_key = memo, repr(options)
 
-    def runs(self, ref: str | None) -> list[Run]:
-        read = super().runs
+    def cohort(self, text: str) -> Cohort:
+        ref, read = self.resolve(text), super().cohort
         return self._memo.get((ref, self._memo_key), self, lambda: read(ref))
 
 
@@ -80,7 +80,8 @@ class Source:
     run_by: str | None = None
     task_by: str | None = None
     engine: str = "duckdb"
-    _runs: _Memo[list[Run]] = field(default_factory=lambda: _Memo(4), init=False)
+    sample: int = 0
+    _cohorts: _Memo[Cohort] = field(default_factory=lambda: _Memo(4), init=False)
     _views: _Memo[View] = field(default_factory=lambda: _Memo(4), init=False)
     _refs: _Memo[list[RefSummary]] = field(default_factory=lambda: _Memo(1), init=False)
 
@@ -88,8 +89,13 @@ class Source:
         return self._refs.get(None, reader, reader.refs)
 
     def reader(self, attributes: Iterable[str] = ()) -> Reader:
-        options = {"run_by": self.run_by, "task_by": self.task_by, "engine": self.engine}
-        return _RememberingReader(self._runs, self.store, attributes=sorted(attributes), **options)
+        options = {
+            "run_by": self.run_by,
+            "task_by": self.task_by,
+            "engine": self.engine,
+            "sample": self.sample,
+        }
+        return _RememberingReader(self._cohorts, self.store, attributes=sorted(attributes), **options)
 
     def comparison(self, reader: Reader, question: Question) -> View:
         """`reader` has the question's attributes."""
@@ -97,6 +103,11 @@ class Source:
 
         def make() -> View:
             cohorts = question.cohorts(reader)
-            return View.of(compare(*cohorts, settings=settings), show_values=True, cohorts=cohorts)
+            return View.of(
+                compare(*cohorts, settings=settings),
+                show_values=True,
+                cohorts=cohorts,
+                rules=settings.arguments,
+            )
 
         return self._views.get(repr((question, settings)), reader, make)

@@ -59,10 +59,14 @@ def waterfall(run: Run, records: Sequence[Record]) -> tuple[list[Bar], list[Log]
     return bars, [log for unplaced in logs.values() for log in unplaced]
 
 
-def readable(value: Any) -> str:
+def readable(value: Any, indent: int | None = 2) -> str:
     """A value as text, with JSON indented."""
     value = _decoded(value)
-    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=repr)
+    text = (
+        value
+        if isinstance(value, str)
+        else json.dumps(value, indent=indent, ensure_ascii=False, default=repr)
+    )
     return (
         text
         if len(text) <= _LONGEST
@@ -87,7 +91,7 @@ def conversations(attributes: Mapping[str, Any]) -> dict[str, list[tuple[str, st
 def _said(message: dict[str, Any]) -> str:
     body = message.get("parts") or message.get("content") or []
     parts = [*(body if isinstance(body, list) else [body]), *filter(None, [message.get("tool_calls")])]
-    return "\n".join(readable(_text_of(part)) for part in parts)
+    return "\n".join(readable(_text_of(part), indent=None) for part in parts)
 
 
 def _text_of(part: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from agentdiff import numbers
 from agentdiff.model import Run
-from agentdiff.trajectory.cohorts import path_of
+from agentdiff.trajectory import path_of
 
 Change = Literal["gained", "lost", "kept"]
 Stop = tuple[str, str]

@@ -26,7 +26,14 @@ COLUMNS: dict[Kind, str] = {
     "cost": "Cost",
     "duration": "Time",
 }
-MARKS = {"confirmed": "●", "suspected": "?", "accepted": "✓", "quarantined": "✓", "effect": "○"}
+MARKS = {
+    "confirmed": "●",
+    "shared": "◐",
+    "suspected": "?",
+    "accepted": "✓",
+    "quarantined": "✓",
+    "effect": "○",
+}
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,16 @@ class GridRow:
 def grid(report: Report) -> list[GridRow]:
     """The tasks of the worst findings come first, then those whose outcome flipped or is flaky."""
     cells: dict[str, dict[str, Cell]] = defaultdict(dict)
-    for finding in report.findings:
+    # A task's own findings say more of it than those that it shares with others.
+    for finding in sorted(report.findings, key=lambda finding: finding.task is None):
+        standing = wording.standing(finding)
+        cell = Cell(
+            "shared" if standing == "confirmed" and finding.task is None else standing,
+            finding.summary,
+            finding,
+        )
         for task in wording.tasks_of(finding):
-            cells[task].setdefault(
-                COLUMNS[finding.kind], Cell(wording.standing(finding), finding.summary, finding)
-            )
+            cells[task].setdefault(COLUMNS[finding.kind], cell)
     for finding in report.findings:
         for task in wording.tasks_of(finding):
             for effect in finding.effects:

@@ -13,11 +13,11 @@ from agentdiff.report.html.strips import Dot, Strip, strip
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.view import View
 from agentdiff.terminal import one_line
-from agentdiff.trajectory.alignment import align
+from agentdiff.trajectory import MOST_STEPS, options_for
 from agentdiff.verdicts import Finding
 from agentdiff.verdicts.layout import group_name
 from agentdiff.verdicts.metrics import metrics_of
-from agentdiff.verdicts.report import ArgumentSummary, Distributions, TaskSummary
+from agentdiff.verdicts.report import ArgumentSummary, Distributions, Pair, TaskSummary
 
 _PATH_KINDS = ("tool", "order", "loop", "subagent", "skill")
 _MOST_CHARTS = 9
@@ -105,7 +105,7 @@ class Page:
             )
             if base or head:
                 self._dots_left -= len(base) + len(head)
-                charts.append(Chart(rows.metric_row(summary), strip(base, head, show)))
+                charts.append(Chart(rows.metric_row(self.report, scope, summary), strip(base, head, show)))
         return charts
 
     def graph(self, scope: Distributions) -> graph.Graph | None:
@@ -130,21 +130,22 @@ class Page:
             if any(change.subject == rows.argument_name(argument) for change in (finding, *finding.effects))
         ]
 
-    @property
-    def paired(self) -> list[Finding]:
-        """The findings whose typical pair of runs is at hand."""
-        base, head = self._keyed
-        return [
-            f for f in self.report.findings if f.pair and f.pair.base_run in base and f.pair.head_run in head
-        ]
+    def pairs(self, most: int) -> dict[Pair, tuple[Finding, SideBySide]]:
+        """The typical pairs that are at hand and fork, each with the worst finding that it shows."""
+        found: dict[Pair, tuple[Finding, SideBySide]] = {}
+        for finding in self.report.findings:
+            if len(found) < most and finding.pair and finding.pair.fork and finding.pair not in found:
+                both = self.pair(finding.pair.base_run, finding.pair.head_run)
+                found |= {finding.pair: (finding, both)} if both else {}
+        return found
 
-    def pair(self, finding: Finding) -> SideBySide | None:
-        if finding.pair is None:
+    def pair(self, base_key: str, head_key: str) -> SideBySide | None:
+        """None if either run is not at hand, or is too long to align."""
+        base, head = self.runs_by_key([base_key], [head_key])
+        if not (base and head) or max(len(base[0].steps), len(head[0].steps)) > MOST_STEPS:
             return None
-        base, head = self.runs_by_key([finding.pair.base_run], [finding.pair.head_run])
-        if not (base and head):
-            return None
-        return side_by_side(base[0], head[0], align(base[0], head[0]), show_values=self.report.values_shown)
+        options = options_for(self.report, self.view.rules)
+        return side_by_side(base[0], head[0], options, show_values=self.report.values_shown)
 
     def _tasks_with(self, kinds: Sequence[str] | None) -> set[str]:
         return {

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, zip_longest
 
 from agentdiff.model import Run, Step
 from agentdiff.terminal import one_line
-from agentdiff.trajectory.alignment import Alignment
-from agentdiff.trajectory.rows import AlignedStep
-from agentdiff.trajectory.wording import subject_of, value_text
+from agentdiff.trajectory import AlignedStep, Change, Options, align, subject_of, value_text
 
 _WIDTH = 200
 _MOST_CHANGES = 5
@@ -45,7 +44,8 @@ class SideBySide:
     forks: bool
 
 
-def side_by_side(base: Run, head: Run, alignment: Alignment, *, show_values: bool) -> SideBySide:
+def side_by_side(base: Run, head: Run, options: Options, *, show_values: bool) -> SideBySide:
+    alignment = align(base, head, options)
     fork = alignment.fork_point
     reasons = {fork.row: fork.description if show_values else fork.description_without_values} if fork else {}
     body = [
@@ -58,13 +58,29 @@ def side_by_side(base: Run, head: Run, alignment: Alignment, *, show_values: boo
         for number, row in enumerate(alignment.steps)
     ]
     split = fork.row if fork else 0
-    return SideBySide(base, head, body[:split], body[split:], forks=fork is not None)
+    return SideBySide(base, head, body[:split], _abreast(body[split:]), forks=fork is not None)
+
+
+def _abreast(body: list[PairRow]) -> list[PairRow]:
+    """Steps that one run takes in place of the other's share their rows."""
+    packed = []
+    for alone, group in groupby(body, key=lambda row: row.base is None or row.head is None):
+        gap = list(group)
+        if alone:
+            halves = zip_longest(
+                *(filter(None, side) for side in ([r.base for r in gap], [r.head for r in gap]))
+            )
+            gap = [
+                PairRow(base, head, True, row.fork) for (base, head), row in zip(halves, gap, strict=False)
+            ]
+        packed += gap
+    return packed
 
 
 def _half(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bool) -> Half | None:
     if step is None:
         return None
-    changes = [change for change in row.changes if row.forks and not change.incidental][:_MOST_CHANGES]
+    changes = [change for change in row.changes if row.forks and _matters(change)][:_MOST_CHANGES]
     lines = []
     for change in changes:
         subject = subject_of(change, show_values=show_values)
@@ -81,6 +97,10 @@ def _half(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bo
         lines += [(one_line(text, _WIDTH), False) for text in _values(step)]
     kind = {"llm": "model", "agent": "subagent", "other": "step"}.get(row.kind, row.kind)
     return Half(kind, step.name, min(row.depth, _DEEPEST), step.is_error, lines)
+
+
+def _matters(change: Change) -> bool:
+    return not change.incidental and change.similarity < Options.fork_threshold
 
 
 def _values(step: Step) -> Iterator[str]:

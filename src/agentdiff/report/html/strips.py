@@ -12,7 +12,7 @@ import leather
 from markupsafe import Markup
 
 _WIDTH, _HEIGHT = 340, 170
-_MOST_TICKS = 5
+_MOST_TICKS, _AXIS_CHARACTERS = 6, 42
 _MOST_CIRCLES = 200
 """Past so many, a side's dots are the points of one path, at a tenth of the bytes and without labels."""
 _LONG_TAIL = 20
@@ -52,9 +52,10 @@ def strip(base: Sequence[Dot], head: Sequence[Dot], show: Callable[[float], str]
     else:
         scale = leather.Linear(min(place(least), 0), max(place(most), 0))
         ticks = scale.ticks()
+    fitting = min(_MOST_TICKS, _AXIS_CHARACTERS // max(len(label(tick)) + 1 for tick in ticks) or 1)
     chart = leather.Chart()
     chart.set_x_scale(scale)
-    chart.add_x_axis(ticks[:: math.ceil(len(ticks) / _MOST_TICKS)], label)
+    chart.add_x_axis(ticks[:: math.ceil(len(ticks) / fitting)], label)
     chart.set_y_scale(leather.Ordinal(["head", "base"]))
     points = [
         (place(dot.value), side, dot) for side, dots in (("base", base), ("head", head)) for dot in dots
@@ -93,6 +94,9 @@ def _draw(row: Element, dots: Sequence[tuple[float, Dot]], middle: float, band: 
     crowds = Counter(x // size for x, _ in dots)
     spacing = min(size + 1, band / max(crowds.values()))
     median = statistics.median(x for x, _ in dots)
+    SubElement(
+        row, "path", {"class": "median", "d": f"M{median:.1f} {middle - band / 2 - 3:.1f}v{band + 6:.1f}"}
+    )
     placed: Counter[float] = Counter()
     moves = []
     for x, dot in dots:
@@ -111,6 +115,3 @@ def _draw(row: Element, dots: Sequence[tuple[float, Dot]], middle: float, band: 
             moves.append(f"M{x:.1f} {y:.1f}h0")
     if moves:
         SubElement(row, "path", {"class": "dots", "d": "".join(moves)})
-    SubElement(
-        row, "path", {"class": "median", "d": f"M{median:.1f} {middle - band / 2 - 3:.1f}v{band + 6:.1f}"}
-    )

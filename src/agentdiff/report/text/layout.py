@@ -50,8 +50,8 @@ class Layout:
     def tables(self, tables: Sequence[tuple[str, Sequence[Row]]]) -> list[list[Text]]:
         """A heading and a line for each row of each titled table, all in the same columns."""
         every = [row for title, body in tables for row in (Row(title, "base", "head", "change"), *body)]
-        sides = width_of([text for row in every for text in (row.base, row.head)], (self.width - 24) // 2)
-        change = width_of([row.change for row in every], 8)
+        sides = width_of([text for row in every for text in (row.base, row.head)], (self.width - 30) // 2)
+        change = width_of([row.change for row in every], 12)
         label = width_of([row.label for row in every], self.width - 2 * sides - change - 3 * len(_GAP))
 
         def line(row: Row, style: str) -> Text:

@@ -16,6 +16,7 @@ from agentdiff.verdicts import Report
 WIDTH, HEIGHT = 100, 40
 """The screen that is assumed where there is none, as in a CI log."""
 
+_TOP, _FINDINGS, _METRICS, _TOOLS, _VALUES, _LAST = range(6)
 _LEADING = 3
 """So many findings, notes and tools come before the details of any."""
 
@@ -24,6 +25,7 @@ class Rank(IntEnum):
     ALWAYS = auto()
     LEADING = auto()
     METRICS = auto()
+    EFFECTS = auto()
     CONFIRMED = auto()
     CONTEXT = auto()
     DETAIL = auto()
@@ -61,9 +63,6 @@ def lines_of(view: View, *, width: int = WIDTH, height: int | None = HEIGHT, fla
     return lines
 
 
-_TOP, _FINDINGS, _CAUTIONS, _TABLES, _LAST = range(5)
-
-
 def _parts(layout: Layout, view: View, height: int | None, flags: str) -> Iterator[Part]:
     report = view.report
     yield Part(_TOP, Rank.ALWAYS, sections.verdict(layout, report))
@@ -72,8 +71,10 @@ def _parts(layout: Layout, view: View, height: int | None, flags: str) -> Iterat
     yield from _cautions(layout, report, height)
     if report.matching.matched:
         yield from _tables(layout, report, height)
-    if report.verdict in ("green", "inconclusive"):
-        yield Part(_LAST, Rank.LEADING, layout.paragraph(report.power.summary))
+    if report.matching.matched and (report.verdict in ("green", "inconclusive") or height is None):
+        yield Part(
+            _LAST, Rank.CONTEXT if report.findings else Rank.LEADING, layout.paragraph(report.power.summary)
+        )
     yield Part(_LAST, Rank.ALWAYS, sections.gates(layout, view))
     for number, step in enumerate(wording.advice(report)):
         yield Part(_LAST, Rank.CONTEXT if number else Rank.ALWAYS, sections.advice(layout, step, flags))
@@ -89,9 +90,13 @@ def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Pa
         lines = sections.finding(layout, finding, column)
         yield Part(_FINDINGS, rank if number else Rank.ALWAYS, lines, "finding")
         details = [
-            (Rank.METRICS if number < _LEADING else Rank.CONTEXT, sections.effects(layout, finding, column)),
-            (Rank.DETAIL, sections.evidence(layout, finding, column)),
+            (Rank.EFFECTS if number < _LEADING else Rank.CONTEXT, sections.effects(layout, finding, column)),
+            (Rank.CONTEXT if finding.waived else Rank.DETAIL, sections.remark(layout, finding, column)),
         ]
+        # An interval adds little to "5/5 → 0/5".
+        total = finding.size is not None and finding.size.scale == "share" and abs(finding.size.estimate) == 1
+        if height is None or not total:
+            details.append((Rank.DETAIL, sections.evidence(layout, finding, column)))
         if height is None:
             details.append((Rank.REST, sections.fork(layout, finding, column)))
         elif finding.task in tasks and len(paths := rows.path_rows(tasks.pop(finding.task))) > 1:
@@ -101,33 +106,40 @@ def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Pa
 
 
 def _cautions(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
-    yield Part(_CAUTIONS, Rank.METRICS, sections.budgets(layout, report))
+    yield Part(_FINDINGS, Rank.METRICS, sections.budgets(layout, report))
     notes = sorted(report.validity, key=lambda note: not (note.confounds or note.forbids_green))
     for number, note in enumerate(notes):
         rank = Rank.LEADING if number < _LEADING else Rank.CONTEXT
-        yield Part(_CAUTIONS, rank, sections.note(layout, note), "note")
+        yield Part(_FINDINGS, rank, sections.note(layout, note), "note")
     for heading, tasks in wording.outcomes(report):
         names = wording.listed(tasks, len(tasks) if height is None else _LEADING)
-        yield Part(_CAUTIONS, Rank.CONTEXT, layout.paragraph(f"{heading}: {names}"))
+        yield Part(_FINDINGS, Rank.CONTEXT, layout.paragraph(f"{heading}: {names}"))
 
 
 def _tables(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
-    tables = sections.distributions(report, report.overall)
-    if height is not None:
-        (_, metrics), (_, tools), _ = tables
-        metrics, tools = layout.tables([(rows.METRICS, metrics[:height]), (rows.TOOLS, tools[:height])])
-        yield from _rows(metrics, 7, Rank.METRICS, "metric")
-        yield from _rows(tools, _LEADING, Rank.CONTEXT, "tool")
+    scope = report.overall
+    if height is None:
+        tables = [*sections.distributions(report, scope), (rows.TRAJECTORIES, rows.trajectory_rows(report))]
+        yield Part(_METRICS, Rank.ALWAYS, sections.whole_tables(layout, tables))
         return
-    tables.append((rows.TRAJECTORIES, rows.trajectory_rows(report)))
-    yield Part(_TABLES, Rank.ALWAYS, sections.whole_tables(layout, tables))
+    metrics, tools, values = layout.tables(
+        [
+            (rows.METRICS, rows.metric_rows(report, scope)[:height]),
+            (rows.TOOLS, rows.tool_rows(report, scope)[:height]),
+            (rows.ARGUMENTS, rows.argument_rows(report, scope, only_changed=True)[: 2 * _LEADING]),
+        ]
+    )
+    main = sum(metric.kind not in ("score", "measure") for metric in rows.distinct_metrics(scope))
+    yield from _rows(_METRICS, metrics, main + bool(scope.base_passed or scope.head_passed), Rank.METRICS)
+    yield from _rows(_TOOLS, tools, _LEADING, Rank.CONTEXT)
+    yield Part(_VALUES, Rank.DETAIL, values if len(values) > 1 else [])
 
 
-def _rows(table: list[Text], first: int, rank: Rank, noun: str) -> Iterator[Part]:
-    """The heading goes with the first row."""
-    for number in range(1, len(table)):
-        lines = table[:2] if number == 1 else [table[number]]
-        yield Part(_TABLES, rank if number <= first else Rank.REST, lines, noun)
+def _rows(section: int, table: list[Text], first: int, rank: Rank) -> Iterator[Part]:
+    """The heading and the first rows come together or not at all."""
+    leading = table[: first + 1] if len(table) > 1 else []
+    yield Part(section, rank, leading)
+    yield from (Part(section, Rank.REST, [line], needs=id(leading)) for line in table[first + 1 :])
 
 
 def _fitting(parts: list[Part], height: int) -> list[Part]:
@@ -160,17 +172,17 @@ def _footer(layout: Layout, report: Report, shown: list[Part]) -> list[Text]:
     totals = {
         "finding": len(report.findings),
         "note": len(report.validity),
-        "tool": len(report.overall.tools),
     }
     hidden = {noun: total - sum(part.noun == noun for part in shown) for noun, total in totals.items()}
     more = ", ".join(numbers.plural(count, f"more {noun}") for noun, count in hidden.items() if count)
-    text = f"--all shows {f'{more}, ' if more else ''}arguments and each task. ~ is within noise."
+    rest = f"{more} and each task" if more else "every tool, argument and task"
+    text = f"--all shows {rest}. ~ is within noise."
     return Layout(layout.width, 1).paragraph(text, "" if hidden["finding"] else "dim")
 
 
 def _tasks(layout: Layout, report: Report) -> list[Text]:
-    lines = []
-    for task in sorted(report.tasks, key=lambda task: not rows.findings_about(report, task)):
+    lines, changed = [], wording.changed_tasks(report)
+    for task in sorted(report.tasks, key=lambda task: task.task not in changed):
         runs = f"{task.base_runs:,} → {task.head_runs:,} runs"
         lines += [Text(), *layout.paragraph(task.task, "bold", lead="── ", tail=runs)]
         lines += sections.whole_tables(layout, sections.distributions(report, task))

@@ -41,7 +41,7 @@ def scope_width(layout: Layout, findings: Sequence[Finding]) -> int:
 
 
 def finding(layout: Layout, found: Finding, column: int) -> list[Text]:
-    """Its mark, task and summary, and why it is waived or what would settle it."""
+    """Its mark, task, summary and id."""
     standing = wording.standing(found)
     mark, style = {"worse": ("▼", "red"), "better": ("▲", "green"), "changed": ("●", "yellow")}[
         found.direction
@@ -50,15 +50,17 @@ def finding(layout: Layout, found: Finding, column: int) -> list[Text]:
         mark, style = ("?", "") if standing == "suspected" else ("✓", "dim")
     lead = Text.assemble((mark, style), " ", cell(wording.scope(found), column, "bold"), "  ")
     summary = found.summary if standing == "confirmed" else f"{standing}: {found.summary}"
-    lines = layout.paragraph(summary, lead=lead, tail=found.id)
-    remark = wording.remark(found)
-    return lines + (layout.paragraph(remark, "dim", lead=" " * lead.cell_len) if remark else [])
+    return layout.paragraph(summary, lead=lead, tail=found.id)
+
+
+def remark(layout: Layout, found: Finding, column: int) -> list[Text]:
+    text = wording.remark(found)
+    return layout.paragraph(text, "dim", lead=" " * (column + 4)) if text else []
 
 
 def effects(layout: Layout, found: Finding, column: int) -> list[Text]:
-    return (
-        layout.paragraph(f"with {wording.effects(found)}", lead=" " * (column + 4)) if found.effects else []
-    )
+    text = wording.effects(found)
+    return layout.paragraph(f"with {text}", lead=" " * (column + 4)) if text else []
 
 
 def evidence(layout: Layout, found: Finding, column: int) -> list[Text]:
@@ -84,16 +86,19 @@ def budgets(layout: Layout, report: Report) -> list[Text]:
 def gates(layout: Layout, view: View) -> list[Text]:
     lines = []
     for check in view.gates.checks:
-        status = (wording.GATE_STATUS[check.status], _GATE_STYLES.get(check.status, "yellow"))
-        lines += layout.paragraph(check.summary, lead=Text.assemble(f"Gate {check.gate} ", status, ": "))
+        status = wording.GATE_STATUS[check.status]
+        said = layout.paragraph(f"Gate {check.gate} {status}: {check.summary}")
+        said[0].highlight_words([status], _GATE_STYLES.get(check.status, "yellow"))
+        lines += said
     return lines
 
 
 def advice(layout: Layout, step: wording.Advice, flags: str) -> list[Text]:
     if not step.command:
         return layout.paragraph(step.text)
-    program, name, rest = step.command.split(" ", 2)
-    command = " ".join(filter(None, [program, name, flags if name == "diff" else "", rest]))
+    command = step.command
+    if command.startswith(("agentdiff diff", "agentdiff doctor")):
+        command += f" {flags}"
     # A command is never wrapped, so that it can be copied.
     return [Text.assemble(f"{step.text}: ", (one_line(command), "cyan"))]
 

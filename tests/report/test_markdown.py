@@ -1,0 +1,55 @@
+import html
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from agentdiff.report import render
+from agentdiff.report.markup import escape
+from agentdiff.terminal import one_line
+from tests.support.comparisons import HOSTILE, changed, hostile, sprawling
+
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+OWN_TAGS = {"h2", "h4", "p", "strong", "code", "ul", "li", "br", "sub", "details", "summary"}
+OWN_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
+SYNTAX = st.lists(st.sampled_from([*"\\`*_[]()<>!#|~$&@:-+=.1a \n", "é", "&lt;", "www."])).map("".join)
+
+
+def test_the_findings_are_in_the_open_and_the_rest_is_folded():
+    report, _ = changed()
+    opening, _, folded = render(report, "markdown").partition("<details>")
+    assert all(finding.id in opening for finding in report.findings)
+    assert "matched 4 of 4 tasks" in opening and "Calls per run" in folded
+
+
+def test_a_huge_report_fits_a_comment_and_says_what_it_left_out():
+    report, _ = sprawling()
+    text = render(report, "markdown", show_values=True)
+    assert len(text.encode()) <= 60_000
+    assert report.findings[0].id in text and "more, in the JSON report" in text
+    assert text.count("<details>") == text.count("</details>")
+
+
+def test_users_text_makes_no_markup_link_or_mention():
+    page = GITHUB.render(render(hostile()[0], "markdown", show_values=True))
+    assert set(re.findall(r"<(\w+)", page)) <= OWN_TAGS
+    assert "<!--" not in page
+    assert not re.search(r"@\w|#\d|GH-\d|www\.|://|:tada:", html.unescape(page))
+    assert "octocat" in page
+
+
+@given(SYNTAX | st.sampled_from(HOSTILE))
+def test_escaped_text_reads_as_itself_in_a_cell_and_on_a_line(text):
+    cell = re.search("<td>(.*?)</td>", GITHUB.render(f"| a | b |\n| - | - |\n| {escape(text)} | z |"))[1]
+    line = GITHUB.render(escape(text)).strip().removeprefix("<p>").removesuffix("</p>")
+    for shown in (cell, line):
+        assert "<" not in shown
+        # Markdown has no way to write the character U+FFFF.
+        assert html.unescape(shown.replace("\uffff", "")).replace("\u200b", "") == one_line(text).replace(
+            "\uffff", ""
+        )
+
+
+def test_a_tools_name_can_still_be_searched_for():
+    assert escape("issue_refund.amount") == "issue_refund.amount"

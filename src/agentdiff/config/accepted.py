@@ -1,5 +1,6 @@
 """`agentdiff-accepted.toml`: intended changes and quarantined tasks, in a file to commit."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
@@ -27,18 +28,19 @@ def accepted_path(config: ConfigFile) -> Path:
     return (config.path.parent if config.path else project_root()) / FILE_NAME
 
 
-def write_entry(path: Path, table: str, key: str, reason: str | None) -> None:
-    """Set one entry, or remove it if `reason` is None. Comments and other entries stay as they are."""
-    known = _read(path)[_TABLES.index(table)]
+def write_entries(path: Path, ids: Sequence[str], tasks: Sequence[str], reason: str | None) -> None:
+    """Set entries, or remove them if `reason` is None. Comments and other entries stay as they are."""
+    known = _read(path)
     document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else _HEADER)
-    entries = document.setdefault(table, tomlkit.table())
-    if reason is not None:
-        entries[key] = reason
-    elif key in known:
-        del entries[key]
-    else:
-        raise AgentdiffError(f"'{key}' is not {table} in {path}")
-    path.write_bytes(tomlkit.dumps(document).encode())
+    for table, keys, present in zip(_TABLES, (ids, tasks), known, strict=True):
+        for key in dict.fromkeys(keys):
+            if reason is not None:
+                document.setdefault(table, tomlkit.table())[key] = reason
+            elif key in present:
+                document.setdefault(table, tomlkit.table()).pop(key)
+            else:
+                raise AgentdiffError(f"'{key}' is not {table} in {path}")
+    path.write_bytes(tomlkit.dumps(document).encode(errors="replace"))
 
 
 def _read(path: Path) -> list[dict[str, str]]:

@@ -69,7 +69,7 @@ def final_report(
     notes: Sequence[Note] = (),
     similarity: Similarity | None = None,
 ) -> Report:
-    """`base` and `head` are the first runs. The fresh ones may be fewer than planned, or of other tasks too."""
+    """`base` and `head` are the first runs. Fresh ones may be fewer than planned, or of other tasks too."""
     settings = settings or Settings()
     first = Analysis(base.runs, head.runs, settings, similarity)
     everything = [

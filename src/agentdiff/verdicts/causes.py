@@ -13,7 +13,7 @@ from agentdiff.verdicts.evidence import Evidence
 from agentdiff.verdicts.metrics import METRICS
 
 # Earlier kinds may explain later ones.
-_KINDS = ("subagent", "skill", "loop", "tool", "error", "argument", "order", "model", "prompt", "output")
+_KINDS = ("subagent", "skill", "loop", "error", "tool", "argument", "order", "model", "prompt", "output")
 _ASPECTS = ("type", "key", "value", "number", "meaning")
 _CALLS = ("subagent", "skill", "loop", "tool")
 _BEHAVIOR = (*_CALLS, "error", "argument", "order")
@@ -82,6 +82,12 @@ def _same_subject(cause: Change, effect: Change, _: Surroundings) -> bool:
     return one.kind == other.kind and one.kind in ("argument", "output") and one.subject == other.subject
 
 
+def _same_keys(cause: Change, effect: Change, _: Surroundings) -> bool:
+    """Keys that a tool's calls gain together, or lose together, are one new form of call."""
+    one, other = cause.variable, effect.variable
+    return one.aspect == other.aspect == "key" and one.tool == other.tool and cause.rising == effect.rising
+
+
 def _same_tool(cause: Change, effect: Change, around: Surroundings) -> bool:
     """More or fewer calls bring more or fewer errors, values and orders with them."""
     if cause.variable.kind not in _CALLS or cause.variable.subject not in (
@@ -90,6 +96,15 @@ def _same_tool(cause: Change, effect: Change, around: Surroundings) -> bool:
     ):
         return False
     return effect.variable.kind != "argument" or around.one_way(effect)
+
+
+def _retries(cause: Change, effect: Change, around: Surroundings) -> bool:
+    """A call that fails is made again, perhaps with other arguments."""
+    if cause.variable.kind != "error" or cause.variable.tool != effect.variable.tool:
+        return False
+    if effect.variable.kind == "argument":
+        return around.one_way(effect)
+    return effect.variable.kind == "tool" and cause.rising == effect.rising and bool(effect.codes.all())
 
 
 def _nested(cause: Change, effect: Change, around: Surroundings) -> bool:
@@ -130,7 +145,9 @@ def _downstream(cause: Change, effect: Change, _: Surroundings) -> bool:
 
 _EXPLANATIONS: tuple[Callable[[Change, Change, Surroundings], bool], ...] = (
     _same_subject,
+    _same_keys,
     _same_tool,
+    _retries,
     _nested,
     _same_cycle,
     _downstream,

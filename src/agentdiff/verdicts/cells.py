@@ -71,14 +71,18 @@ def signature(pattern: Hashes, population: Hashes) -> Hashes:
     return np.asarray(np.minimum(pattern, population - pattern) + population * np.uint64(0x9E3779B97F4A7C15))
 
 
+def label_runs(layout: Layout, variables: Sequence[Variable]) -> tuple[Ints, Ints, Ints]:
+    """Labels numbered across variables: each variable's first number, then every label beside each run."""
+    size, offsets = len(layout.runs), np.cumsum([0, *(len(variable.labels) for variable in variables)])
+    pairs = joined([(v.codes + first) * size + v.runs for v, first in zip(variables, offsets, strict=False)])
+    label, run = np.divmod(distinct(pairs), size)
+    return offsets, label, run
+
+
 def count_labels(layout: Layout, variables: Sequence[Variable]) -> Cells:
     """Each label in each task that has it, where both sides have something to say."""
-    size, tasks, hashes = len(layout.runs), len(layout.names), _hashes(layout)
-    offsets = np.cumsum([0, *(len(variable.labels) for variable in variables)])
-    pairs = joined(
-        [(v.codes + offset) * size + v.runs for v, offset in zip(variables, offsets, strict=False)]
-    )
-    label, run = np.divmod(distinct(pairs), size)
+    tasks, hashes = len(layout.names), _hashes(layout)
+    offsets, label, run = label_runs(layout, variables)
     starts = starts_of(label * tasks + layout.task[run])
     variable = np.searchsorted(offsets, label[starts], side="right") - 1
     task = layout.task[run[starts]]
@@ -162,6 +166,7 @@ class Ranking:
         metrics = [variable.metric for variable in self._variables]
         margin = np.array([metric.margin if metric else 0 for metric in metrics])[self._variable]
         floor = np.array([metric.floor if metric else 0 for metric in metrics])[self._variable]
+        drifts = np.array([bool(metric and metric.drift) for metric in metrics], dtype=bool)[self._variable]
         first, last = self._starts, self._starts + self._size - 1
         positive = np.repeat(self._value[first] > 0, self._size)
         scaled = np.where(positive, np.log(self._value.clip(1e-300)), self._value)
@@ -173,7 +178,7 @@ class Ranking:
         width = np.maximum(scaled[at] - scaled[first], scaled[last] - scaled[at + 1])
         gap, below = self._value[at + 1] - self._value[at], np.abs(self._value[at])
         matters = (gap >= floor) & (gap >= margin * below) & (self._size >= 6)
-        tight = matters & (widest >= _TIGHT * width) & (floor == 0)
+        tight = matters & (widest >= _TIGHT * width) & ~drifts
         loose = matters & ~tight & (widest >= _LOOSE * width) & (gap >= _LEAST_LOOSE_GAP * below)
         high = np.arange(len(self._run)) > np.repeat(at, self._size)
         return self._as_labels(tight, high, volatile=False) | self._as_labels(loose, high, volatile=True)

@@ -11,7 +11,6 @@ from agentdiff.verdicts.evidence import Evidence
 from agentdiff.verdicts.families import CONFIRMED, Hit
 from agentdiff.verdicts.identity import TaskKeys
 from agentdiff.verdicts.settings import Budgets
-from agentdiff.verdicts.shifts import matters
 from agentdiff.verdicts.stats.arrays import Ints
 from agentdiff.verdicts.stats.permutation import TIE
 from agentdiff.verdicts.variables import Variable, indices
@@ -71,14 +70,14 @@ def _large_enough(
     profile = evidence.profile(any_hit.variable)
     metric = profile.metric
     margin = min(metric.margin, limits_of(budgets).get(metric.name, np.inf) / 100)
-    before, after = profile.typical
-    large = matters(before, after, margin, metric.floor) & ((after > before) == any_hit.rising)
-    shift = wide and profile.shift(np.flatnonzero(evidence.layout.active))
-    if shift:
-        ends = np.array([shift.before]), np.array([shift.after])
-        if not matters(*ends, margin, metric.floor)[0] or (shift.after > shift.before) != any_hit.rising:
-            wide = None
-    return wide, [hit for hit in local if large[hit.task]]
+    drift = metric.drift * margin / metric.margin
+
+    def stands(tasks: Ints) -> bool:
+        shift = profile.shift(tasks)
+        return bool(shift and shift.matters(margin, metric.floor, drift) and shift.rising == any_hit.rising)
+
+    wide = wide if wide and stands(np.flatnonzero(evidence.layout.active)) else None
+    return wide, [hit for hit in local if hit.task is not None and stands(indices([hit.task]))]
 
 
 def _merged(evidence: Evidence, wide: Hit | None, local: list[Hit], keys: TaskKeys) -> Iterator[Change]:

@@ -1,6 +1,6 @@
 """Two cohorts in, a report out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agentdiff.errors import ComparisonError
 from agentdiff.model import Cohort
@@ -44,6 +44,7 @@ def write_report(
             raise ComparisonError(f"{cohort.label or cohort.ref} has no runs to compare")
     layout, evidence, judge = analysis.layout, analysis.evidence, analysis.scene.judge
     validity = [*notes, *(note for check in CHECKS for note in check(analysis.sample))]
+    validity += _unused_entries(analysis, findings)
     if judge and judge.skipped:
         validity.append(Note(kind="judge", summary="There was too much text to judge all of it by meaning."))
     budgets = list(check_budgets(evidence, findings, analysis.settings.budgets))
@@ -69,6 +70,21 @@ def write_report(
 
 def power_for(analysis: Analysis) -> Power:
     return power_of(analysis.layout.independent_sizes, analysis.flakiness, analysis.families.maximum)
+
+
+def _unused_entries(analysis: Analysis, findings: Sequence[Finding]) -> Iterator[Note]:
+    """An entry that matches nothing is a typo, or has been merged and would now hide a relapse."""
+    used = {finding.accepted for finding in findings}
+    if stale := [id_ for id_, reason in analysis.settings.accepted.items() if reason not in used]:
+        listed = " ".join(stale[:5]) + (" …" if stale[5:] else "")
+        yield Note(
+            kind="accepted", summary=f"Accepted but not found. If merged: agentdiff accept --remove {listed}"
+        )
+    known = {run.task for side in analysis.sample.given for run in side} | {*analysis.layout.names}
+    if unknown := len(analysis.settings.quarantined.keys() - known):
+        yield Note(
+            kind="quarantined", summary=f"{plural(unknown, 'quarantined task')} did not run on either side."
+        )
 
 
 def _verdict(

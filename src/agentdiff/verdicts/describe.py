@@ -6,10 +6,13 @@ from functools import lru_cache
 from typing import Literal, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from agentdiff.model import Cohort, Run
+from agentdiff.verdicts.cells import label_runs
 from agentdiff.verdicts.detectors import Scene
 from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.layout import Layout
 from agentdiff.verdicts.metrics import cost_of
 from agentdiff.verdicts.report import (
     ArgumentSummary,
@@ -24,12 +27,13 @@ from agentdiff.verdicts.report import (
     Usage,
     ValueCount,
 )
-from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, distinct, sizes_of, starts_of
+from agentdiff.verdicts.stats.arrays import Floats, Ints, distinct, positions_in, sizes_of, starts_of
 from agentdiff.verdicts.stats.intervals import pass_k, wilson
 from agentdiff.verdicts.variables import Variable, indices
 from agentdiff.verdicts.wording import value_text
 
 _COMMON_VALUES = 5
+T = TypeVar("T")
 Place = int | None
 """A task, or None for all of them."""
 
@@ -111,9 +115,6 @@ def describe(
         arguments=tuple(arguments[None]),
     )
     return overall, tasks
-
-
-T = TypeVar("T")
 
 
 def _by_place(rows: Iterator[tuple[Place, T]]) -> Mapping[Place, list[T]]:
@@ -205,35 +206,32 @@ def _usage(runs: int, calls: int, errors: int) -> Usage:
 
 def _arguments(evidence: Evidence) -> Iterator[tuple[Place, ArgumentSummary]]:
     layout = evidence.layout
-    for variable in evidence.variables:
-        if variable.kind != "argument" or variable.aspect != "value":
-            continue
+    variables = [v for v in evidence.variables if v.kind == "argument" and v.aspect == "value"]
+    common = _common_values(layout, variables)
+    for number, variable in enumerate(variables):
         tool, path = variable.tool or "", variable.path or ""
         volatile = ArgumentSummary(tool=tool, path=path, volatile=True)
-        summaries: dict[Place, ArgumentSummary] = dict.fromkeys(
-            [*distinct(layout.task[variable.observed]).tolist(), None], volatile
-        )
-        code, run = np.divmod(distinct(variable.codes * len(layout.runs) + variable.runs), len(layout.runs))
-        for task in (layout.task[run], np.full(len(run), -1)):
-            for place, values in _common_values(variable, task, code, layout.is_head[run]).items():
-                summaries[place] = ArgumentSummary(tool=tool, path=path, volatile=False, values=tuple(values))
-        if variable.volatile:
-            summaries[None] = volatile
-        yield from summaries.items()
+        for task in [*distinct(layout.task[variable.observed]).tolist(), None]:
+            values = None if task is None and variable.volatile else common.get((number, task))
+            yield task, replace(volatile, volatile=False, values=tuple(values)) if values else volatile
 
 
-def _common_values(
-    variable: Variable, task: Ints, code: Ints, is_head: Bools
-) -> Mapping[Place, list[ValueCount]]:
-    """The readings are in order of label and then task."""
-    starts = starts_of((code << 32) + task)
-    total, head = sizes_of(starts, len(code)), np.add.reduceat(is_head.astype(np.int64), starts)
-    order = np.lexsort((-total, task[starts]))
-    firsts = starts_of(task[starts][order])
-    order = order[np.arange(len(order)) - np.repeat(firsts, sizes_of(firsts, len(order))) < _COMMON_VALUES]
-    texts = {at: value_text(variable.labels[at]) for at in distinct(code[starts][order]).tolist()}
-    columns = (task[starts], code[starts], total - head, head)
-    return _by_place(
-        (None if place < 0 else place, ValueCount(value=texts[label], base=before, head=after))
-        for place, label, before, after in zip(*(column[order].tolist() for column in columns), strict=True)
-    )
+def _common_values(layout: Layout, variables: list[Variable]) -> dict[tuple[int, Place], list[ValueCount]]:
+    """By variable and place, the values that most runs have."""
+    offsets, label, run = label_runs(layout, variables)
+    labels = [value for variable in variables for value in variable.labels]
+    found: dict[tuple[int, Place], list[ValueCount]] = defaultdict(list)
+    text = lru_cache(maxsize=None)(lambda at: value_text(labels[at]))
+    for task in (layout.task[run], np.full(len(run), -1)):
+        starts = starts_of((label << 32) + task)
+        total = sizes_of(starts, len(run))
+        head = np.add.reduceat(layout.is_head[run].astype(np.int64), starts)
+        variable = np.searchsorted(offsets, label[starts], side="right") - 1
+        place = (variable << 32) + task[starts]
+        order = np.lexsort((-total, place))
+        order = order[positions_in(starts_of(place[order]), len(order)) < _COMMON_VALUES]
+        columns = (column[order].tolist() for column in (variable, task[starts], label[starts], total, head))
+        for number, where, at, both, after in zip(*columns, strict=True):
+            count = ValueCount(value=text(at), base=both - after, head=after)
+            found[number, None if where < 0 else where].append(count)
+    return found

@@ -11,11 +11,13 @@ from agentdiff.verdicts.cells import Cells, Tested, least_by, signature
 from agentdiff.verdicts.detectors.readings import is_prose
 from agentdiff.verdicts.evidence import Evidence
 from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, distinct, sizes_of, starts_of
-from agentdiff.verdicts.stats.permutation import TIE, Maximum, at_least
+from agentdiff.verdicts.stats.permutation import TIE, Maximum, at_least, count_sums, rank_sums
 from agentdiff.verdicts.steady import steady_chances, volatile_cells
 
 CONFIRMED = 0.05
 SUSPECTED = 0.125
+PARTIAL_FACTOR = 2
+"""A change in only some of a task's runs gets half the share, which a total one needs at four repeats."""
 # With fewer ways than 5 against 5 to deal the runs, even a total change may fail to reach SUSPECTED.
 _TOO_FEW_TO_TELL = 1 / 250
 # Factors on a tail. They depend on no run's side, so they steer power and leave the 5% as it is.
@@ -55,12 +57,28 @@ class Families:
         self.volatile = volatile_cells(evidence)
         self._label_tasks, self._variable_tasks = _prevalence(labels.cells, len(evidence.layout.names))
         self._kind = self._kinds()[labels.cells.variable]
-        first, self._weights = least_by(labels.cells.signature, self._label_weights())
-        ranked = np.unique(ranks.cells.signature, return_index=True)[1]
+        self._distinct, self._weights = least_by(labels.cells.signature, self._label_weights())
+        self._ranked = np.unique(ranks.cells.signature, return_index=True)[1]
         self.maximum = Maximum(
             [
-                (labels.sums, first, self._weights[first]),
-                (ranks.sums, ranked, np.full(len(ranked), _RANK_WEIGHT)),
+                (labels.sums, self._distinct, self._weights[self._distinct]),
+                (ranks.sums, self._ranked, np.full(len(self._ranked), _RANK_WEIGHT)),
+            ]
+        )
+
+    def maximum_at(self, repeats: int) -> Maximum:
+        """What `maximum` would be for an agent as flaky as this one, with `repeats` on each side."""
+        cells = self.evidence.labels.cells
+        rates = ((cells.base + cells.head) / (cells.n_base + cells.n_head))[self._distinct]
+        totals = np.random.default_rng(0).binomial(2 * repeats, rates)
+        sizes = np.full(len(totals), repeats)
+        counts = count_sums(sizes, sizes, totals // 2, totals - totals // 2)
+        untied = np.arange(2.0 * repeats)
+        ranks = rank_sums(untied, untied < repeats, np.zeros(1, dtype=np.int64))
+        return Maximum(
+            [
+                (counts, np.arange(len(totals)), self._weights[self._distinct]),
+                (ranks, 0 * self._ranked, np.full(len(self._ranked), _RANK_WEIGHT)),
             ]
         )
 
@@ -105,7 +123,9 @@ class Families:
                     cells.variable[at], cells.code[at], cells.task[at : at + 1]
                 )
                 tails[at] = max(tails[at], found)
-        return tails * weights, np.minimum(self.maximum(tails * weights) * scale, 1)
+        total = ~cells.unsteady & (cells.base + cells.head > 0)
+        p = self.maximum(tails * weights) * scale * np.where(total, 1, PARTIAL_FACTOR)
+        return tails * weights, np.minimum(p, 1)
 
     def _total_but_few(self) -> Bools:
         """Clean splits of so few runs that no p-value could be small, unless the value is always changing."""
@@ -130,7 +150,7 @@ class Families:
         return list(map(Hit._make, zip(*(column[kept].tolist() for column in columns), strict=True)))
 
     def _across_tasks(self) -> list[Hit]:
-        """Each label or number added up over tasks, with Tarone's count of the tests that could do as well."""
+        """Each label or number summed over tasks, times Tarone's count of the tests that could do as well."""
         evidence, shares = self.evidence, self.shares
         floors: dict[str, dict[int, list[float]]] = defaultdict(dict)
         candidates = []
@@ -161,8 +181,11 @@ class Families:
         for name, tail, code, number, rising in candidates:
             tests = max(int(np.searchsorted(reachable[name], max(tail * TIE, 1e-290), side="right")), 1)
             p = tail * tests * CONFIRMED / getattr(shares, name)
-            if p <= SUSPECTED:
-                hits.append(Hit(p, tail, code, None, number, rising))
+            # Two tasks of three repeats cannot give a metric a small p-value, however far it moves.
+            if p <= SUSPECTED or (
+                name == "metrics" and tail <= min(_TOO_FEW_TO_TELL, reachable[name][0] * TIE)
+            ):
+                hits.append(Hit(min(p, 1), tail, code, None, number, rising))
         return hits
 
     def _tasks_moved(self) -> Floats:

@@ -19,12 +19,17 @@ from agentdiff.verdicts.stats.permutation import TIE
 from agentdiff.verdicts.variables import indices
 from agentdiff.verdicts.wording import Shown, Wording, word, word_shift
 
-_WORST_FIRST: tuple[Kind, ...] = (
-    "pass_rate", "score", "error", "loop", "argument", "subagent", "skill", "tool", "order",
-    "cost", "tokens", "steps", "duration", "measure", "output", "model", "prompt",
-)  # fmt: skip
+_WORST_FIRST: tuple[tuple[Kind, ...], ...] = (
+    ("pass_rate",),
+    ("score",),
+    ("error", "loop"),
+    ("argument", "subagent", "skill", "tool", "order"),
+    ("cost", "tokens", "steps", "duration", "measure"),
+    ("output", "model", "prompt"),
+)
+_SEVERITY = {kind: rank for rank, kinds in enumerate(_WORST_FIRST) for kind in kinds}
 _LESS_IS_BETTER = ("error", "loop", "tokens", "cost", "duration", "steps")
-_MOVES_METRICS = ("subagent", "skill", "loop", "tool", "steps")
+_MOVES_METRICS = ("subagent", "skill", "loop", "error", "tool", "steps")
 _EXAMPLES = 10
 _NOTICEABLE = 0.1
 
@@ -44,10 +49,10 @@ def write_findings(
 def in_order(findings: list[Finding]) -> list[Finding]:
     """Worst first. Suspects keep the order that they came in."""
 
-    def place(finding: Finding) -> tuple[bool, bool, bool, int]:
+    def place(finding: Finding) -> tuple[bool, bool, bool, tuple[int, int]]:
         suspected = finding.evidence == "suspected"
-        kind = 0 if suspected else _WORST_FIRST.index(finding.kind)
-        return finding.waived, suspected, finding.direction == "better", kind
+        severity = (0, 0) if suspected else (_SEVERITY[finding.kind], -len(finding.tasks))
+        return finding.waived, suspected, finding.direction == "better", severity
 
     return sorted(findings, key=place)
 
@@ -135,9 +140,7 @@ def _effects(cause: Cause, evidence: Evidence) -> Iterator[Effect]:
         # Three runs a side fall in order by chance one time in ten, so then the change must be larger.
         least = _NOTICEABLE if tail <= 0.01 else max(_NOTICEABLE, metric.margin / 2)
         noticeable = abs(shift.after - shift.before) >= least * abs(shift.before)
-        if metric.name in explained or (
-            tail <= 0.05 * TIE and noticeable and rising == (shift.after > shift.before)
-        ):
+        if metric.name in explained or (tail <= 0.05 * TIE and noticeable and rising == shift.rising):
             yield _effect(metric.kind, metric.name, word_shift(metric, shift))
     usage = {metric.kind for metric in METRICS}
     seen = {(lead.variable.kind, lead.variable.subject, lead.variable.other)}

@@ -68,7 +68,9 @@ def _score_regression(report: Report) -> _Outcome:
         return _CONFOUNDED
     if not report.power.enough_data:
         return _TOO_FEW
-    return _result([f for f in _gating(report) if f.kind == "score"], "fall in a score")
+    return _result(
+        [f for f in _gating(report) if (f.kind, f.direction) == ("score", "worse")], "fall in a score"
+    )
 
 
 def _performance_regression(report: Report) -> _Outcome:

@@ -6,11 +6,14 @@ after its prompt enters the id as the tools that its base runs always call, whic
 
 import hashlib
 import json
+import re
 
 import numpy as np
 
 from agentdiff.verdicts.layout import Layout
 from agentdiff.verdicts.variables import Variable
+
+ID = re.compile(r"f[0-9a-f]{9}")
 
 
 class TaskKeys(dict[int, str]):

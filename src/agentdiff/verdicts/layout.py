@@ -57,7 +57,7 @@ class Layout:
         """Texts that stand for where or at which commit some run ran, and so differ between the sides."""
         workspaces = sorted({run.workspace.rstrip("/") for run in self.runs if run.workspace})
         commits = {run.ref for run in self.runs if run.ref and len(run.ref) >= 40}
-        return [*commits, *([commonprefix(workspaces)] if workspaces else [])]
+        return [*commits, *([commonprefix(workspaces)] if workspaces else [])]  # noqa: RUF071
 
     def count(self, runs: Ints) -> Ints:
         """How many of `runs` are on each side of each task, as two rows."""

@@ -20,6 +20,8 @@ class Metric:
     """The smallest relative change that matters."""
     floor: float = 0
     """The smallest absolute change that matters."""
+    drift: float = 0
+    """The relative change that may come between the sides with no change in the agent."""
 
 
 def _total(field: str, run: Run) -> float | None:
@@ -33,7 +35,8 @@ def _total(field: str, run: Run) -> float | None:
 
 def _uncached_tokens(run: Run) -> float | None:
     tokens = _total("input_tokens", run)
-    return None if tokens is None else max(tokens - (_total("cache_read_tokens", run) or 0), 0)
+    cached = run.cache_read_tokens or sum([step.cache_read_tokens or 0 for step in run.steps])
+    return None if tokens is None else max(tokens - cached, 0)
 
 
 def cost_of(run: Run) -> float | None:
@@ -68,7 +71,7 @@ METRICS = (
     Metric("output_tokens", "tokens", "output tokens", "tokens", partial(_total, "output_tokens")),
     Metric("cost_usd", "cost", "cost", "usd", cost_of),
     # Latency drifts with the time of day and the load on the machine, whatever the code does.
-    Metric("duration_ms", "duration", "duration", "ms", _duration, margin=0.5, floor=100),
+    Metric("duration_ms", "duration", "duration", "ms", _duration, margin=0.5, floor=100, drift=0.4),
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from agentdiff.numbers import percent
 from agentdiff.verdicts.describe import count_outcomes
 from agentdiff.verdicts.evidence import Evidence
-from agentdiff.verdicts.families import Shares
+from agentdiff.verdicts.families import PARTIAL_FACTOR, Shares
 from agentdiff.verdicts.report import Power
 from agentdiff.verdicts.stats.arrays import Floats, Ints
 from agentdiff.verdicts.stats.intervals import task_weights
@@ -100,7 +100,9 @@ def _one_task(n_base: int, n_head: int, steady: bool, maximum: Callable[[Floats]
     level, tails = Shares().single_tasks * TIE, _new_tails(n_base, n_head)
     # Among the tests that chance could win is the changed one itself, in both directions.
     own = tails * (2 if n_base == n_head else 1)
-    enough = np.flatnonzero(maximum(tails) + own <= level)
+    enough = np.flatnonzero(
+        (maximum(tails) + own) * np.where(np.arange(len(tails)) + 1 < n_head, PARTIAL_FACTOR, 1) <= level
+    )
     if len(enough):
         return _share_for(int(enough[0]) + 1, n_head)
     return _share_for(n_head, n_head) if steady and clean_split_bound(n_base, n_head) <= level else None

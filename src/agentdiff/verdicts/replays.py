@@ -21,23 +21,25 @@ def without_replays(base: Sequence[Run], head: Sequence[Run]) -> tuple[list[Run]
     return list(kept[0].values()), list(kept[1].values()), shared
 
 
-def _response_ids(run: Run) -> tuple[str | None, ...]:
+def _response_ids(run: Run) -> tuple[str, ...]:
     """Empty unless every request has one: a run that is replayed in part is still a new sample."""
-    ids = tuple([step.response_id for step in run.steps if step.kind == "llm"])
-    return ids if all(ids) else ()
+    ids = []
+    for step in run.steps:
+        if step.kind == "llm":
+            if not step.response_id:
+                return ()
+            ids.append(step.response_id)
+    return tuple(ids)
 
 
-def _ids_are_real(repeated: list[tuple[Run, tuple[str | None, ...]]]) -> bool:
+def _ids_are_real(repeated: list[tuple[Run, tuple[str, ...]]]) -> bool:
     """Mock servers give one id, or a count that restarts, to different responses. That is no replay."""
     said: dict[str | None, Any] = {}
     for run, _ in repeated:
         for step, following in zip(run.steps, [*run.steps[1:], None], strict=True):
             if step.kind == "llm":
-                call = (
-                    (following.name, following.arguments) if following and following.kind == "tool" else None
-                )
-                if call and following and following.parallel is not None:
-                    call = None
+                is_call = following and following.kind == "tool" and following.parallel is None
+                call = (following.name, following.arguments) if following and is_call else None
                 response = (run.task, step.output, step.output_tokens, call)
                 if said.setdefault(step.response_id, response) != response:
                     return False

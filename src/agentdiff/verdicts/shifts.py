@@ -8,7 +8,7 @@ import numpy as np
 from agentdiff.verdicts.layout import Layout
 from agentdiff.verdicts.metrics import Metric
 from agentdiff.verdicts.report import Size
-from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, quantiles, sizes_of, starts_of
+from agentdiff.verdicts.stats.arrays import Floats, Ints, quantiles, sizes_of, starts_of
 from agentdiff.verdicts.stats.intervals import student, task_weights
 from agentdiff.verdicts.variables import Variable
 
@@ -24,6 +24,21 @@ class Shift:
     after: float
     runs: tuple[int, int]
     size: Size
+
+    @property
+    def rising(self) -> bool:
+        return self.after > self.before
+
+    def matters(self, margin: float, floor: float, drift: float) -> bool:
+        """Whether it is large enough to care about, in either direction, and clearly more than `drift`."""
+        change = abs(self.after - self.before)
+        if not change or change < max(floor, margin * min(abs(self.before), abs(self.after))):
+            return False
+        if not drift or self.size.scale != "relative" or self.size.high is None:
+            return True
+        # The tests only show that it is not zero. Half as much again as the interval allows for many tasks.
+        half_width = math.log((1 + self.size.high) * self.before / self.after)
+        return abs(math.log(self.after / self.before)) - 1.5 * half_width >= math.log1p(drift)
 
 
 class Profile:
@@ -93,10 +108,3 @@ class Profile:
         else:
             return None
         return student(freedom) * math.sqrt(variance / weights.sum())
-
-
-def matters(before: Floats, after: Floats, margin: float, floor: float) -> Bools:
-    """Whether a change is large enough to care about, in either direction."""
-    change = np.abs(after - before)
-    smaller = np.minimum(np.abs(before), np.abs(after))
-    return np.asarray((change > 0) & (change >= floor) & (change >= margin * smaller))

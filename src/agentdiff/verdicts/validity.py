@@ -84,13 +84,15 @@ def _task_mix(sample: Sample) -> Iterator[Note]:
     if matching.matched:
         shares = layout.sizes / layout.sizes.sum(axis=1, keepdims=True)
         if np.abs(shares[0] - shares[1]).sum() / 2 > 0.2:
-            summary = f"The sides ran their {unit}s in different proportions. Findings allow for that; totals do not."
+            summary = f"The mix of {unit}s differs between the sides. Findings allow for that; totals do not."
             yield Note(kind="task_mix", summary=summary)
 
 
 def _pooling(sample: Sample) -> Iterator[Note]:
     if sample.layout.matching.unpaired:
-        summary = "Runs are pooled by agent, not paired by task, so a change in traffic reads as a change in the agent."
+        summary = (
+            "Runs are pooled by agent, not paired by task, so a change in traffic reads as a change too."
+        )
         yield Note(kind="unpaired", summary=summary)
 
 
@@ -114,6 +116,12 @@ def _incomplete(sample: Sample) -> Iterator[Note]:
         )
 
 
+def _nothing_worked(sample: Sample) -> Iterator[Note]:
+    if sample.layout.runs and all(run.error is not None for run in sample.layout.runs):
+        summary = "Every run of both sides ended in an error, so the agent's work was not compared."
+        yield Note(kind="errors", summary=summary, forbids_green=True)
+
+
 def _replays(sample: Sample) -> Iterator[Note]:
     for side, given, kept in zip(_SIDES, sample.given, sample.kept, strict=True):
         if replayed := len(given) - len(kept):
@@ -123,7 +131,9 @@ def _replays(sample: Sample) -> Iterator[Note]:
             )
             yield Note(kind="replayed", summary=summary)
     if sample.shared:
-        summary = f"{plural(sample.shared, 'run')} of head got the very responses that base did, and cannot differ from it."
+        summary = (
+            f"{plural(sample.shared, 'run')} of head replay responses of base, so cannot differ from it."
+        )
         yield Note(kind="replayed", summary=summary)
 
 
@@ -150,8 +160,8 @@ def _content_capture(sample: Sample) -> Iterator[Note]:
             before, after = (sum(side) / len(side) for side in known)
             if abs(after - before) >= 0.5:
                 summary = (
-                    f"{what.capitalize()} were captured for {percent(before)} of base and {percent(after)} of head. "
-                    "What is missing was not compared."
+                    f"{what.capitalize()} were captured for {percent(before)} of base "
+                    f"and {percent(after)} of head. What is missing was not compared."
                 )
                 yield Note(kind="content_capture", summary=summary, forbids_green=what == "outcomes")
 
@@ -187,6 +197,7 @@ CHECKS: tuple[Callable[[Sample], Iterable[Note]], ...] = (
     _task_mix,
     _pooling,
     _incomplete,
+    _nothing_worked,
     _replays,
     _instrumentation,
     _content_capture,

@@ -8,7 +8,7 @@ import numpy as np
 
 from agentdiff.verdicts.metrics import Metric
 from agentdiff.verdicts.report import Kind
-from agentdiff.verdicts.stats.arrays import Floats, Ints, distinct, sizes_of, starts_of
+from agentdiff.verdicts.stats.arrays import Floats, Ints, distinct, positions_in, starts_of
 
 Aspect = Literal[
     "calls",
@@ -105,8 +105,7 @@ def flag(runs: Sequence[int] | Ints) -> Labels:
 def counted(runs: Sequence[int]) -> Labels:
     """From a run for each event, in order: the labels "1 or more", "2 or more" and so on."""
     events = indices(runs)
-    starts = starts_of(events)
-    codes = np.arange(len(events)) - np.repeat(starts, sizes_of(starts, len(events)))
+    codes = positions_in(starts_of(events), len(events))
     return Labels(events, codes, range(1, int(codes.max(initial=-1)) + 2))
 
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import commonprefix
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 
 from agentdiff import numbers
 from agentdiff.verdicts.changes import Change
@@ -73,7 +73,11 @@ class Shown:
 
     @property
     def runs(self) -> str:
-        return f"{self.readings[0].text} → {self.readings[1].text} runs"
+        # Tasks that were picked for having changed would otherwise read as all there are.
+        picked = 0 if self.change.across else len(self.change.scope)
+        return f"{self.readings[0].text} → {self.readings[1].text} runs" + (
+            f" in {picked} tasks" if picked > 1 else ""
+        )
 
     def says(self, summary: str) -> Wording:
         return Wording(summary, self.readings[0], self.readings[1], self.size)
@@ -95,7 +99,7 @@ class Shown:
         lost, gained = (order[sign * moved[order] >= enough] for sign in (-1, 1))
         kept = np.flatnonzero((before == 1) & (after == 1))
         if not len(lost) or not len(gained):
-            lost, gained = np.concatenate([kept, lost]), np.concatenate([kept, gained])
+            lost, gained = np.concatenate([lost, kept]), np.concatenate([gained, kept])
         old, new = ([self.variable.labels[code] for code in counts.code[cells[at]]] for at in (lost, gained))
         return old, new, bool(np.abs(moved).max() == 1)
 
@@ -180,13 +184,7 @@ def _key(shown: Shown) -> Wording:
 def _swap(shown: Shown) -> Wording:
     variable = shown.variable
     old, new, total = shown.swapped()
-    texts = [label for label in (*old[:1], *new[:1]) if isinstance(label, str)]
-    # Long texts are shown from just before the point where they part.
-    skip = (
-        max(len(commonprefix(texts)) - 20, 0)
-        if len(texts) == 2 and max(map(len, texts)) > _LONGEST_VALUE
-        else 0
-    )
+    skip = _shared_start(old[0], new[0]) if old and new else 0
     is_public = variable.aspect == "type" or variable.kind == "model"
     before, after = (
         Reading(
@@ -204,6 +202,13 @@ def _swap(shown: Shown) -> Wording:
         lead = f"{what} changed" + (" in meaning" if variable.aspect == "meaning" else "")
     hidden = None if is_public else lead + (" changed" if variable.path else "") + counts
     return Wording(f"{lead}: {before.text} -> {after.text}{counts}", before, after, shown.size, hidden)
+
+
+def _shared_start(old: Hashable, new: Hashable) -> int:
+    """How much to skip, so that long texts are shown from just before the point where they part."""
+    if not isinstance(old, str) or not isinstance(new, str) or max(len(old), len(new)) <= _LONGEST_VALUE:
+        return 0
+    return max(Prefix.similarity(old, new) - 20, 0)
 
 
 def _argument_lead(shown: Shown) -> str:

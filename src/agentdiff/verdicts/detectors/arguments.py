@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -24,6 +24,7 @@ _MOST_KEYS = 64
 _TYPES = {str: "text", int: "number", float: "number", bool: "boolean", dict: "object", type(None): "null"}
 # Keys of nested objects may be users' data, such as an address or an order number. Paths are posted.
 FIELD_NAME = re.compile(r"[$@_-]?[A-Za-z][A-Za-z_-]{0,47}\d{0,2}[A-Za-z_-]{0,16}")
+_PARAMETER = re.compile(r"[\w$-]{1,64}")
 _IDENTIFIER = re.compile(r"(?:^|[._-])(?:id|seq|seed|pid|port|counter|sequence)$|[a-z]I[dD]$")
 _COMMAND_KEYS = ("command", "cmd", "commands", "command_line", "script")
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|exec|command|cmd|^sh$|^run$", re.IGNORECASE)
@@ -110,15 +111,17 @@ class _Place:
 
     def _keys(self, runs: list[int], objects: list[dict[Any, Any]], present: Ints) -> Iterator[Variable]:
         columns: dict[Any, _Column] = defaultdict(_Column)
-        if len(set(map(tuple, objects))) == 1 and not self.path:
-            columns.update({key: _Column(runs, [found[key] for found in objects]) for key in objects[0]})
-        else:
-            keys = {key for found in objects for key in found}
-            is_map = len(keys) > _MOST_KEYS
-            data = {key for key in keys if self.path and (is_map or not FIELD_NAME.fullmatch(str(key)))}
-            for run, found in zip(runs, objects, strict=True):
-                for key, value in found.items():
-                    columns["*" if key in data else key].add(run, value)
+        for run, found in zip(runs, objects, strict=True):
+            for key, value in found.items():
+                column = columns[key]
+                column.runs.append(run)
+                column.values.append(value)
+        name, is_map = FIELD_NAME if self.path else _PARAMETER, len(columns) > _MOST_KEYS
+        if data := [key for key in columns if (is_map and self.path) or not name.fullmatch(str(key))]:
+            parts = [columns.pop(key) for key in data]
+            pairs = (pair for part in parts for pair in zip(part.runs, part.values, strict=True))
+            for run, value in sorted(pairs, key=lambda pair: pair[0]):
+                columns["*"].add(run, value)
         for key in sorted(columns, key=str):
             place = self._under(f"{self.path}.{key}" if self.path else str(key))
             yield from place.read(columns[key].runs, columns[key].values, present)
@@ -146,10 +149,10 @@ class _Place:
 
     def _number(self, runs: list[int], values: list[float]) -> Iterator[Variable]:
         """Each run's mean, which shows a shift in a number that is never the same twice."""
-        usable = [at for at, value in enumerate(values) if abs(value) < 1e100]
-        called, numbers = indices(runs)[usable], np.array([values[at] for at in usable], dtype=float)
+        numbers = np.array([value if abs(value) < 1e100 else math.nan for value in values], dtype=float)
+        called, numbers = indices(runs)[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
         starts = starts_of(called)
-        if usable:
+        if len(called):
             yield Variable(
                 kind="argument",
                 subject=self._subject,
@@ -172,13 +175,12 @@ class _Place:
         return labels.of("argument", self._subject, aspect, observed, tool=self.tool, path=self.path)
 
 
+@dataclass(slots=True)
 class _Column:
     """The values at one path, each beside its run."""
 
-    __slots__ = ("runs", "values")
-
-    def __init__(self, runs: list[int] | None = None, values: list[Any] | None = None) -> None:
-        self.runs, self.values = runs or [], values or []
+    runs: list[int] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)
 
     def add(self, run: int, value: Any) -> None:
         self.runs.append(run)

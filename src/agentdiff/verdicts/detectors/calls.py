@@ -1,6 +1,7 @@
 """Which tools, subagents and skills a run calls: how often, in what order, and how that goes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,10 @@ def errors(scene: Scene) -> Iterator[Variable]:
         failed = [run for run, step in zip(calls.runs, calls.steps, strict=True) if step.is_error]
         if failed and kind == "tool":
             yield counted(failed).of("error", name, "errors", distinct(indices(calls.runs)), tool=name)
-    requests = [
-        pair for calls in scene.requests.values() for pair in zip(calls.runs, calls.steps, strict=True)
-    ]
-    if failed := sorted(run for run, step in requests if step.is_error):
+    requests = (
+        pair for found in scene.requests.values() for pair in zip(found.runs, found.steps, strict=True)
+    )
+    if failed := sorted([run for run, step in requests if step.is_error]):
         yield counted(failed).of("error", "model request", "errors", scene.whole)
 
 
@@ -40,13 +41,17 @@ def loops(scene: Scene) -> Iterator[Variable]:
         starts = starts_of(indices(calls.runs))
         sizes = sizes_of(starts, len(calls.runs))
         often = zip(starts[sizes >= _LOOP].tolist(), sizes[sizes >= _LOOP].tolist(), strict=True)
-        if looping := [calls.runs[at] for at, size in often if _has_loop(calls.steps[at : at + size])]:
-            yield flag(looping).of("loop", name, "loop", scene.whole, tool=name)
+        repeated = {calls.runs[at]: calls.steps[at : at + size] for at, size in often}
+        # Without arguments, three tries at one thing look like three different things.
+        unknown = {run for run, steps in repeated.items() if any(step.arguments is None for step in steps)}
+        if looping := [run for run, steps in repeated.items() if run not in unknown and _has_loop(steps)]:
+            known = np.setdiff1d(scene.whole, indices(list(unknown))) if unknown else scene.whole
+            yield flag(looping).of("loop", name, "loop", known, tool=name)
 
 
 def _has_loop(calls: list[Step]) -> bool:
     streak = 1
-    for before, after in zip(calls, calls[1:], strict=False):
+    for before, after in pairwise(calls):
         streak = streak + 1 if _repeats(before, after) else 1
         if streak >= _LOOP:
             return True
@@ -77,11 +82,12 @@ def order(scene: Scene) -> Iterator[Variable]:
         for step in steps:
             if step.name in numbers and step.name not in seen and step.kind in ("tool", "retrieval"):
                 seen.add(step.name)
-                firsts += (index, numbers[step.name], _batch(step, steps))
-    run, tool, batch = indices(firsts).reshape(-1, 3).T
+                batch = step.parallel if step.parent is None else _batch(step, steps)
+                firsts += (index, numbers[step.name], -1 if batch is None else batch)
+    run, tool, group = indices(firsts).reshape(-1, 3).T
     early, late = [], []
     for gap in range(1, _ORDER_WINDOW):
-        at = np.flatnonzero((run[:-gap] == run[gap:]) & ((batch[:-gap] != batch[gap:]) | (batch[gap:] < 0)))
+        at = np.flatnonzero((run[:-gap] == run[gap:]) & ((group[:-gap] != group[gap:]) | (group[gap:] < 0)))
         early.append(at)
         late.append(at + gap)
     first, second, runs = tool[joined(early)], tool[joined(late)], run[joined(early)]
@@ -101,12 +107,12 @@ def order(scene: Scene) -> Iterator[Variable]:
         )
 
 
-def _batch(step: Step, steps: Any) -> int:
-    """The outermost parallel group that a step is in or under, since branches interleave freely; else -1."""
+def _batch(step: Step, steps: Sequence[Step]) -> int | None:
+    """The outermost parallel group that a step is in or under, since branches interleave freely."""
     batch = step.parallel
     for _ in steps:
         if step.parent is None or not 0 <= step.parent < len(steps):
             break
         step = steps[step.parent]
         batch = batch if step.parallel is None else step.parallel
-    return -1 if batch is None else batch
+    return batch

@@ -22,13 +22,14 @@ _NEAR_DAYS = 400
 _SAMPLE = 200
 
 _NONCE = re.compile(
-    r"(request|req|trace|span|run|session|correlation|idempotency|conversation|toolcall|call)(id|key|token)$"
-    r"|^(nonce|timestamp|ts|traceparent)$"
+    r"(x|client)?(request|req|trace|span|run|session|correlation|idempotency|conversation|toolcall)"
+    r"(id|key|token)|nonce|timestamp|ts|traceparent"
 )
 _MONTHS = "January February March April May June July August September October November December"
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS.split())
 _DATE = re.compile(
-    r"(?<!\d)(?P<iso>\d{4}[-/]\d\d[-/]\d\d)(?:[T ](?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"(?<!\d)(?P<iso>\d{4}[-/]\d\d[-/]\d\d)(?:[T ](?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)"
+    r"(?:Z|[+-]\d\d:?\d\d)?)?"
     rf"|(?:[A-Z][a-z]{{2,5}}day, )?(?P<words>(?:\d\d? )?(?:{_MONTH})(?: \d\d?)?,? 20\d\d)"
 )
 _YEAR = re.compile(r"20\d\d")
@@ -42,7 +43,7 @@ _ID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?<![^\W
 @lru_cache(maxsize=4096)
 def names_a_nonce(key: Any) -> bool:
     """Whether a key is one that is filled with a new value for each call, run or process."""
-    return _NONCE.search(re.sub(r"[_-]", "", str(key)).lower()) is not None
+    return _NONCE.fullmatch(re.sub(r"[_-]", "", str(key)).lower()) is not None
 
 
 def is_prose(value: Any) -> bool:
@@ -84,18 +85,23 @@ def _in_one_run(labels: Labels) -> Bools:
 
 
 def _without_ids(value: Any) -> Any:
-    return _ID.sub("<id>", value) if isinstance(value, str) else value
+    return _rewritten(value, _ID, "<id>")
+
+
+def _rewritten(value: Any, pattern: re.Pattern[str], new: str | Callable[[re.Match[str]], str]) -> Any:
+    """A text keeps its class, which tells JSON from plain text."""
+    return type(value)(pattern.sub(new, value)) if isinstance(value, str) else value
 
 
 def _in_context(layout: Layout, runs: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:
     """Values read against their runs. Each step is skipped unless some value could need it."""
-    different = set(values)
-    text = "\n".join([value for value in different if type(value) is str])
+    different = dict.fromkeys(values)
+    text = "\n".join([value for value in different if isinstance(value, str)])
     numbers = [value for value in different if type(value) in (int, float)]
     if any(place in text for place in layout.places):
         values = _each(layout, runs, values, without_place)
     if any(sign in text for sign in _SCRATCH_SIGNS):
-        values = [_SCRATCH.sub("<temporary>", value) if type(value) is str else value for value in values]
+        values = [_rewritten(value, _SCRATCH, "<temporary>") for value in values]
     has_dates = _YEAR.search(text) and _DATE.search(text[:100_000])
     if len(different) > 1 and (has_dates or (numbers and is_epoch(max(numbers)))):
         values = _fewest(layout, runs, values, _each(layout, runs, values, from_start))
@@ -119,11 +125,12 @@ def _fewest(layout: Layout, runs: Sequence[int], written: Sequence[Any], relativ
 
 def without_place(value: Any, run: Run) -> Any:
     """A path relative to the workspace, and the run's own commit as `<ref>`."""
-    if type(value) is not str:
+    if not isinstance(value, str):
         return value
+    text = value
     if run.workspace and (workspace := run.workspace.rstrip("/")):
-        value = value.replace(workspace + "/", "").replace(workspace, ".")
-    return value.replace(run.ref, "<ref>") if run.ref and len(run.ref) >= 40 else value
+        text = text.replace(workspace + "/", "").replace(workspace, ".")
+    return type(value)(text.replace(run.ref, "<ref>") if run.ref and len(run.ref) >= 40 else text)
 
 
 def from_start(value: Any, run: Run) -> Any:
@@ -132,7 +139,7 @@ def from_start(value: Any, run: Run) -> Any:
     if type(value) in (int, float) and is_epoch(value):
         seconds = value / 1000 ** ((len(str(int(value))) - 10) // 3)
         return _days_from("now", (seconds - start) / _DAY) or value if start else value
-    return _DATE.sub(lambda found: _date_from(found, start), value) if type(value) is str else value
+    return _rewritten(value, _DATE, lambda found: _date_from(found, start))
 
 
 def _date_from(found: re.Match[str], start: float | None) -> str:

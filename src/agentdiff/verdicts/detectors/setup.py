@@ -22,6 +22,10 @@ def system_prompts(scene: Scene) -> Iterator[Variable]:
     for agent, requests in scene.requests.items():
         if prompts := _first(requests, "system_prompt"):
             labels = read_values(scene.layout, list(prompts), list(prompts.values()))
+            if labels.volatile:
+                # A template that is filled in anew for each run still has sentences that stay.
+                parts = [(run, part) for run, text in prompts.items() for part in _sentences(text)]
+                labels = read_values(scene.layout, [run for run, _ in parts], [part for _, part in parts])
             yield labels.of("prompt", _subject(agent, "system_prompt"), "value", indices(list(prompts)))
 
 
@@ -31,6 +35,10 @@ def tool_definitions(scene: Scene) -> Iterator[Variable]:
             in_order = {offer: tuple(sorted(offer)) for offer in set(offers.values())}
             labels = labelled(list(offers), [in_order[offer] for offer in offers.values()])
             yield labels.of("prompt", _subject(agent, "tool_definitions"), "offered", distinct(labels.runs))
+
+
+def _sentences(text: str) -> list[str]:
+    return text.replace(". ", ".\n").split("\n")
 
 
 def _first(requests: Steps, field: str) -> dict[int, Any]:

@@ -13,13 +13,18 @@ Hashes = NDArray[np.uint64]
 
 def starts_of(keys: NDArray[Any]) -> Ints:
     """Where each stretch of equal keys begins."""
-    first = np.ones(len(keys), dtype=bool)
-    first[1:] = keys[1:] != keys[:-1]
-    return np.flatnonzero(first)
+    first = np.empty(len(keys), dtype=bool)
+    first[:1], first[1:] = True, keys[1:] != keys[:-1]
+    return first.nonzero()[0]
 
 
 def sizes_of(starts: Ints, total: int) -> Ints:
-    return np.diff(starts, append=total)
+    return np.concatenate((starts[1:], [total]))[: len(starts)] - starts
+
+
+def positions_in(starts: Ints, total: int) -> Ints:
+    """Each element's place in its segment."""
+    return np.arange(total) - np.repeat(starts, sizes_of(starts, total))
 
 
 def distinct(keys: Ints) -> Ints:

@@ -1,0 +1,47 @@
+"""`agentdiff accept`."""
+
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+from agentdiff.errors import AgentdiffError
+
+
+def accept(
+    ids: Annotated[
+        list[str] | None,
+        Argument(metavar="ID...", help="Findings, as a report names them.", show_default=False),
+    ] = None,
+    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why. Reports show it.")] = "",
+    quarantine: Annotated[
+        list[str] | None, Option("--quarantine", metavar="TASK", help="Stop a whole task from gating.")
+    ] = None,
+    remove: Annotated[bool, Option("--remove", help="Make them gate again.")] = False,
+) -> None:
+    """Record an intended change, or quarantine a task, so that it stops failing gates."""
+    from agentdiff.config.accepted import accepted_path, write_entries
+    from agentdiff.config.file import read_config
+    from agentdiff.terminal import say
+    from agentdiff.verdicts.identity import ID
+
+    findings, tasks = [id_.strip().lower() for id_ in ids or ()], quarantine or []
+    if not findings and not tasks:
+        raise AgentdiffError("name a finding by its id, or a task with --quarantine")
+    for finding in findings:
+        if not remove and not ID.fullmatch(finding):
+            raise AgentdiffError(
+                f"'{finding}' is not a finding's id, which is like f3a9c01b7e and stands beside it in a report. "
+                "For a task, use --quarantine"
+            )
+    for task in tasks:
+        if not remove and re.fullmatch(r"((task|group) #\d+)?", task):
+            raise AgentdiffError(f"'{task}' is not a task's name. Use the one that the terminal report shows")
+    if not remove and not reason.strip():
+        raise AgentdiffError("say why with --reason TEXT, for whoever reviews the change")
+    path = accepted_path(read_config())
+    write_entries(path, findings, tasks, None if remove else reason.strip())
+    for names, done in ((findings, "Accepted"), (tasks, "Quarantined")):
+        if names:
+            say(f"{'Removed' if remove else done} {', '.join(names)}.")
+    say(f"Commit {path}")

@@ -19,16 +19,11 @@ def record_demo(location: str) -> tuple[Cohort, Cohort]:
     # The user's own telemetry settings are meant for their agent.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
     with collector_for(location) as endpoint:
-        agents = [
-            subprocess.Popen(
-                [sys.executable, "-P", "-m", "agentdiff.demo.agent", version, str(REPEATS)],
-                env=child_environment(endpoint, ref=f"demo-{version}", repeat=repeat, inherited=inherited),
-            )
-            for version in ("base", "head")
-        ]
-        statuses = [agent.wait() for agent in agents]
-    if any(statuses):
-        raise ComparisonError("the demo's agent failed. Its own message is above.")
+        for version in ("base", "head"):
+            env = child_environment(endpoint, ref=f"demo-{version}", repeat=repeat, inherited=inherited)
+            command = [sys.executable, "-P", "-m", "agentdiff.demo.agent", version, str(REPEATS)]
+            if subprocess.run(command, env=env).returncode:
+                raise ComparisonError("the demo's agent failed. Its own message is above.")
     reader = Reader(location)
     base, head = (
         Cohort(ref=ref, runs=[run for run in reader.runs(ref) if run.repeat == repeat])

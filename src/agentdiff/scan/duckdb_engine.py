@@ -7,17 +7,15 @@ from duckdb import DuckDBPyConnection
 
 from agentdiff.assemble import Fragment
 from agentdiff.scan.database import address, literal, open_database, rows_in
-from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE
+from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
 from agentdiff.scan.grouping import Request, fragments_in
-from agentdiff_collector import normalize
-from agentdiff_collector.store import SCHEMA, DataFile, Store, partition_of
-from agentdiff_collector.store.parquet import pieces
+from agentdiff.scan.rows import SCANNED, scan_file
+from agentdiff_collector.store import DataFile, Store, partition_of
 
 # Past this DuckDB spills to disk, which leaves the memory to the runs.
 _MEMORY_LIMIT = "400MB"
 _THREADS = 4
 _BATCH_ROWS = 4096
-_DAY_NS = 86_400 * 10**9
 
 _UNTAGGED_TRACES = "SELECT trace_id FROM {rows} GROUP BY trace_id HAVING " + UNTAGGED_TRACE
 
@@ -57,19 +55,12 @@ class DuckDBEngine:
         parameters = {} if ref is None else {"ref": ref}
         with self._open() as database:
             database.execute(f"CREATE TABLE whole AS {traces.format(rows=rows)}", parameters)
-            versions = database.execute(f"SELECT DISTINCT facts_version FROM {rows}").fetchall()
-            columns = request.columns(stale=versions != [(normalize.VERSION,)])
-            database.register("checked", self._checked_rows(files, columns))
+            scanned = (batch for file in files for batch in scan_file(self._store, file, request.attributes))
+            database.register("scanned", pa.RecordBatchReader.from_batches(SCANNED, scanned))
             own = "ref IS NULL AND trace_id IS NULL" if ref is None else f"ref = $ref OR {STRAY_OUTCOME}"
-            query = f"FROM checked WHERE {own} OR trace_id IN (FROM whole) ORDER BY trace_id"
+            query = f"FROM scanned WHERE {own} OR trace_id IN (FROM whole) ORDER BY trace_id"
             batches = database.sql(query, params=parameters).to_arrow_reader(_BATCH_ROWS)
             yield from fragments_in(batches, request)
-
-    def _checked_rows(self, files: Sequence[DataFile], columns: list[str]) -> pa.RecordBatchReader:
-        """DuckDB does not verify Parquet's page checksums, so the rows that become runs are read by Arrow."""
-        tables = (piece for file in files for piece in pieces(self._store.volume, file, columns))
-        batches = (batch for table in tables for batch in table.select(columns).to_batches())
-        return pa.RecordBatchReader.from_batches(pa.schema(map(SCHEMA.field, columns)), batches)
 
     def _open(self) -> DuckDBPyConnection:
         database = open_database(self._store)
@@ -80,16 +71,10 @@ class DuckDBEngine:
     def _holders(
         self, database: DuckDBPyConnection, files: Sequence[DataFile], refs: Sequence[str]
     ) -> dict[str, set[str]]:
-        """The partition is only a hint: a trace can cross into a service that was built from another commit.
-
-        So the files of the same days are asked for the refs' trace ids, which reads that one column.
-        """
-        homes = set(map(partition_of, refs))
-        own = [file for file in files if file.partition in homes]
+        """For each ref, the addresses of the files that have one of its trace ids. Only that column is read."""
+        own, candidates = neighbourhood(files, refs)
         if not own:
             return {}
-        window = min(f.first_ns for f in own) - _DAY_NS, max(f.last_ns for f in own) + _DAY_NS
-        candidates = [file for file in files if file.unassigned or file.overlaps(*window)]
         found = database.execute(
             f"""SELECT own.ref, list(DISTINCT other.filename)
             FROM {rows_in(self._store, candidates)} AS other JOIN (

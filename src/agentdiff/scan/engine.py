@@ -6,7 +6,9 @@ from typing import Protocol
 from agentdiff.assemble import Fragment
 from agentdiff.errors import AgentdiffError
 from agentdiff.scan.grouping import Request
-from agentdiff_collector.store import DataFile, Store
+from agentdiff_collector.store import DataFile, Store, partition_of
+
+_DAY_NS = 86_400 * 10**9
 
 # These two are SQL that DuckDB and Spark read alike.
 UNTAGGED_TRACE = "bool_and(ref IS NULL) OR bool_or(ref IS NULL AND parent_span_id IS NULL AND NOT is_log)"
@@ -27,6 +29,18 @@ class Engine(Protocol):
 
     def fragments(self, files: Sequence[DataFile], ref: str | None, request: Request) -> Iterator[Fragment]:
         """The fragments of the ref's traces, in any order. Some may turn out to be another ref's."""
+
+
+def neighbourhood(files: Sequence[DataFile], refs: Sequence[str]) -> tuple[list[DataFile], list[DataFile]]:
+    """The refs' own files, and all those that may hold more of their traces.
+
+    The partition is only a hint: a trace can cross into a service that was built from another commit.
+    """
+    homes = set(map(partition_of, refs))
+    if not (own := [file for file in files if file.partition in homes]):
+        return [], []
+    window = min(f.first_ns for f in own) - _DAY_NS, max(f.last_ns for f in own) + _DAY_NS
+    return own, [file for file in files if file.unassigned or file.overlaps(*window)]
 
 
 def engine_named(name: str, store: Store) -> Engine:

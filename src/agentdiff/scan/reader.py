@@ -11,7 +11,7 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import TypeVar
 
-from agentdiff.assemble import Options, join_fragments
+from agentdiff.assemble import join_fragments
 from agentdiff.config.file import read_config
 from agentdiff.config.location import store_location
 from agentdiff.config.prices import read_prices
@@ -49,10 +49,7 @@ class Reader:
         """With `sample`, a ref that has more records than that gives only a fair share of its runs."""
         self.store = Store.open(store_location(store))
         self.listing = Listing(self.store)
-        wanted = {*attributes, *(key for key in (run_by, task_by) if key)}
-        self._request = Request(
-            options=Options(run_by=run_by, task_by=task_by), attributes=tuple(sorted(wanted))
-        )
+        self._request = Request.of(run_by, task_by, attributes)
         self._engine_name, self._sample = engine, sample
         self._prices = read_prices(read_config())
 

@@ -5,28 +5,27 @@ Workers need agentdiff installed and the store at the same address. Only fragmen
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 import pandas  # noqa: F401  Spark asks for it only once a job starts, and then obscurely.
 import pyarrow as pa
-import pyarrow.fs
-import pyarrow.parquet as pq
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from agentdiff.assemble import Fragment
 from agentdiff.errors import AgentdiffError
-from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE
+from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
 from agentdiff.scan.grouping import Request, fragments_in
-from agentdiff_collector import normalize
-from agentdiff_collector.store import SCHEMA, DataFile, Store, partition_of
+from agentdiff.scan.rows import SCANNED, scan_file
+from agentdiff_collector.store import SCHEMA, DataFile, Store
+from agentdiff_collector.store.parquet import pieces
 
-# Calling Python once for each trace costs more than assembling it, so traces travel in buckets of about
-# this many stored bytes.
-_BUCKET_BYTES = 2 * 2**20
+# Calling Python once for each trace costs more than assembling it, so traces travel in buckets.
+_BUCKET_ROWS = 25_000
+_TASK_BYTES = 32 * 2**20
 _BATCH_ROWS = 4096
 
 
@@ -39,63 +38,81 @@ class SparkEngine:
         self, files: Sequence[DataFile], refs: Sequence[str | None]
     ) -> dict[str | None, list[DataFile]]:
         located = {}
-        ids = self._read(files, ["trace_id", "ref", "name"])
         for ref in refs:
-            holders = _rows_of_traces(ids, self._traces(files, ref), ref).select("path").distinct()
-            paths = {row.path for row in holders.collect()}
-            located[ref] = [file for file in files if file.path in paths]
+            located[ref] = near = list(files) if ref is None else neighbourhood(files, [ref])[1]
+            # A job has a price of its own, which a small neighbourhood does not repay.
+            if _size(near) > _TASK_BYTES:
+                ids = self._ids(near, ["trace_id", "ref", "name"])
+                holders = _rows_of_traces(ids, self._traces(near, ref), ref).select("file").distinct()
+                located[ref] = [near[index] for index in sorted(row.file for row in holders.collect())]
         return located
 
     def fragments(self, files: Sequence[DataFile], ref: str | None, request: Request) -> Iterator[Fragment]:
-        stale = (
-            not self._read(files, ["facts_version"]).where(f"facts_version != {normalize.VERSION}").isEmpty()
-        )
-        rows = _rows_of_traces(self._read(files, request.columns(stale=stale)), self._traces(files, ref), ref)
-        buckets = self._spark.sparkContext.defaultParallelism + sum(f.size for f in files) // _BUCKET_BYTES
-        grouped = rows.drop("path").withColumn("bucket", sql.pmod(sql.xxhash64("trace_id"), sql.lit(buckets)))
-
         def assemble(bucket: pa.Table) -> pa.Table:
             fragments = fragments_in(bucket.sort_by("trace_id").to_batches(_BATCH_ROWS), request)
             return pa.table({"fragments": [msgspec.json.encode(list(fragments))]})
 
-        assembled = grouped.groupBy("bucket").applyInArrow(assemble, "fragments binary")
-        # Spark would merge the shuffle into a few partitions, each of which must fit the driver whole.
-        for row in assembled.repartition(buckets).toLocalIterator(prefetchPartitions=True):
-            yield from msgspec.json.decode(row.fragments, type=list[Fragment])
+        rows = self._read(
+            files, SCANNED, lambda store, index: scan_file(store, files[index], request.attributes)
+        )
+        buckets = (
+            self._spark.sparkContext.defaultParallelism + sum(file.rows for file in files) // _BUCKET_ROWS
+        )
+        assembled = (
+            _rows_of_traces(rows, self._traces(files, ref), ref)
+            .withColumn("bucket", sql.pmod(sql.xxhash64("trace_id"), sql.lit(buckets)))
+            # Left to itself Spark would make a few large partitions, and each must fit the driver whole.
+            .repartition(buckets, "bucket")
+            .groupBy("bucket")
+            .applyInArrow(assemble, "fragments binary")
+        )
+        # Asked for one at a time, the partitions would also be worked out one at a time.
+        assembled.persist(StorageLevel.DISK_ONLY).count()
+        try:
+            for row in assembled.toLocalIterator(prefetchPartitions=True):
+                yield from msgspec.json.decode(row.fragments, type=list[Fragment])
+        finally:
+            assembled.unpersist()
 
     def _traces(self, files: Sequence[DataFile], ref: str | None) -> DataFrame:
         if ref is not None:
-            home = [file for file in files if file.partition == partition_of(ref)]
-            return (
-                self._read(home, ["trace_id", "ref"])
-                .where(sql.col("ref") == ref)
-                .select("trace_id")
-                .distinct()
-            )
-        rows = self._read(files, ["trace_id", "ref", "parent_span_id", "is_log"])
-        return (
-            rows.groupBy("trace_id")
-            .agg(sql.expr(UNTAGGED_TRACE).alias("untagged"))
-            .where("untagged")
-            .drop("untagged")
-        )
+            rows = self._ids(neighbourhood(files, [ref])[0], ["trace_id", "ref"])
+            return rows.where(sql.col("ref") == ref).select("trace_id").distinct()
+        traces = self._ids(files, ["trace_id", "ref", "parent_span_id", "is_log"]).groupBy("trace_id")
+        return traces.agg(sql.expr(UNTAGGED_TRACE).alias("untagged")).where("untagged").drop("untagged")
 
-    def _read(self, files: Sequence[DataFile], columns: list[str]) -> DataFrame:
-        """Workers read through the store's own filesystem: Spark's would need Hadoop's S3 jars downloaded."""
-        schema = pa.schema([*(SCHEMA.field(name) for name in columns), pa.field("path", pa.string())])
-        size = sum(file.size for file in files)
-        tasks = max(self._spark.sparkContext.defaultParallelism, size // (16 * _BUCKET_BYTES))
-        read = partial(_batches, self._store.filesystem, [file.path for file in files], columns)
-        return self._spark.range(len(files), numPartitions=tasks).mapInArrow(read, from_arrow_schema(schema))
+    def _ids(self, files: Sequence[DataFile], columns: list[str]) -> DataFrame:
+        """A few stored columns, and the index of each row's file."""
+
+        def read(store: Store, index: int) -> Iterator[pa.RecordBatch]:
+            for piece in pieces(store.volume, files[index], columns):
+                yield from (
+                    piece.select(columns).append_column("file", pa.repeat(index, len(piece))).to_batches()
+                )
+
+        return self._read(files, pa.schema([*map(SCHEMA.field, columns), ("file", pa.int64())]), read)
+
+    def _read(
+        self,
+        files: Sequence[DataFile],
+        schema: pa.Schema,
+        read: Callable[[Store, int], Iterator[pa.RecordBatch]],
+    ) -> DataFrame:
+        """Workers open the store themselves. Spark's own reader would need Hadoop's S3 jars downloaded."""
+        location = self._store.location
+
+        def read_each(indices: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            store = Store.open(location)
+            for index in (index for batch in indices for index in batch["id"].to_pylist()):
+                yield from read(store, index)
+
+        tasks = max(self._spark.sparkContext.defaultParallelism, _size(files) // _TASK_BYTES)
+        indices = self._spark.range(len(files), numPartitions=tasks)
+        return indices.mapInArrow(read_each, from_arrow_schema(schema))
 
 
-def _batches(
-    filesystem: pyarrow.fs.FileSystem, paths: list[str], columns: list[str], indices: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for path in (paths[index] for batch in indices for index in batch["id"].to_pylist()):
-        with pq.ParquetFile(path, filesystem=filesystem, page_checksum_verification=True) as file:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
-                yield batch.select(columns).append_column("path", pa.repeat(path, len(batch)))
+def _size(files: Sequence[DataFile]) -> int:
+    return sum(file.size for file in files)
 
 
 def _rows_of_traces(rows: DataFrame, traces: DataFrame, ref: str | None) -> DataFrame:
@@ -113,7 +130,7 @@ def _session(master: str | None) -> SparkSession:
         if (master or "local").startswith("local"):
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-            builder = builder.config("spark.ui.enabled", False)
+            builder = builder.config("spark.ui.enabled", False).config("spark.sql.shuffle.partitions", 16)
     try:
         session: SparkSession = builder.getOrCreate()
     except Exception as error:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from agentdiff.assemble import Options, join_fragments
+from agentdiff.assemble import join_fragments
 from agentdiff.config.file import read_config
 from agentdiff.config.prices import read_prices
 from agentdiff.model import Run
 from agentdiff.pricing import priced
 from agentdiff.scan.grouping import Request, fragments_in
+from agentdiff.scan.rows import scanned
 from agentdiff_collector.records import Record
 from agentdiff_collector.store import table_of
 
@@ -18,7 +19,8 @@ def runs_from_records(
     """The runs that a store holding just these records would give."""
     if not records:
         return []
-    request = Request(options=Options(run_by=run_by, task_by=task_by))
-    fragments = fragments_in(table_of(records).sort_by("trace_id").to_batches(), request)
+    request = Request.of(run_by, task_by)
+    rows = scanned(table_of(records), request.attributes).sort_by("trace_id")
+    fragments = fragments_in(rows.to_batches(), request)
     runs = [assembled.run for assembled in join_fragments(list(fragments), request.options)]
     return priced(runs, read_prices(read_config()))

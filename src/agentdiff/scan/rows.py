@@ -1,0 +1,63 @@
+"""One file's rows, cut down to what assembly needs. Message bodies stay on disk whenever they can."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from agentdiff.assemble import Row
+from agentdiff_collector import normalize
+from agentdiff_collector.store import SCHEMA, DataFile, Store, records_of, table_of
+from agentdiff_collector.store.parquet import pieces
+
+_STORED = [name for name in Row.__struct_fields__ if name != "attributes"]
+
+SCANNED = pa.schema([*map(SCHEMA.field, _STORED), pa.field("attributes", pa.string())])
+"""The fields of `Row`. `attributes` is JSON of just those that were asked for, and null if none was."""
+
+_decode_facts = msgspec.json.Decoder(normalize.Facts).decode
+_decode_attributes = msgspec.json.Decoder(dict[str, str]).decode
+
+
+def scan_file(store: Store, file: DataFile, wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Read by Arrow under every engine, since Arrow verifies Parquet's page checksums and DuckDB does not."""
+    versions = (piece[0].to_pylist() for piece in pieces(store.volume, file, ["facts_version"]))
+    stale = any(set(some) != {normalize.VERSION} for some in versions)
+    columns = None if stale else [*_STORED, *(["attributes", "resource"] if wanted else [])]
+    for piece in pieces(store.volume, file, columns):
+        yield from scanned(table_of(records_of(piece)) if stale else piece, wanted).to_batches()
+
+
+def scanned(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
+    attributes = _attributes(table, wanted) if wanted else pa.nulls(len(table), pa.string())
+    return pa.table([*table.select(_STORED).columns, attributes], schema=SCANNED)
+
+
+def rows_in_batch(batch: pa.RecordBatch) -> Iterator[Row]:
+    *plain, facts, attributes = (batch[name].to_pylist() for name in SCANNED.names)
+    return map(
+        Row, *plain, map(_decode_facts, facts), (_decode_attributes(a) if a else {} for a in attributes)
+    )
+
+
+def _attributes(table: pa.Table, wanted: Sequence[str]) -> pa.Array:
+    # Decoding into a struct of just the wanted keys skips the message bodies without building them.
+    names = {f"key{index}": key for index, key in enumerate(wanted)}
+    shape = msgspec.defstruct("Wanted", [(field, Any, None) for field in names], rename=names)
+    decode = msgspec.json.Decoder(shape).decode
+
+    def read(text: str) -> dict[str, str]:
+        values = msgspec.structs.astuple(decode(text))
+        return {key: _as_text(value) for key, value in zip(wanted, values, strict=True) if value is not None}
+
+    resources = table["resource"].to_pylist()
+    inherited = {resource: read(resource) for resource in set(resources)}
+    pairs = zip(resources, table["attributes"].to_pylist(), strict=True)
+    return pa.array(
+        [msgspec.json.encode(inherited[resource] | read(own)) for resource, own in pairs], pa.string()
+    )
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

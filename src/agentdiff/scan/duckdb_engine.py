@@ -71,7 +71,7 @@ class DuckDBEngine:
     def _holders(
         self, database: DuckDBPyConnection, files: Sequence[DataFile], refs: Sequence[str]
     ) -> dict[str, set[str]]:
-        """For each ref, the addresses of the files that have one of its trace ids. Only that column is read."""
+        """For each ref, the addresses of the files that hold one of its trace ids."""
         own, candidates = neighbourhood(files, refs)
         if not own:
             return {}

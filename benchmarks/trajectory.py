@@ -108,7 +108,8 @@ def forks(count, folder, flags):
             fork = align(case.base, case.head, options).fork_point
             missed[case.kind] += not fork or (fork.index_a, fork.index_b) != (case.index_a, case.index_b)
         print(
-            f"  agentdiff, {name:10}  {1 - missed.total() / len(chosen):6.1%} of {len(chosen):,}; missed {dict(+missed)}"
+            f"  agentdiff, {name:10}  {1 - missed.total() / len(chosen):6.1%} of {len(chosen):,}; "
+            f"missed {dict(+missed)}"
         )
     if flags.agentdelta:
         # It can point only at a step that both runs have.

@@ -56,6 +56,10 @@ def _changed(row: AlignedStep, position: int) -> ForkPoint:
         cause.part, ""
     )
     subject = row.label if verb or cause.part == "error" else f"{row.label}:"
+    shown, hidden = (describe(cause, show_values=show) for show in (True, False))
+    if cause.part == "result":
+        # The verb has named the part already.
+        shown, hidden = shown.removeprefix("result").lstrip(": "), ""
     return ForkPoint(
         row=position,
         step_a=(at_result and _result_number(row.baseline_step)) or row.step_a,
@@ -63,8 +67,8 @@ def _changed(row: AlignedStep, position: int) -> ForkPoint:
         index_a=row.index_a,
         index_b=row.index_b,
         similarity=row.similarity,
-        description=f"{subject} {verb}{describe(cause, show_values=True)}",
-        description_without_values=f"{subject} {verb}{describe(cause, show_values=False)}",
+        description=f"{subject} {verb}{shown}",
+        description_without_values=f"{subject} {verb}{hidden}".removesuffix(": "),
     )
 
 

@@ -36,7 +36,7 @@ class AlignedStep(Struct, kw_only=True, frozen=True):
 
     @property
     def label(self) -> str:
-        """Such as `issue_refund`, `subagent researcher` or `model request (gpt-4o)`. It holds no users' values."""
+        """Such as `issue_refund` or `model request (gpt-4o)`. It holds no users' values."""
         name = f"({self.name})" if self.kind == "llm" and self.name else self.name
         return f"{_NOUNS.get(self.kind, '')} {name}".strip() or "unnamed step"
 

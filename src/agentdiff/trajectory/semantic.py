@@ -1,5 +1,6 @@
 """The judge of the `semantic` extra: all-MiniLM-L6-v2 on ONNX Runtime."""
 
+import json
 import os
 from collections.abc import Sequence
 from functools import cache, cached_property
@@ -17,7 +18,17 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _PACKAGES = ("huggingface_hub", "onnxruntime", "tokenizers")
 _FILES = ("tokenizer.json", "onnx/model.onnx")
-_TOKENS = 256
+_LENGTHS = {
+    "truncation": {"max_length": 256, "strategy": "LongestFirst", "direction": "Right", "stride": 0},
+    "padding": {
+        "strategy": "BatchLongest",
+        "direction": "Right",
+        "pad_id": 0,
+        "pad_type_id": 0,
+        "pad_token": "[PAD]",
+        "pad_to_multiple_of": None,
+    },
+}
 _BATCH = 16
 _DAMAGED = "lexical, since the semantic model cannot be loaded"
 
@@ -74,13 +85,14 @@ class Semantic:
 
         onnxruntime.disable_telemetry_events()
         try:
-            tokenizer = Tokenizer.from_file(str(self._files[0]))
+            # Padding and truncation go in by the file's own format, which outlasts the library's API.
+            spec = json.loads(self._files[0].read_bytes())
+            tokenizer = Tokenizer.from_str(json.dumps(spec | _LENGTHS))
             session = onnxruntime.InferenceSession(str(self._files[1]), providers=["CPUExecutionProvider"])
         except Exception as error:  # Both libraries raise plain exceptions for a damaged file.
             raise AgentdiffError(f"cannot load the model in {self._files[0].parent}: {error}") from None
-        tokenizer.enable_truncation(_TOKENS)
-        tokenizer.enable_padding()
-        return tokenizer, session
+        # From version 1 on, only a compiled tokenizer encodes.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer, session
 
 
 def semantic_judge(model: str | None = None, *, download: bool = True) -> Semantic:
@@ -104,6 +116,8 @@ def semantic_similarity(model: str | None = None) -> Semantic | None:
 @cache
 def _judge(model: str, download: bool) -> Semantic:
     folder = Path(model).expanduser()
+    if not folder.is_dir() and (folder.is_absolute() or model.startswith(".")):
+        raise AgentdiffError(f"the model's folder {folder} does not exist")
     if not folder.is_dir():
         return Semantic(model, *(_from_hub(model, name, download) for name in _FILES))
     tokenizer, network = (folder / name for name in _FILES)
@@ -116,13 +130,18 @@ def _judge(model: str, download: bool) -> Semantic:
 
 
 def _from_hub(model: str, name: str, download: bool) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    # The hub's client takes half a second to import, which every cohort comparison would pay.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    snapshots = Path(HF_HUB_CACHE, f"models--{model.replace('/', '--')}", "snapshots")
+    if cached := sorted(snapshots.glob(f"*/{name}")):
+        return cached[0]
+    if not download:
+        raise AgentdiffError(f"the model {model} has not been downloaded")
+    from huggingface_hub import hf_hub_download
 
     try:
-        cached = try_to_load_from_cache(model, name)
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(model, name, local_files_only=not download)
-        )
+        return Path(hf_hub_download(model, name))
     except Exception as error:  # Which HTTP library's errors come through depends on the hub's version.
         cause = str(error).strip().partition("\n")[0]
         raise AgentdiffError(

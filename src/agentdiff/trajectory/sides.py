@@ -3,7 +3,10 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Cohort, Run
@@ -41,18 +44,29 @@ class Sides:
     task_by: str | None = None
 
     def read(self, name: str) -> Side:
+        """`FILE:KEY` is one run of a file, as the report of a comparison of two files names it."""
+        # Unlike pathlib, these take a name that is too long to be a path for one that does not exist.
+        if os.path.exists(name):  # noqa: PTH110
+            return self._file(name)
+        for file in accumulate(name.split(":"), "{}:{}".format):
+            if os.path.isfile(file):  # noqa: PTH113
+                runs = [run for run in self._file(file).cohort.runs if run.key == name]
+                if not runs:
+                    raise AgentdiffError(f"{file} has no run '{name.removeprefix(file)[1:]}'")
+                return Side(cohort=Cohort(ref=name, runs=runs))
+        return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
+
+    def _file(self, name: str) -> Side:
         from agentdiff.suites.results import read_cohort
 
         path = Path(name)
-        if not os.path.exists(name):  # noqa: PTH110 - a run's id may be too long to be a path
-            return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
         results = read_cohort(path) if path.is_file() else None
-        runs = (
-            results.runs if results else runs_in(path, self.adapter, run_by=self.run_by, task_by=self.task_by)
-        )
-        chosen = [
-            run for run in runs if not self.tasks or any(matches(run.task, task) for task in self.tasks)
-        ]
+        if results:
+            runs = list(results.runs)
+        else:
+            found = runs_in(path, self.adapter, run_by=self.run_by, task_by=self.task_by)
+            runs = [replace(run, key=f"{name}:{number}") for number, run in enumerate(found, 1)]
+        chosen = [run for run in runs if not self.tasks or any(matches(run.task, t) for t in self.tasks)]
         if not chosen:
             known = one_line(", ".join(sorted({run.task for run in runs})), 300)
             raise AgentdiffError(f"{path} has no such task. It has: {known or 'none'}")

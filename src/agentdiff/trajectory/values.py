@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agentdiff.model import Run, Step
@@ -80,6 +81,7 @@ def _flattened(
         yield path, Leaf(shown, value if exact else without_place(value, run), volatile, run)
 
 
+@lru_cache(maxsize=4096)
 def _under(path: str, key: str) -> str:
     """A key that is no field's name is quoted, which is how `public_path` knows it."""
     if FIELD_NAME.fullmatch(key):

@@ -1,6 +1,7 @@
 """How much it is worth to set two steps side by side."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
@@ -27,7 +28,16 @@ def weights_of(left: Sequence[Node], right: Sequence[Node], judge: Judge) -> Wei
         if theirs := sorts_right.get(sort):
             a, b = [distinct_left[i] for i in own], [distinct_right[j] for j in theirs]
             weights[np.ix_(own, theirs)] = _requests(a, b, judge) if sort[0] == "llm" else _actions(a, b)
-    return weights[np.ix_(rows, columns)]
+    weights = weights[rows][:, columns]
+    # Of requests that say nothing alike, those go together that led to the same call.
+    weights += _equal(_led_to(left), _led_to(right)) * np.int8(30)
+    return weights
+
+
+def _led_to(nodes: Sequence[Node]) -> Iterator[Hashable]:
+    for node, following in zip_longest(nodes, nodes[1:]):
+        led = node.step.kind == "llm" and following and following.step.kind != "llm"
+        yield following.step.name if led else node
 
 
 def _distinct(nodes: Sequence[Node]) -> tuple[list[Node], list[int]]:

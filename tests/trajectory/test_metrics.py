@@ -1,0 +1,85 @@
+import pytest
+
+from agentdiff import compare, parse_trace_data
+from agentdiff.model import Step
+from tests.support.traces import LOOKUP, REFUND, REPLY, TENFOLD, TIMEOUT, call, run, says, trace_data
+
+
+def test_the_metrics_are_those_that_agent_trajectory_diff_printed():
+    report = compare(
+        parse_trace_data(trace_data(LOOKUP, REFUND, REPLY, cost=0.010)),
+        parse_trace_data(trace_data(TIMEOUT, TIMEOUT, LOOKUP, TENFOLD, REPLY, cost=0.013)),
+    )
+    assert (report.trajectory_divergence_index, report.baseline_wei, report.candidate_wei) == (0.25, 0, 0.4)
+    assert [(loop["steps"], loop["iterations"]) for loop in report.loops_detected] == [(["lookup"], 2)]
+    assert (report.baseline_recovery_steps, report.candidate_recovery_steps) == (0, 1)
+    assert (report.recovery_step_ratio, report.cost_delta_percentage) == (1, 30)
+    assert [row.diff_status for row in report.step_diffs] == [
+        "added",
+        "added",
+        "matched",
+        "modified",
+        "matched",
+    ]
+    changed = {"amount": {"status": "changed", "old_value": 49.99, "new_value": 499.99}}
+    assert report.step_diffs[3].argument_diff == changed
+    assert report.tool_call_counts == {"lookup": 3, "refund": 1, "reply": 1}
+
+
+def test_order_counts_unless_the_calls_are_parallel():
+    assert compare(run(LOOKUP, REFUND), run(REFUND, LOOKUP)).trajectory_divergence_index == 0.5
+    a, b = call("a", parallel=1), call("b", parallel=1)
+    report = compare(run(a, b), run(b, a))
+    assert report.trajectory_divergence_index == 0
+    assert {row.diff_status for row in report.step_diffs} == {"matched_commutative"}
+
+
+def test_strict_signatures_count_values():
+    assert compare(run(REFUND), run(TENFOLD)).trajectory_divergence_index == 0
+    assert compare(run(REFUND), run(TENFOLD), strict_tool_signatures=True).trajectory_divergence_index == 1
+
+
+def test_neither_another_model_nor_missing_arguments_is_divergence():
+    bare = run(says(model="large"), Step(kind="tool", name="refund"))
+    report = compare(run(says(model="small"), REFUND), bare)
+    assert report.trajectory_divergence_index == 0
+    assert [warning.code for warning in report.warnings] == ["no_arguments"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "loops"),
+    [
+        ([call("pay", error="busy", request_id=f"r{n}") for n in range(6)], [(["pay"], 6)]),
+        ([says("Try"), LOOKUP, says("Again"), LOOKUP], [(["lookup"], 2)]),
+        ([LOOKUP, REFUND] * 3, [(["lookup", "refund"], 3)]),
+        ([call("list", "ok", page=n) for n in range(3)], []),
+        ([call("poll", state) for state in ("queued", "running", "done")], []),
+        ([call("pay", error="busy"), call("pay")], []),
+        ([Step(kind="tool", name="lookup")] * 3, []),
+        ([says(), says()], []),
+    ],
+)
+def test_a_loop_is_the_same_work_with_the_same_result(steps, loops):
+    found = compare(run(), run(*steps)).loops_detected
+    assert [(loop["steps"], loop["iterations"]) for loop in found] == loops
+
+
+def test_loop_detection_can_be_turned_off():
+    assert compare(run(), run(LOOKUP, LOOKUP), detect_loops=False).loops_detected == []
+
+
+def test_recovery_runs_from_a_failure_to_the_first_shared_step():
+    report = compare(run(TIMEOUT, REFUND), run(TIMEOUT, call("a"), call("b"), REFUND))
+    assert (report.baseline_recovery_steps, report.candidate_recovery_steps, report.recovery_step_ratio) == (
+        1,
+        3,
+        3,
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [(0.01, None, None), (0.01, 0, None), (None, 0.01, None), (0, 0, 0), (0, 0.01, 100), (0.1, 0.11, 10)],
+)
+def test_a_lost_cost_is_no_saving(before, after, change):
+    assert compare(run(cost_usd=before), run(cost_usd=after)).cost_delta_percentage == change

@@ -14,7 +14,9 @@ import time
 
 with open("plan.json") as file:  # noqa: PTH123
     PLAN = json.load(file)
-TAGS = dict(pair.split("=", 1) for pair in os.environ["OTEL_RESOURCE_ATTRIBUTES"].split(","))
+TAGS = dict(
+    pair.split("=", 1) for pair in os.environ["OTEL_RESOURCE_ATTRIBUTES"].replace("%3D", "=").split(",")
+)
 FILTER = None if PLAN.get("ignores_filter") else os.environ.get("AGENTDIFF_TASKS")
 
 

@@ -1,0 +1,37 @@
+"""The examples, by the very commands in their READMEs: real installs, SDKs and exporters."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.places import ROOT, program
+
+
+@pytest.mark.parametrize("example", ["python", "node"])
+def test_removing_the_subagent_shows_as_10_of_10_to_0_of_10_with_tokens_and_time(tmp_path, example):
+    [commands] = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "examples" / example / "README.md").read_text(), re.DOTALL
+    )
+    (tmp_path / "clone").mkdir()
+    (tmp_path / "clone/examples").symlink_to(ROOT / "examples")
+    env = {
+        **{name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"},
+        **{f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+        "PATH": f"{os.environ['PATH']}{os.pathsep}{Path(program('npm')).parent}",
+        "AGENTDIFF_REPORT_JSON": str(tmp_path / "report.json"),
+    }
+    done = subprocess.run(
+        ["sh", "-ec", commands], cwd=tmp_path / "clone", env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+    report = json.loads((tmp_path / "report.json").read_text())
+    [finding] = report["findings"]
+    assert (report["verdict"], finding["kind"], finding["subject"]) == ("yellow", "subagent", "reporter")
+    assert "10/10 → 0/10" in done.stdout
+    assert {"tokens", "duration"} <= {effect["kind"] for effect in finding["effects"]}
+    assert report["head"]["passed"]["count"] == 10

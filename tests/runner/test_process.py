@@ -1,0 +1,65 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.runner.project import COMMAND, eventually, notes
+
+HANGS_IN_SECOND_PASS = {"tasks": {"refund": [True], "search": [True, "hang"]}}
+
+
+def has_ended(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] in ("", "Z")
+
+
+def start(project):
+    return subprocess.Popen(
+        [sys.executable, "-m", "agentdiff", "run", "--base", "main", "--json", *COMMAND],
+        cwd=project.path,
+        env=os.environ | project.env,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+
+def test_a_timeout_kills_everything_that_the_pass_started(project, run):
+    project.branch(head=HANGS_IN_SECOND_PASS)
+    result = run("--runs", 2, "--timeout", 3)
+    assert (result.returncode, result.report["verdict"]) == (3, "inconclusive")
+    assert "1 of 2 passes at head timed out after 3 s" in notes(result.report)["timeout"]["summary"]
+    eventually(lambda: has_ended(project.hanging_process()))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_cleans_up_and_keeps_the_finished_runs(project, cli, number):
+    project.branch(head=HANGS_IN_SECOND_PASS)
+    process = start(project)
+    grandchild = project.hanging_process()
+    os.killpg(process.pid, number)
+    os.killpg(process.pid, number)
+    report = json.loads(process.communicate()[0])
+
+    assert (process.returncode, report["verdict"]) == (130, "inconclusive")
+    assert (report["base"]["runs"], report["head"]["runs"]) == (2, 3)
+    stored = cli("sql", "select count(*) n from runs", "--format", "json", cwd=project.path)
+    assert json.loads(stored.stdout) == [{"n": 5}]
+    project.assert_no_worktrees_are_left()
+    eventually(lambda: has_ended(grandchild))
+
+
+def test_the_next_invocation_removes_the_worktrees_of_a_killed_one_but_not_of_a_live_one(project, run):
+    project.branch(head={"tasks": {"refund": ["hang", True, True]}})
+    process = start(project)
+    agent = os.getpgid(project.hanging_process())
+    run("--runs", 1)
+    assert len(project.repository.git("worktree", "list").splitlines()) == 3
+
+    process.kill()
+    os.killpg(agent, signal.SIGKILL)
+    process.communicate()
+    run("--runs", 1)
+    project.assert_no_worktrees_are_left()

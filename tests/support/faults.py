@@ -158,11 +158,10 @@ def _kill(ledger, victim, other, chance, *, reader):
 
 
 def _doing(store):
-    if store.is_local:
-        with store.volume.rewriting(wait=False) as free:
-            if not free:
-                return "compacting"
-        return "writing" if store.volume.entries("drafts") else "idle"
+    with store.volume.rewriting(wait=False) as free:
+        if not free:
+            return "compacting"
+    return "writing" if store.volume.entries("drafts") else "idle"
 
 
 def on_a_small_disk(folder, megabytes=8):

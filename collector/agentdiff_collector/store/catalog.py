@@ -44,7 +44,14 @@ class Catalog:
             if _merged(again) <= _merged(entries):
                 break
             entries = again
+        keys = {entry.key for entry in entries}
+        self._replaces = {key: names for key, names in self._replaces.copy().items() if key in keys}
         return self._resolve(entries)
+
+    def still_live(self, files: list[DataFile]) -> bool:
+        """Whether these files of one partition have been neither replaced nor removed."""
+        live = self._resolve(self.volume.entries(f"{RECORDS}/{files[0].partition}")).live
+        return {file.key for file in files} <= {file.key for file in live}
 
     def _resolve(self, entries: list[Entry]) -> Listing:
         parsed = [(entry, data_file(self.volume.root, entry)) for entry in entries]
@@ -56,7 +63,7 @@ class Catalog:
         for file, names in zip(unread, in_parallel(self._read_replaced, unread), strict=True):
             if names is not None:
                 known[file.key] = names
-        self._replaces = known
+        self._replaces.update(known)
         replaced: dict[DataFile, list[DataFile]] = {}
         for file in merged:
             for name in known.get(file.key, ()):
@@ -77,13 +84,17 @@ class Catalog:
             # It replaces nothing, then. Whoever goes on to read it finds it damaged or gone.
             return None
 
-    def sweep(self, grace: float = GRACE_SECONDS) -> None:
-        """Remove replaced files: at once if nobody is reading, else when their grace period is over."""
+    def sweep(self, grace: float = GRACE_SECONDS) -> list[DataFile]:
+        """Remove replaced files: at once if nobody is reading, else when their grace period is over.
+
+        Returns the live ones.
+        """
         listing = self.listing()
         if listing.replaced or listing.hollow:
             with self.volume.without_readers() as unread:
                 self._remove_replaced(listing, float("inf") if unread or not grace else time.time() - grace)
         self.volume.tidy(wait=not grace)
+        return listing.live
 
     def _remove_replaced(self, listing: Listing, before: float) -> None:
         left = {file: listing.replaced.get(file, []) for file in (*listing.replaced, *listing.hollow)}

@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 
 from agentdiff_collector import normalize
 from agentdiff_collector.store.catalog import Catalog
-from agentdiff_collector.store.layout import RECORDS, DataFile
+from agentdiff_collector.store.layout import DataFile
 from agentdiff_collector.store.merge import in_order, merged
 from agentdiff_collector.store.owners import Owners, distinct_trace_ids
 from agentdiff_collector.store.parquet import PIECE_BYTES, ROW_GROUP_BYTES, Damaged, Draft, pieces
 from agentdiff_collector.store.schema import SCHEMA, records_of
+from agentdiff_collector.store.volume import in_parallel
 
 SMALL_BYTES = 2**19
 """A file under this size is always worth merging."""
@@ -36,6 +37,7 @@ _MEMORY_BYTES = 24 * 2**20
 _OPEN_FILE_BYTES = 3 * PIECE_BYTES
 # Each table costs memory of its own, however few its rows.
 _TABLE_BYTES = 2**15
+_REMOTE_READS = 8
 
 
 @dataclass
@@ -61,8 +63,7 @@ class Compaction:
 
     def run(self) -> Compacted:
         # Sweeping comes first too, since on a full disk that is what makes room to merge.
-        self._catalog.sweep()
-        live = self._catalog.listing().live
+        live = self._catalog.sweep()
         for file in live:
             self._partitions[file.partition].add(file)
         try:
@@ -136,9 +137,8 @@ class Compaction:
                 draft.write(moving.take(piece, owners) if owners else piece)
             # Moved rows are durable in their new place before the files that held them are replaced.
             moving.flush()
-            # Where there are no locks, a deletion may have run meanwhile, and this must not undo it.
-            present = {entry.key for entry in self._volume.entries(f"{RECORDS}/{partition}")}
-            if not present.issuperset(file.key for file in inputs):
+            # Where there are no locks, this must not undo a deletion or repeat another compactor's work.
+            if not self._catalog.still_live(inputs):
                 raise FileNotFoundError(partition)
             output = draft.publish(inputs)
         self._partitions[partition].difference_update(inputs)
@@ -152,19 +152,20 @@ class Compaction:
         inputs: list[DataFile] = []
         sources: list[Iterator[pa.Table]] = []
         whole, memory = [], 0
-        for file in candidates:
+        # One at a time, a bucket's files would be read no faster than a collector writes them.
+        step = _REMOTE_READS if self._volume.remote else 1
+        while len(inputs) < len(candidates) and (len(inputs) < 2 or memory < _MEMORY_BYTES):
             self._check_stop()
-            if len(inputs) > 1 and memory > _MEMORY_BYTES:
-                break
-            rest = pieces(self._volume, file)
-            first = next(rest)
-            inputs.append(file)
-            memory += first.get_total_buffer_size() + _TABLE_BYTES
-            if first.num_rows == file.rows:
-                whole.append(first)
-            else:
-                sources.append(chain([first], rest))
-                memory += min(_OPEN_FILE_BYTES, file.size + PIECE_BYTES)
+            files = candidates[len(inputs) : len(inputs) + step]
+            streams = [pieces(self._volume, file) for file in files]
+            inputs += files
+            for file, first, rest in zip(files, in_parallel(next, streams), streams, strict=True):
+                memory += first.get_total_buffer_size() + _TABLE_BYTES
+                if first.num_rows == file.rows:
+                    whole.append(first)
+                else:
+                    sources.append(chain([first], rest))
+                    memory += min(_OPEN_FILE_BYTES, file.size + PIECE_BYTES)
         if whole:
             sources.append(in_order(whole))
         return inputs, sources

@@ -51,12 +51,11 @@ def _erase(store: Store, choose: Choose) -> Erased:
     total, selection = Erased(), None
     for _ in range(_PASSES):
         # Replaced files hold the records too, and would be live again once their heir was removed.
-        store.catalog.sweep(grace=0)
-        listing = store.catalog.listing()
+        files = store.catalog.sweep(grace=0)
         with suppress(FileNotFoundError):
-            selection = selection or choose(listing.live)
+            selection = selection or choose(files)
             before = total.records
-            _Pass(store, selection, total, dry_run=False).over(listing.live)
+            _Pass(store, selection, total, dry_run=False).over(files)
             store.catalog.sweep(grace=0)
             if store.is_local or total.records == before:
                 return total

@@ -98,7 +98,7 @@ def opened(volume: Volume, file: DataFile) -> Iterator[pq.ParquetFile]:
     """Raises `Damaged` for bad bytes, and `OSError` when the bytes could not be had."""
     try:
         with volume.filesystem.open_input_file(file.path) as source:
-            # On a bucket each read is a request: take a small file in one, and a large one's columns together.
+            # On a bucket each read is a request: take a small file in one, and a row group in few.
             small = file.size <= _SMALL_BYTES
             parquet = pq.ParquetFile(
                 pa.BufferReader(source.read_buffer()) if small else source,

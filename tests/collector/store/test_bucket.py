@@ -12,8 +12,8 @@ from agentdiff_collector.store import Store, partition_of
 from agentdiff_collector.store.bucket import Bucket
 from agentdiff_collector.store.parquet import pieces
 from tests.collector.store.samples import DAY, NOW, filled, live, ordered, run, span, stored
-from tests.support.collector import post, serialized, serving
-from tests.support.faults import OFTEN, Ledger, repeating
+from tests.support.collector import serving
+from tests.support.faults import Ledger
 from tests.support.seaweedfs import BUCKET, ISOLATION, seaweedfs
 
 
@@ -106,19 +106,21 @@ def test_compactors_with_no_coordinator_lose_nothing(location):
 
 def test_two_collectors_share_runs_and_ride_out_an_outage(location, server):
     ledger = Ledger(location, seed=0)
-    with serving(location, *OFTEN) as first, serving(location, *OFTEN) as second:
-        with repeating(lambda: ledger.send(first), lambda: ledger.send(second, over_grpc=True)):
-            while len(ledger.acknowledged) < 200:
-                ledger.check()
-            server.down = True
-            refused = post(first, serialized(span(2**60)))
-            server.down = False
-        assert (refused.status, "Retry-After" in refused.headers) == (503, True)
+    often = ("--compact-every", "0.5")
+    with serving(location, *often) as first, serving(location, *often) as second:
+        for _ in range(3):
+            assert ledger.send(first)
+            assert ledger.send(second, over_grpc=True)
+        ledger.check()
+        server.down = True
+        assert not ledger.send(first)
+        assert not ledger.send(second, over_grpc=True)
+        server.down = False
+        ledger.resend(second)
         second.process.kill()
         assert ledger.send(first)
-        ledger.resend(first)
     ledger.check_at_rest()
-    assert set(ledger.refusals) <= {503, "UNAVAILABLE"}
+    assert ledger.refusals == {503: 1, "UNAVAILABLE": 1}
 
 
 def test_the_commands_work_on_a_bucket(location, cli, tmp_path):

@@ -23,7 +23,7 @@ def accept(
     from agentdiff.config.accepted import accepted_path, write_entries
     from agentdiff.config.file import read_config
     from agentdiff.terminal import say
-    from agentdiff.verdicts.identity import ID
+    from agentdiff.verdicts.findings.identity import ID
 
     findings, tasks = [id_.strip().lower() for id_ in ids or ()], quarantine or []
     if not findings and not tasks:
@@ -31,7 +31,7 @@ def accept(
     for finding in findings:
         if not remove and not ID.fullmatch(finding):
             raise AgentdiffError(
-                f"'{finding}' is not a finding's id, which is like f3a9c01b7e and stands beside it in a report. "
+                f"'{finding}' is not a finding's id, such as f3a9c01b7e in a report. "
                 "For a task, use --quarantine"
             )
     for task in tasks:

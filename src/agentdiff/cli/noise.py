@@ -67,10 +67,11 @@ def _splits(found: "Noise") -> Iterator[str]:
     from agentdiff.terminal import one_line
 
     temper = "steady" if found.steady else "flaky" if found.flaky else "too few repeats to call steady"
-    yield f"{one_line(found.ref, 60)}: {plural(found.runs, 'run')} of {plural(found.tasks, 'repeated task')}, {temper}"
+    size = f"{plural(found.runs, 'run')} of {plural(found.tasks, 'repeated task')}"
+    yield f"{one_line(found.ref, 60)}: {size}, {temper}"
     if found.replayed:
         yield f"{plural(found.replayed, 'run')} replayed another's model responses, and did not count."
-    yield f"Split at random against itself, {found.false_alarms} of {found.splits} comparisons confirmed a change."
+    yield f"Split at random, {found.false_alarms} of {found.splits} comparisons confirmed a change."
     yield from _section("Earlier runs differ from later ones, so the order of running matters", found.drift)
 
 

@@ -27,4 +27,5 @@ def read_argument_rules(config: ConfigFile) -> list[ArgumentRule]:
             raise AgentdiffError(
                 f"{config.path}: arguments.{number} does nothing. Give it ignore, normalize, round or mask"
             )
-    return [ArgumentRule(**dict(rule) | {"mask": rule.mask and rule.mask.pattern}) for rule in rules]
+    fields = [rule.model_dump(mode="json") for rule in rules]
+    return [ArgumentRule(**rule) for rule in fields]

@@ -1,4 +1,8 @@
-"""Decides what changed between two cohorts, and how sure that is. Cohorts in, report out, no I/O."""
+"""Decides what changed between two cohorts, and how sure that is. Cohorts in, report out, no I/O.
+
+Data flows through `layout` (which runs to compare), `detectors` (what each run did), `significance` (what
+is more than chance) and `findings` (one for each cause) to a `report`, which the `gates` then judge.
+"""
 
 from agentdiff.verdicts.cohorts import compare_cohorts
 from agentdiff.verdicts.report import Finding, Note, Report

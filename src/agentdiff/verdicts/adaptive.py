@@ -9,19 +9,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
 from agentdiff.model import Cohort, Run
 from agentdiff.numbers import plural
 from agentdiff.verdicts.analysis import Analysis
-from agentdiff.verdicts.cohorts import power_for, write_report
-from agentdiff.verdicts.describe import count_outcomes
-from agentdiff.verdicts.families import Shares
-from agentdiff.verdicts.findings import in_order
-from agentdiff.verdicts.layout import group_name
+from agentdiff.verdicts.cohorts import write_report
+from agentdiff.verdicts.findings.write import in_order
 from agentdiff.verdicts.report import Finding, Note, Report
 from agentdiff.verdicts.settings import Settings, Similarity
+from agentdiff.verdicts.significance.families import Shares
 from agentdiff.verdicts.stats.arrays import distinct
 
 MAX_RUNS = 13
@@ -41,14 +38,7 @@ class Rerun:
 
 def plan_reruns(report: Report, *, done: int, max_runs: int = MAX_RUNS) -> Rerun | None:
     """What to run again after `done` repeats on each side, or None if nothing can or need be settled."""
-    suspects = _suspects(report.findings)
-    falls = [
-        task.task
-        for task in report.tasks
-        if task.base_passed and task.head_passed and task.quarantined is None
-        and _is_steep(task.base_passed.share, task.head_passed.share)
-    ]  # fmt: skip
-    falls = _unsettled(falls, report.findings)
+    suspects, falls = _suspects(report), _steep_falls(report)
     tasks = sorted({*falls, *(task for finding in suspects for task in finding.tasks)})
     total = all(f.size and f.size.scale == "share" and abs(f.size.estimate) > 0.99 for f in suspects)
     doubtful = falls or not total or done < 3
@@ -70,88 +60,68 @@ def final_report(
     similarity: Similarity | None = None,
 ) -> Report:
     """`base` and `head` are the first runs. Fresh ones may be fewer than planned, or of other tasks too."""
-    settings = settings or Settings()
-    first = Analysis(base.runs, head.runs, settings, similarity)
-    everything = [
-        replace(side, runs=[*side.runs, *fresh]) for side, fresh in ((base, fresh_base), (head, fresh_head))
-    ]
-    whole = (
-        Analysis(everything[0].runs, everything[1].runs, settings, similarity)
-        if fresh_base or fresh_head
-        else first
-    )
-    seen = {id(run) for side in (base, head) for run in side.runs}
-    fresh = [[run for run in side if id(run) not in seen] for side in whole.sample.kept]
-    findings, note = _second_look(first, fresh)
-    return write_report(*everything, whole, findings, [*notes, *note], power_for(first))
+    first = Analysis(base.runs, head.runs, settings or Settings(), similarity)
+    report = write_report(base, head, first, first.findings, notes)
+    if not fresh_base and not fresh_head:
+        return report
+    base, head = replace(base, runs=[*base.runs, *fresh_base]), replace(head, runs=[*head.runs, *fresh_head])
+    whole = Analysis(base.runs, head.runs, first.settings, similarity)
+    not_replays = {id(run) for side in whole.sample.kept for run in side}
+    fresh = [[run for run in side if id(run) in not_replays] for side in (fresh_base, fresh_head)]
+    second = _second_look(report, first, fresh)
+    repeats = dict(zip(second.layout.names, second.layout.sizes.min(axis=0).tolist(), strict=True))
 
-
-def _suspects(findings: Sequence[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.evidence == "suspected" and not finding.waived]
-
-
-def _is_steep(before: float, after: float) -> bool:
-    """A task that passed four times in five and now never does shows as 2/3 → 0/3 nearly half the time."""
-    return before - after >= _STEEP_FALL
-
-
-def _unsettled(tasks: list[str], findings: Sequence[Finding]) -> list[str]:
+    # What the fresh runs do not bear out was noise, provided that there were enough of them to tell.
     settled = {
-        t
-        for f in findings
-        if f.kind == "pass_rate" and (f.evidence == "confirmed" or f.waived)
-        for t in f.tasks
+        suspect.id
+        for suspect in _suspects(report)
+        if any(_same(suspect, again) for again in second.findings)
+        or min(repeats.get(task, 0) for task in suspect.tasks) >= _ENOUGH_TO_CLEAR
     }
-    return [task for task in tasks if task not in settled]
+    findings = in_order([*(f for f in report.findings if f.id not in settled), *second.findings])
+    if repeats:
+        summary = (
+            f"{plural(len(repeats), 'suspected task')} ran again, and what was suspected "
+            f"was decided on those {len(second.layout.runs)} fresh runs alone."
+        )
+        notes = [*notes, Note(kind="rerun", summary=summary, tasks=tuple(repeats))]
+    # Tasks that were not suspected had only the first look, unless there are none.
+    power = None if len(repeats) == len(report.tasks) else report.power
+    return write_report(base, head, whole, findings, notes, power)
 
 
-def _second_look(first: Analysis, fresh: list[list[Run]]) -> tuple[list[Finding], list[Note]]:
-    layout, suspects = first.layout, _suspects(first.findings)
-    passes, judged = count_outcomes(first.evidence)
-    steep = [
-        layout.names[task]
-        for task in np.flatnonzero((judged.min(axis=0) > 0) & layout.active).tolist()
-        if _is_steep(*(passes[:, task] / judged[:, task]).tolist())
+def _suspects(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.evidence == "suspected" and not finding.waived]
+
+
+def _steep_falls(report: Report) -> list[str]:
+    """A task that passed four times in five and now never does shows as 2/3 → 0/3 nearly half the time."""
+    decided = [
+        f for f in report.findings if f.kind == "pass_rate" and (f.evidence == "confirmed" or f.waived)
     ]
-    falls = _unsettled(steep, first.findings)
+    settled = {task for finding in decided for task in finding.tasks}
+    return [
+        task.task
+        for task in report.tasks
+        if task.task not in settled and task.quarantined is None
+        if task.base_passed
+        and task.head_passed
+        and task.base_passed.share - task.head_passed.share >= _STEEP_FALL
+    ]
+
+
+def _second_look(report: Report, first: Analysis, fresh: list[list[Run]]) -> Analysis:
+    suspects, falls = _suspects(report), _steep_falls(report)
     tasks = {*falls, *(task for finding in suspects for task in finding.tasks)}
-    subjects = {(part.kind, part.subject) for finding in suspects for part in (finding, *finding.effects)}
-    subjects |= {("pass_rate", "pass_rate")} if falls else set()
-    matching = layout.matching
-    base, head = (
-        [r for r in side if group_name(r, matching.unpaired, matching.stratified_by) in tasks]
-        for side in fresh
-    )
-    if not base or not head:
-        return first.findings, []
-    second = Analysis(
-        base,
-        head,
+    subjects = {(part.kind, part.subject) for finding in suspects for part in finding.parts}
+    return Analysis(
+        [run for run in fresh[0] if run.task in tasks],
+        [run for run in fresh[1] if run.task in tasks],
         first.settings,
         first.similarity,
         shares=_second_shares(first),
-        tested=lambda variable: (variable.kind, variable.subject) in subjects,
+        tested=lambda v: (v.kind, v.subject) in subjects or (v.kind == "pass_rate" and bool(falls)),
     )
-    repeats = dict(zip(second.layout.names, second.layout.sizes.min(axis=0).tolist(), strict=True))
-    found = second.findings
-    # What the fresh runs do not bear out was noise, provided that there were enough of them to tell.
-    kept = [
-        finding
-        for finding in first.findings
-        if finding not in suspects
-        or (
-            not any(_same(finding, again) for again in found)
-            and min(repeats.get(task, 0) for task in finding.tasks) < _ENOUGH_TO_CLEAR
-        )
-    ]
-    unique = {finding.id: finding for finding in reversed(in_order([*kept, *found]))}
-    summary = (
-        f"{plural(len(repeats), 'suspected task')} ran again, and what was suspected of them "
-        f"was decided on the {len(second.layout.runs)} fresh runs alone."
-    )
-    return in_order(list(reversed(unique.values()))), [
-        Note(kind="rerun", summary=summary, tasks=tuple(repeats))
-    ]
 
 
 def _same(one: Finding, other: Finding) -> bool:

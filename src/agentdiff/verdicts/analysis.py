@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from agentdiff.model import Run
-from agentdiff.verdicts.causes import Surroundings, find_causes
-from agentdiff.verdicts.changes import changes_of
 from agentdiff.verdicts.detectors import DETECTORS, Scene
-from agentdiff.verdicts.evidence import Evidence
-from agentdiff.verdicts.families import Families, Shares
-from agentdiff.verdicts.findings import write_findings
-from agentdiff.verdicts.identity import TaskKeys
+from agentdiff.verdicts.findings.causes import Surroundings, find_causes
+from agentdiff.verdicts.findings.changes import changes_of
+from agentdiff.verdicts.findings.identity import TaskKeys
+from agentdiff.verdicts.findings.write import write_findings
 from agentdiff.verdicts.layout import lay_out
-from agentdiff.verdicts.power import Flakiness, measure_flakiness
 from agentdiff.verdicts.replays import without_replays
 from agentdiff.verdicts.report import Finding
 from agentdiff.verdicts.settings import Settings, Similarity
-from agentdiff.verdicts.steady import is_steady
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.significance.families import Families, Shares
+from agentdiff.verdicts.significance.power import Flakiness, measure_flakiness
+from agentdiff.verdicts.significance.steady import is_steady
 from agentdiff.verdicts.validity import Sample
 from agentdiff.verdicts.variables import Variable
 

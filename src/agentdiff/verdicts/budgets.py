@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from agentdiff.verdicts.evidence import Evidence
 from agentdiff.verdicts.metrics import METRICS
 from agentdiff.verdicts.report import Budget, Effect, Finding
 from agentdiff.verdicts.settings import Budgets
+from agentdiff.verdicts.significance.evidence import Evidence
 
 
 def limits_of(budgets: Budgets) -> dict[str, float]:
@@ -43,9 +43,7 @@ def check_budgets(evidence: Evidence, findings: Sequence[Finding], budgets: Budg
         # From nothing, any increase is over any limit, but there is no percentage to give.
         increase = round(100 * (shift.after / shift.before - 1), 9) if shift.before > 0 else None
         carriers = [
-            f
-            for f in findings
-            if f.evidence == "confirmed" and any(_raises(p, name) for p in (f, *f.effects))
+            f for f in findings if f.evidence == "confirmed" and any(_raises(p, name) for p in f.parts)
         ]
         amount = f"{increase:+.0f}%" if increase is not None else "up from zero" if shift.after else "+0%"
         summary = f"{labels[name]} {amount}, against a budget of +{limit:g}%"

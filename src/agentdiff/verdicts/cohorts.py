@@ -8,9 +8,9 @@ from agentdiff.numbers import plural
 from agentdiff.verdicts.analysis import Analysis
 from agentdiff.verdicts.budgets import check_budgets
 from agentdiff.verdicts.describe import describe, describe_side
-from agentdiff.verdicts.power import power_of
 from agentdiff.verdicts.report import Budget, Finding, Note, Power, Report, Verdict
 from agentdiff.verdicts.settings import Settings, Similarity
+from agentdiff.verdicts.significance.power import power_of
 from agentdiff.verdicts.validity import CHECKS
 
 
@@ -48,7 +48,7 @@ def write_report(
     if judge and judge.skipped:
         validity.append(Note(kind="judge", summary="There was too much text to judge all of it by meaning."))
     budgets = list(check_budgets(evidence, findings, analysis.settings.budgets))
-    power = power or power_for(analysis)
+    power = power or power_of(layout.independent_sizes, analysis.flakiness, analysis.families.maximum)
     overall, tasks = describe(analysis.scene, evidence, findings)
     verdict, summary = _verdict(findings, validity, budgets, power)
     return Report(
@@ -66,10 +66,6 @@ def write_report(
         judge=getattr(analysis.similarity, "name", "semantic") if judge else "exact",
         private_tasks=tuple(layout.private),
     )
-
-
-def power_for(analysis: Analysis) -> Power:
-    return power_of(analysis.layout.independent_sizes, analysis.flakiness, analysis.families.maximum)
 
 
 def _unused_entries(analysis: Analysis, findings: Sequence[Finding]) -> Iterator[Note]:

@@ -9,9 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from agentdiff.model import Cohort, Run
-from agentdiff.verdicts.cells import label_runs
 from agentdiff.verdicts.detectors import Scene
-from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.findings.wording import value_text
 from agentdiff.verdicts.layout import Layout
 from agentdiff.verdicts.metrics import cost_of
 from agentdiff.verdicts.report import (
@@ -27,10 +26,11 @@ from agentdiff.verdicts.report import (
     Usage,
     ValueCount,
 )
-from agentdiff.verdicts.stats.arrays import Floats, Ints, distinct, positions_in, sizes_of, starts_of
+from agentdiff.verdicts.significance.cells import label_runs
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.stats.arrays import Floats, distinct, positions_in, sizes_of, starts_of
 from agentdiff.verdicts.stats.intervals import pass_k, wilson
 from agentdiff.verdicts.variables import Variable, indices
-from agentdiff.verdicts.wording import value_text
 
 _COMMON_VALUES = 5
 T = TypeVar("T")
@@ -68,24 +68,13 @@ def rate(count: int, runs: int) -> Rate | None:
     return Rate(count=count, runs=runs, share=count / runs, low=low, high=high)
 
 
-def count_outcomes(evidence: Evidence) -> tuple[Ints, Ints]:
-    """Passes, and runs with an outcome, by side and task."""
-    layout = evidence.layout
-    found = next((variable for variable in evidence.variables if variable.aspect == "passed"), None)
-    return (
-        (layout.count(found.runs), layout.count(found.observed))
-        if found
-        else (0 * layout.sizes, 0 * layout.sizes)
-    )
-
-
 def describe(
     scene: Scene, evidence: Evidence, findings: Sequence[Finding]
 ) -> tuple[Distributions, list[TaskSummary]]:
     layout = evidence.layout
     metrics = _by_place(_metrics(evidence, findings))
     tools, arguments = _by_place(_tools(scene)), _by_place(_arguments(evidence))
-    passes, judged = count_outcomes(evidence)
+    passes, judged = evidence.outcomes
     tasks = []
     for task, sizes in enumerate(layout.sizes.T.tolist()):
         base, head = map(rate, passes[:, task].tolist(), judged[:, task].tolist())
@@ -134,7 +123,7 @@ def _metrics(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[tuple[
     layout = evidence.layout
     real: dict[tuple[str, str], set[str]] = defaultdict(set)
     for finding in findings:
-        for part in (finding, *finding.effects) if finding.evidence == "confirmed" else ():
+        for part in finding.parts if finding.evidence == "confirmed" else ():
             real[part.kind, part.subject].update(finding.tasks)
     for number in evidence.metrics.values():
         variable, profile = evidence.variables[number], evidence.profile(number)

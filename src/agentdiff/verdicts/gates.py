@@ -42,12 +42,12 @@ def _gating(report: Report) -> list[Finding]:
     ]
 
 
-def _result(failures: list[Finding], what: str) -> _Outcome:
+def _result(report: Report, failures: list[Finding], what: str) -> _Outcome:
     if failures:
         ids = tuple(finding.id for finding in failures)
         more = f" and {len(ids) - 5} more" if len(ids) > 5 else ""
         return "failed", f"confirmed {what}: {', '.join(ids[:5])}{more}", ids
-    return "passed", f"no confirmed {what}"
+    return ("passed", f"no confirmed {what}") if report.power.enough_data else _TOO_FEW
 
 
 def _eval_regression(report: Report) -> _Outcome:
@@ -56,9 +56,7 @@ def _eval_regression(report: Report) -> _Outcome:
         return "nothing_to_judge", "no task has a pass or fail outcome on both sides"
     if report.confounded:
         return _CONFOUNDED
-    if not report.power.enough_data:
-        return _TOO_FEW
-    return _result([f for f in _gating(report) if f.kind == "pass_rate"], "fall in pass rate")
+    return _result(report, [f for f in _gating(report) if f.kind == "pass_rate"], "fall in pass rate")
 
 
 def _score_regression(report: Report) -> _Outcome:
@@ -66,10 +64,8 @@ def _score_regression(report: Report) -> _Outcome:
         return "nothing_to_judge", "no scorer has scores on both sides"
     if report.confounded:
         return _CONFOUNDED
-    if not report.power.enough_data:
-        return _TOO_FEW
     return _result(
-        [f for f in _gating(report) if (f.kind, f.direction) == ("score", "worse")], "fall in a score"
+        report, [f for f in _gating(report) if (f.kind, f.direction) == ("score", "worse")], "fall in a score"
     )
 
 
@@ -85,9 +81,7 @@ def _performance_regression(report: Report) -> _Outcome:
 
 
 def _behavioral_drift(report: Report) -> _Outcome:
-    if not report.power.enough_data:
-        return _TOO_FEW
-    return _result([f for f in _gating(report) if f.kind not in _NOT_BEHAVIOR], "change in behavior")
+    return _result(report, [f for f in _gating(report) if f.kind not in _NOT_BEHAVIOR], "change in behavior")
 
 
 def _comparison_validity(report: Report) -> _Outcome:

@@ -12,12 +12,11 @@ from msgspec import Struct
 from agentdiff.errors import AgentdiffError, ComparisonError
 from agentdiff.model import Cohort, Run
 from agentdiff.verdicts.analysis import Analysis
-from agentdiff.verdicts.describe import count_outcomes
 from agentdiff.verdicts.layout import group_name
-from agentdiff.verdicts.power import power_of
 from agentdiff.verdicts.replays import without_replays
 from agentdiff.verdicts.report import Kind, Power
 from agentdiff.verdicts.settings import Settings
+from agentdiff.verdicts.significance.power import power_of
 from agentdiff.verdicts.stats.arrays import distinct
 
 Target = Literal["one_task", "all_tasks", "pass_rate", "tokens"]
@@ -96,7 +95,7 @@ def measure_noise(cohort: Cohort, settings: Settings, change: float, *, show_val
     layout, evidence = in_order.layout, in_order.evidence
     hidden = {} if show_values else {name: f"task #{n}" for n, name in enumerate(layout.private, 1)}
     names = [hidden.get(name, name) for name in layout.names]
-    passes, judged = (counts.sum(axis=0).tolist() for counts in count_outcomes(evidence))
+    passes, judged = (counts.sum(axis=0).tolist() for counts in evidence.outcomes)
 
     @cache
     def power(repeats: int) -> Power:
@@ -122,7 +121,7 @@ def measure_noise(cohort: Cohort, settings: Settings, change: float, *, show_val
         ),
         flaky=tuple(sorted(_flakes(in_order, names), key=lambda flake: -len(flake.tasks))),
         volatile=tuple(v.subject for v in evidence.variables if v.volatile and v.aspect == "value"),
-        variation={name: noise for name, noise in noises.items() if noise is not None},
+        variation={name: round(noise, 4) for name, noise in noises.items() if noise is not None},
         detectable={repeats: power(repeats) for repeats in _SHOWN},
         change=change,
         repeats_needed={

@@ -132,6 +132,11 @@ class Finding(Struct, kw_only=True, frozen=True):
     pair: Pair | None = None
 
     @property
+    def parts(self) -> "list[Finding | Effect]":
+        """Itself and its effects."""
+        return [self, *self.effects]
+
+    @property
     def waived(self) -> bool:
         return self.accepted is not None or self.quarantined is not None
 

@@ -40,7 +40,7 @@ class Sums:
 
     @cached_property
     def outcome_tails(self) -> Floats:
-        return np.minimum(self.pmf.cumsum(axis=1), self.pmf[:, ::-1].cumsum(axis=1)[:, ::-1])
+        return np.asarray(np.minimum(self.pmf.cumsum(axis=1), self.pmf[:, ::-1].cumsum(axis=1)[:, ::-1]))
 
     @cached_property
     def tail(self) -> Floats:
@@ -111,7 +111,7 @@ def count_sums(n_base: Ints, n_head: Ints, base: Ints, head: Ints) -> Sums:
     drawn = np.minimum(outcomes, most[at])
     ways = log_choose(n_head[at], drawn) + log_choose(n_base[at], total[at] - drawn)
     pmf = np.exp(ways - log_choose(size[at], total[at])) * (outcomes <= most[at])
-    share = total / size
+    share: Floats = total / size
     second = share * (1 - share)
     variance, third = _moments(n_base, n_head, second, second * (1 - 2 * share))
     return Sums(head - n_head * share, variance, third, np.ones(len(size)), row, head - least, pmf)

@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.significance.evidence import Evidence
 from agentdiff.verdicts.stats.arrays import Bools, Floats, distinct
 from agentdiff.verdicts.stats.permutation import clean_split_bound
 from agentdiff.verdicts.variables import Variable

@@ -6,18 +6,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from agentdiff.verdicts.causes import Cause, Surroundings
-from agentdiff.verdicts.changes import Change
-from agentdiff.verdicts.evidence import Evidence
-from agentdiff.verdicts.families import CONFIRMED
-from agentdiff.verdicts.identity import TaskKeys, finding_id
+from agentdiff.verdicts.findings.causes import Cause, Surroundings
+from agentdiff.verdicts.findings.changes import Change
+from agentdiff.verdicts.findings.identity import TaskKeys, finding_id
+from agentdiff.verdicts.findings.wording import Shown, Wording, word, word_shift
 from agentdiff.verdicts.metrics import METRICS
 from agentdiff.verdicts.privacy import HIDDEN
 from agentdiff.verdicts.report import Direction, Effect, Finding, Kind
 from agentdiff.verdicts.settings import Settings
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.significance.families import CONFIRMED
 from agentdiff.verdicts.stats.permutation import TIE
 from agentdiff.verdicts.variables import indices
-from agentdiff.verdicts.wording import Shown, Wording, word, word_shift
 
 _WORST_FIRST: tuple[tuple[Kind, ...], ...] = (
     ("pass_rate",),
@@ -39,22 +39,21 @@ def write_findings(
 ) -> list[Finding]:
     # Among suspects, the weighted tail knows which ones are the agent's usual noise.
     causes = sorted(causes, key=lambda cause: (cause.lead.strength, cause.lead.rising))
-    findings = in_order([_finding(cause, around, keys, settings) for cause in causes])
-    unique: dict[str, Finding] = {}
-    for finding in findings:
-        unique.setdefault(finding.id, finding)
-    return list(unique.values())
+    return in_order([_finding(cause, around, keys, settings) for cause in causes])
 
 
 def in_order(findings: list[Finding]) -> list[Finding]:
-    """Worst first. Suspects keep the order that they came in."""
+    """Worst first, one for each id. Suspects keep the order that they came in."""
 
     def place(finding: Finding) -> tuple[bool, bool, bool, tuple[int, int]]:
         suspected = finding.evidence == "suspected"
         severity = (0, 0) if suspected else (_SEVERITY[finding.kind], -len(finding.tasks))
         return finding.waived, suspected, finding.direction == "better", severity
 
-    return sorted(findings, key=place)
+    unique: dict[str, Finding] = {}
+    for finding in sorted(findings, key=place):
+        unique.setdefault(finding.id, finding)
+    return list(unique.values())
 
 
 def _finding(cause: Cause, around: Surroundings, keys: TaskKeys, settings: Settings) -> Finding:

@@ -7,19 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentdiff.verdicts.cells import Cells, Tested, least_by, signature
 from agentdiff.verdicts.detectors.readings import is_prose
-from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.significance.cells import Cells, Tested, least_by, signature
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.significance.steady import steady_chances, volatile_cells
 from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, distinct, sizes_of, starts_of
 from agentdiff.verdicts.stats.permutation import TIE, Maximum, at_least, count_sums, rank_sums
-from agentdiff.verdicts.steady import steady_chances, volatile_cells
 
 CONFIRMED = 0.05
 SUSPECTED = 0.125
 PARTIAL_FACTOR = 2
 """A change in only some of a task's runs gets half the share, which a total one needs at four repeats."""
-# With fewer ways than 5 against 5 to deal the runs, even a total change may fail to reach SUSPECTED.
-_TOO_FEW_TO_TELL = 1 / 250
+_STRIKING_TAIL = 1 / 250
 # Factors on a tail. They depend on no run's side, so they steer power and leave the 5% as it is.
 _WEIGHTS = {"order": 1.5, "output": 2.0}
 _GAP_WEIGHT = 3.0
@@ -131,18 +130,19 @@ class Families:
         """Clean splits of so few runs that no p-value could be small, unless the value is always changing."""
         labels, variables = self.evidence.labels, self.evidence.variables
         cells, sizes = labels.cells, self.evidence.layout.sizes[:, labels.cells.task]
-        total = ~cells.unsteady & (labels.sums.tail > _TOO_FEW_TO_TELL) & (sizes.min(axis=0) < 5)
-        # A clean split among some of a task's runs is one of many such subsets.
-        total &= np.minimum(cells.n_base, cells.n_head) >= sizes.min(axis=0).clip(max=3)
+        fewest, in_task = np.minimum(cells.n_base, cells.n_head), sizes.min(axis=0)
+        # A tool that few runs call is too seldom seen however often the task ran, but such tools are many.
+        few = (in_task < 5) | ((fewest < 5) & (self._variable_tasks == 1))
+        total = ~cells.unsteady & few & (fewest >= in_task.clip(max=3))
         seen = np.bincount(self.evidence.counts.variable[_first_in_task(self.evidence.counts)])
         for at in np.flatnonzero(total).tolist():
             variable = variables[cells.variable[at]]
             if variable.aspect in ("value", "meaning") and variable.kind != "model":
                 restless = self._variable_tasks[at] > max(2, seen[cells.variable[at]] / 2)
                 common = self._label_tasks[at] > 1 or is_prose(variable.labels[cells.code[at]])
-                few = min(cells.n_base[at], cells.n_head[at]) < 3
-                total[at] = not (restless and (common or few)) and not (self.volatile[at] and few)
-        return total
+                scant = fewest[at] < 3
+                total[at] = not (restless and (common or scant)) and not (self.volatile[at] and scant)
+        return np.asarray(total)
 
     def _as_hits(self, tested: Tested, kept: Bools, p: Floats, strength: Floats) -> list[Hit]:
         cells, source = tested.cells, np.array(self.evidence.source, dtype=np.int64)
@@ -183,7 +183,7 @@ class Families:
             p = tail * tests * CONFIRMED / getattr(shares, name)
             # Two tasks of three repeats cannot give a metric a small p-value, however far it moves.
             if p <= SUSPECTED or (
-                name == "metrics" and tail <= min(_TOO_FEW_TO_TELL, reachable[name][0] * TIE)
+                name == "metrics" and tail <= min(_STRIKING_TAIL, reachable[name][0] * TIE)
             ):
                 hits.append(Hit(min(p, 1), tail, code, None, number, rising))
         return hits

@@ -8,10 +8,9 @@ from statistics import NormalDist
 import numpy as np
 
 from agentdiff.numbers import percent
-from agentdiff.verdicts.describe import count_outcomes
-from agentdiff.verdicts.evidence import Evidence
-from agentdiff.verdicts.families import PARTIAL_FACTOR, Shares
 from agentdiff.verdicts.report import Power
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.significance.families import PARTIAL_FACTOR, Shares
 from agentdiff.verdicts.stats.arrays import Floats, Ints
 from agentdiff.verdicts.stats.intervals import task_weights
 from agentdiff.verdicts.stats.permutation import TIE, clean_split_bound
@@ -34,7 +33,7 @@ class Flakiness:
 
 
 def measure_flakiness(evidence: Evidence, steady: bool) -> Flakiness:
-    passes, judged = count_outcomes(evidence)
+    passes, judged = evidence.outcomes
     passes, judged = passes[:, evidence.layout.active], judged[:, evidence.layout.active]
     tasks = np.flatnonzero(judged.min(axis=0) > 0)
     runs = judged[:, tasks].sum(axis=0)
@@ -53,10 +52,11 @@ def power_of(sizes: Ints, flakiness: Flakiness, maximum: Callable[[Floats], Floa
     """`sizes` are the runs of each side of each task, and `maximum` is what the agent's noise can reach."""
     shares, pairs = Shares(), sizes.T.tolist()
     if not pairs:
-        return Power(enough_data=False, summary="No task has runs on both sides.")
+        return Power(enough_data=False, summary="There is no task to compare.")
     log_floor = -sum(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in pairs)
     by_size = sorted(pairs, key=lambda pair: (min(pair), max(pair)))
-    one_task, best_task = (_one_task(*by_size[at], flakiness.steady, maximum) for at in (len(pairs) // 2, -1))
+    typical = by_size[len(pairs) // 2], by_size[-1]
+    one_task, best_task = (_one_task(a, b, flakiness.steady, maximum) for a, b in typical)
     all_tasks = _appearance(int(sizes[0].sum()), int(sizes[1].sum()), shares.across_tasks / 2)
     if len(pairs) == 1 or log_floor > math.log(shares.across_tasks / 2):
         all_tasks = one_task

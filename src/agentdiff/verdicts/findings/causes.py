@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from agentdiff.verdicts.changes import Change
 from agentdiff.verdicts.detectors import Scene
-from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.findings.changes import Change
 from agentdiff.verdicts.metrics import METRICS
+from agentdiff.verdicts.significance.evidence import Evidence
 
 # Earlier kinds may explain later ones.
 _KINDS = ("subagent", "skill", "loop", "error", "tool", "argument", "order", "model", "prompt", "output")

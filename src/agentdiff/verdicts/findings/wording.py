@@ -9,12 +9,12 @@ import numpy as np
 from rapidfuzz.distance import Prefix
 
 from agentdiff import numbers
-from agentdiff.verdicts.changes import Change
 from agentdiff.verdicts.detectors.arguments import Json
-from agentdiff.verdicts.evidence import Evidence
+from agentdiff.verdicts.findings.changes import Change
 from agentdiff.verdicts.metrics import Metric
 from agentdiff.verdicts.report import Reading, Size, Unit
-from agentdiff.verdicts.shifts import Shift
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.significance.shifts import Shift
 from agentdiff.verdicts.stats.arrays import Ints, distinct
 from agentdiff.verdicts.stats.intervals import share_difference, task_weights
 from agentdiff.verdicts.variables import Aspect

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from agentdiff.verdicts.budgets import limits_of
-from agentdiff.verdicts.evidence import Evidence
-from agentdiff.verdicts.families import CONFIRMED, Hit
-from agentdiff.verdicts.identity import TaskKeys
+from agentdiff.verdicts.findings.identity import TaskKeys
 from agentdiff.verdicts.settings import Budgets
+from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.verdicts.significance.families import CONFIRMED, Hit
 from agentdiff.verdicts.stats.arrays import Ints
 from agentdiff.verdicts.stats.permutation import TIE
 from agentdiff.verdicts.variables import Variable, indices
@@ -52,7 +52,7 @@ def changes_of(evidence: Evidence, hits: Sequence[Hit], budgets: Budgets, keys: 
     for hit in hits:
         ordered = evidence.variables[hit.variable].aspect not in _UNORDERED
         grouped[hit.variable, hit.rising and ordered].setdefault(hit.task, hit)
-    changes = []
+    changes: list[Change] = []
     for by_task in grouped.values():
         wide = by_task.pop(None, None)
         local = list(by_task.values())

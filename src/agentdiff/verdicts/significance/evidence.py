@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from agentdiff.verdicts.cells import Ranking, Tested, count_labels, weigh_labels
 from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.shifts import Profile
+from agentdiff.verdicts.significance.cells import Ranking, Tested, count_labels, weigh_labels
+from agentdiff.verdicts.significance.shifts import Profile
 from agentdiff.verdicts.stats.arrays import Ints
 from agentdiff.verdicts.stats.permutation import clustered_tail
 from agentdiff.verdicts.variables import Variable
@@ -37,6 +37,14 @@ class Evidence:
             for number, variable in enumerate(self.variables)
             if variable.metric and variable.numbers is not None and variable.kind != "argument"
         }
+
+    @cached_property
+    def outcomes(self) -> tuple[Ints, Ints]:
+        """Passes, and runs with an outcome, by side and task."""
+        for variable in self.variables:
+            if variable.aspect == "passed":
+                return self.layout.count(variable.runs), self.layout.count(variable.observed)
+        return 0 * self.layout.sizes, 0 * self.layout.sizes
 
     def profile(self, variable: int) -> Profile:
         if variable not in self._profiles:

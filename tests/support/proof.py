@@ -1,0 +1,159 @@
+"""The cases that prove the verdicts. The benchmark runs them in full, and the tests a few seeds of each."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from agentdiff.model import Cohort
+from agentdiff.verdicts import Settings, compare_cohorts
+from agentdiff.verdicts.adaptive import final_report, plan_reruns
+from tests.support.simulate import FLAKY, STEADY, Agent
+from tests.support.trials import TRIALS, split_at_random
+
+
+def confirmed(report):
+    return [finding for finding in report.findings if finding.evidence == "confirmed"]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    cohorts: Callable[[int], tuple[Cohort, Cohort]]
+    """From a seed."""
+    caught: Callable = confirmed
+    """Whether a report shows the planted change, or for an unchanged agent raises a false alarm."""
+    target: float = 0.05
+    from_five_repeats: bool = False
+    settings: Settings = field(default_factory=Settings)
+
+    def report(self, seed):
+        return compare_cohorts(*self.cohorts(seed), self.settings)
+
+
+def _pair(base, head, repeats, head_repeats=None):
+    return lambda seed: (
+        base.cohort("base", repeats, seed),
+        head.cohort("head", head_repeats or repeats, seed),
+    )
+
+
+def _unchanged(label, agent, tasks, repeats, head_repeats=None, **drift):
+    agent, fewest = (
+        agent.but(tasks=tasks),
+        min(head_repeats or 99, repeats) if isinstance(repeats, int) else 1,
+    )
+    size = f"{repeats.start} to {repeats.stop - 1}" if isinstance(repeats, range) else repeats
+    name = f"{label}, {tasks} × {size}" + (f" against {head_repeats}" if head_repeats else "")
+    return Case(name, _pair(agent, agent.but(**drift), repeats, head_repeats), from_five_repeats=fewest >= 5)
+
+
+def by_users(ref, seed, users=30, extra_call=0.3):
+    """Traffic from users who each keep to one task and have habits of their own."""
+    rng, runs = random.Random(f"{ref} {seed}"), []
+    for user in range(users):
+        habit = rng.betavariate(2 * extra_call, 2 * (1 - extra_call))
+        agent = FLAKY.but(extra_call=habit, pass_rate=rng.uniform(0.6, 1), tokens=rng.lognormvariate(0, 0.4))
+        task = rng.randrange(3)
+        for number in range(rng.randint(2, 12)):
+            run = agent.run(task, rng, ref, number, name=f"{ref} {user} {number}")
+            runs.append(replace(run, attributes={"user.id": f"{ref}-{user}"}))
+    return Cohort(ref=ref, runs=runs)
+
+
+HEAVY = FLAKY.but(heavy_tails=True)
+COIN = Agent(pass_rate=0.5)
+
+UNCHANGED = [
+    _unchanged("steady", STEADY, 1, 3),
+    _unchanged("steady", STEADY, 20, 5),
+    _unchanged("passes half the time, else steady", COIN, 1, 3),
+    _unchanged("passes half the time", COIN, 50, 5),
+    *(_unchanged("flaky", FLAKY, 1, repeats) for repeats in (1, 5, 20)),
+    *(_unchanged("flaky", FLAKY, 20, repeats) for repeats in (1, 3, 4, 5, 10, 20)),
+    *(_unchanged("flaky", FLAKY, 200, repeats) for repeats in (1, 5, 20)),
+    _unchanged("flaky", FLAKY, 20, 12, 5),
+    _unchanged("flaky", FLAKY, 20, range(1, 9)),
+    _unchanged("heavy-tailed", HEAVY, 20, 5),
+    _unchanged("heavy-tailed", HEAVY, 3, 20),
+    _unchanged("three values, else steady", STEADY.but(choices=3), 5, 3),
+    _unchanged("flaky, two values", FLAKY.but(choices=2), 20, 5),
+    _unchanged("flaky, 300 tools", FLAKY.but(tools=300, extra_call=0.9), 20, 5),
+    _unchanged("flaky, 30% slower, half the content", FLAKY, 20, 5, latency=1.3, captured=0.5),
+    Case(
+        "unpaired, 300 against 100 runs",
+        lambda seed: (FLAKY.traffic("base", 300, seed), FLAKY.traffic("head", 100, seed)),
+        from_five_repeats=True,
+        settings=Settings(unpaired=True),
+    ),
+    Case(
+        "unpaired, clustered by 30 users",
+        lambda seed: (by_users("base", seed), by_users("head", seed)),
+        from_five_repeats=True,
+        settings=Settings(unpaired=True, cluster_by="user.id"),
+    ),
+    *(Case(f"{name}, split", lambda seed, name=name: split_at_random(name, seed)) for name in TRIALS),
+]
+
+
+def _names(kind, *tasks):
+    def caught(report):
+        named = {task for f in confirmed(report) if f.kind == kind for task in f.tasks}
+        return named >= {f"task-{task}" for task in tasks}
+
+    return caught
+
+
+def _first(kind, task):
+    wanted = (kind, f"task-{task}", "suspected")
+    return lambda report: any((f.kind, f.task, f.evidence) == wanted for f in report.findings[:1])
+
+
+def _one_task(label, agent, repeats, check, target):
+    changes = {
+        "tool": ("tool dropped", {"dropped": (7,)}),
+        "argument": ("argument changed", {"changed": (7,)}),
+    }
+    return [
+        Case(
+            f"{what} in 1 of 20, {label}", _pair(agent, agent.but(**change), repeats), check(kind, 7), target
+        )
+        for kind, (what, change) in changes.items()
+    ]
+
+
+CHANGED = [
+    *_one_task("steady, 3 repeats: confirmed", STEADY, 3, _names, 0.95),
+    *_one_task("flaky, 5 repeats: confirmed", FLAKY, 5, _names, 0.9),
+    *_one_task("flaky, 3 repeats: suspected and first", FLAKY, 3, _first, 0.9),
+    Case(
+        "another tool's argument in each of 8 of 20, flaky, 4 repeats: all 8 confirmed",
+        _pair(FLAKY, FLAKY.but(changed=tuple(range(8))), 4),
+        _names("argument", *range(8)),
+        0.9,
+    ),
+    Case(
+        "pass rate 80% to 60%, 50 × 4: red",
+        _pair(FLAKY.but(tasks=50), FLAKY.but(tasks=50, pass_rate=0.6), 4),
+        lambda report: report.verdict == "red",
+        0.9,
+    ),
+    Case(
+        "tokens up 30%, 50 × 4: confirmed",
+        _pair(FLAKY.but(tasks=50), FLAKY.but(tasks=50, tokens=1.3), 4),
+        _names("tokens"),
+        0.95,
+    ),
+]
+
+
+def adaptively(base, head, seed, first=3):
+    """The final report as `agentdiff run` reaches it, and the runs that it took on each side."""
+    before, after = base.cohort("base", first, seed), head.cohort("head", first, seed)
+    report = compare_cohorts(before, after)
+    if plan := plan_reruns(report, done=first):
+        sides = (("base", base), ("head", head))
+        fresh = [agent.cohort(ref, plan.repeats, f"{seed} again", plan.tasks).runs for ref, agent in sides]
+        report = final_report(before, after, *fresh)
+    return report, report.head.runs

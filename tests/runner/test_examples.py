@@ -11,11 +11,13 @@ import pytest
 from tests.support.places import ROOT, program
 
 
+@pytest.mark.parametrize("runs", [3, pytest.param(10, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("example", ["python", "node"])
-def test_removing_the_subagent_shows_as_10_of_10_to_0_of_10_with_tokens_and_time(tmp_path, example):
+def test_removing_the_subagent_shows_as_all_runs_to_none_with_tokens_and_time(tmp_path, example, runs):
     [commands] = re.findall(
         r"```sh\n(.*?)```", (ROOT / "examples" / example / "README.md").read_text(), re.DOTALL
     )
+    commands = commands.replace("--runs 10", f"--runs {runs}")
     (tmp_path / "clone").mkdir()
     (tmp_path / "clone/examples").symlink_to(ROOT / "examples")
     env = {
@@ -32,6 +34,8 @@ def test_removing_the_subagent_shows_as_10_of_10_to_0_of_10_with_tokens_and_time
     report = json.loads((tmp_path / "report.json").read_text())
     [finding] = report["findings"]
     assert (report["verdict"], finding["kind"], finding["subject"]) == ("yellow", "subagent", "reporter")
-    assert "10/10 → 0/10" in done.stdout
-    assert {"tokens", "duration"} <= {effect["kind"] for effect in finding["effects"]}
-    assert report["head"]["passed"]["count"] == 10
+    assert f"{runs}/{runs} → 0/{runs}" in done.stdout
+    assert {"tokens", *(["duration"] if runs == 10 else [])} <= {
+        effect["kind"] for effect in finding["effects"]
+    }
+    assert report["head"]["passed"]["count"] == runs

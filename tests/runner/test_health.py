@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from agentdiff.model import Run
 from agentdiff.runner.health import diagnose
 from tests.runner.project import notes
 from tests.support.places import program
@@ -61,30 +62,33 @@ def test_a_command_that_does_not_exist_is_bad_usage(project, run):
     project.assert_no_worktrees_are_left()
 
 
-LOGGED = (
-    "import logging\ntry: 1/0\nexcept Exception: logging.exception('case')\nraise SystemExit('1 eval failed')"
-)
-UNITTEST = "import unittest\nclass T(unittest.TestCase):\n def test(self): 1/0\nunittest.main()"
+def test_an_error_that_is_logged_is_a_failed_eval_and_one_that_is_uncaught_is_a_crash(project, run):
+    fails = """
+import traceback
+export("extra", "search", False)
+try: 1 / 0
+except Exception: traceback.print_exc()
+"""
+    project.branch(code=fails, status=1, head={"tasks": {"refund": [True], "search": ["raise"]}})
+    report = run("--runs", 1, "--max-runs", 1, command=("--", "python", "agent.py")).report
+    crashes = [note["summary"] for note in report["validity"] if note["kind"] == "crash"]
+    assert crashes == ["1 of 1 passes at head crashed with exit status 1."]
 
 
 @pytest.mark.parametrize(
     ("language", "source", "crashed"),
     [
         ("python", "raise KeyError('x')", True),
-        ("python", "raise ValueError('two\\nlines')", True),
-        ("python", "raise ExceptionGroup('tasks', [KeyError()])", True),
         ("python", "assert 1 == 2, 'the eval failed'", False),
         ("python", "raise SystemExit('2 evals failed')", False),
-        ("python", LOGGED, False),
-        ("python", UNITTEST, False),
         ("node", "null.x", True),
         ("node", "require('assert').equal(1, 2)", False),
         ("node", "console.error(new Error('case')); process.exit(1)", False),
     ],
 )
-def test_an_uncaught_error_is_a_crash_and_a_failed_eval_is_not(tmp_path, language, source, crashed):
+def test_without_outcomes_the_log_tells_a_crash_from_a_failed_eval(tmp_path, language, source, crashed):
     (tmp_path / "script").write_text(source)
     interpreter = sys.executable if language == "python" else program("node")
     done = subprocess.run([interpreter, tmp_path / "script"], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert (diagnose(1, done.stderr.strip(), crashed=None, runs=1) is not None) == crashed
+    fault = diagnose(done.returncode, done.stderr.strip(), crashed=None, runs=[Run(task="refund")])
+    assert (done.returncode, fault is not None) == (1, crashed)

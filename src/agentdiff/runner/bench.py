@@ -40,7 +40,7 @@ class Bench:
         self.stop = stop
         self._plan, self._harness, self._reader = plan, harness, reader
         self._area, self._endpoint = area, endpoint
-        self._python_path = PythonPath(plan.repository, plan.repository / plan.app_dir, area, plan.head.env)
+        self._python_path = PythonPath(plan, area)
         self._idle: dict[Side, SimpleQueue[Checkout]] = {}
         self._reading = threading.Lock()
 
@@ -101,7 +101,7 @@ class Bench:
                 records = [this.tag(record) for record in outcome.records]
                 self._reader.store.append(read_redaction(self._plan.request.redact).apply(records))
                 exported = self._runs_of(this)
-            fault = diagnose(status, tail(stderr, lines=200), crashed=outcome.crashed, runs=len(exported))
+            fault = diagnose(status, tail(stderr, lines=200), crashed=outcome.crashed, runs=exported)
         cut_short = status is None or fault is not None
         wanted = [run for run in exported if is_selected(run.task, self._plan.tasks)]
         return PassResult(

@@ -14,15 +14,17 @@ from agentdiff.verdicts.report import Note
 
 FaultKind = Literal["crash", "timeout", "no_spans"]
 
-# How an uncaught error ends the output of Python, Node, Go and Java. A failed assertion is a failed eval.
+# How an uncaught error ends the output of Python (see sitecustomize.py), Node, Go and Java. A failed
+# assertion is a failed eval.
 _UNCAUGHT = re.compile(
-    r'^  File ".*", line \d+.*\n(?: .*\n)*(?!AssertionError)[\w.]+(?::.*)?(?:\n.*){0,3}\Z'
-    r"|^  \+ Exception Group Traceback|^ +\+-{20,}\Z"
+    r"^agentdiff: uncaught \w+(?:\n.*){0,5}\Z"
     r"|\A(?![\s\S]*AssertionError)[\s\S]*^Node\.js v[\d.]+\Z"
     r"|^goroutine \d+ \[running\]"
     r'|^Exception in thread "main" (?!java\.lang\.AssertionError)',
     re.MULTILINE,
 )
+# A harness may log the error that failed an eval, so this is a crash only if no eval failed.
+_TRACEBACK = re.compile(r"\A(?![\s\S]*AssertionError)[\s\S]*Traceback \(most recent call last\)")
 # What a shell exits with when its command dies of SIGILL, SIGABRT, SIGBUS, SIGKILL, SIGSEGV or SIGTERM.
 _DIED_IN_SHELL = (132, 134, 135, 137, 139, 143)
 
@@ -58,12 +60,13 @@ class PassResult:
         return any(run.passed is False for run in self.runs)
 
 
-def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: int) -> Fault | None:
+def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: Sequence[Run]) -> Fault | None:
     """The fault of a pass that ended by itself. `crashed` is the harness's own opinion."""
     if status < 0 or status in _DIED_IN_SHELL:
         number = -status if status < 0 else status - 128
         return Fault("crash", f"was killed by signal {number} ({signal.strsignal(number)})")
-    if crashed or (crashed is None and status != 0 and (not runs or _UNCAUGHT.search(stderr))):
+    unexplained = _TRACEBACK.search(stderr) and not any(run.passed is False for run in runs)
+    if crashed or (crashed is None and status != 0 and (not runs or unexplained or _UNCAUGHT.search(stderr))):
         return Fault("crash", f"crashed with exit status {status}" + ("" if runs else ", and sent no runs"))
     return None if runs else Fault("no_spans", "sent no spans of a model request, tool call or agent")
 

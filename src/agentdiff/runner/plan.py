@@ -171,7 +171,7 @@ def _side(name: str, revision: str, label: str | None, repository: Path, env: Ma
 def _unknown(name: str, revision: str, repository: Path) -> AgentdiffError:
     known = git("for-each-ref", "--format=%(refname:short)", cwd=repository).splitlines()
     near = [ref for ref in known if ref.endswith(f"/{revision}")] or get_close_matches(
-        revision, known, cutoff=0.4
+        revision, known, n=1, cutoff=0.4
     )
     message = f"--{name}: git knows no commit '{revision}'."
     if near:

@@ -8,6 +8,7 @@ import subprocess
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -16,18 +17,22 @@ import agentdiff
 import agentdiff_collector
 from agentdiff.git import git
 from agentdiff.runner.install import upwards, users_python
+from agentdiff.runner.plan import Plan
 
 
 class PythonPath:
     """Learns how the user's environment reaches into `repository`, and redirects it for each checkout."""
 
-    def __init__(self, repository: Path, app_dir: Path, area: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, plan: Plan, area: Path) -> None:
+        repository, app_dir = plan.repository, plan.repository / plan.app_dir
         self._repository, self._area = repository, area
         listing = git(
             "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", cwd=repository
         )
         self._ignored = [repository / name for name in listing.split("\0") if name.endswith("/")]
-        search_path = _search_path(users_python(env), env, area)
+        search_path = [
+            entry for python in _interpreters(plan) for entry in _search_path(python, plan.head.env, area)
+        ]
         entries = [Path(entry).resolve() for entry in search_path if "site-packages" not in entry]
         self._roots = [
             root.relative_to(repository)
@@ -35,7 +40,9 @@ class PythonPath:
             if self._is_source(root)
         ]
         self._fallback = area / "fallback"
-        _link_agentdiff(self._fallback)
+        self._fallback.mkdir()
+        for name, target in _agentdiff_and_dependencies().items():
+            (self._fallback / name).symlink_to(target)
 
     def for_checkout(self, checkout: Path, inherited: str) -> str:
         """The value of PYTHONPATH. The roots are on it for launchers that bring their own sitecustomize."""
@@ -74,6 +81,13 @@ class PythonPath:
                     yield root
 
 
+def _interpreters(plan: Plan) -> set[str]:
+    """The one on PATH, and that of an environment which the command names, as in .venv/bin/pytest."""
+    programs = (plan.repository / plan.app_dir / word for word in plan.request.command[:1] if os.sep in word)
+    beside = (program.parent / "python" for program in programs)
+    return {users_python(plan.head.env), *(str(python) for python in beside if python.exists())}
+
+
 def _search_path(python: str, env: Mapping[str, str], cwd: Path) -> list[str]:
     script = "import sys; print(*sys.path[1:], sep='\\n')"
     done = subprocess.run([python, "-c", script], cwd=cwd, env=env, capture_output=True)
@@ -99,8 +113,9 @@ def _top_level(package: metadata.Distribution) -> set[str]:
     return names - {"", "..", "__pycache__"}
 
 
-def _link_agentdiff(folder: Path) -> None:
-    """Link agentdiff and what it needs, for its pytest plugin and suites in a ref's own environment."""
+@cache
+def _agentdiff_and_dependencies() -> dict[str, Path]:
+    """What the pytest plugin and suites need in a ref's own environment, by its name in site-packages."""
     links = {module.__name__: Path(module.__path__[0]) for module in (agentdiff, agentdiff_collector)}
     waiting, seen = ["agentdiff_otel"], {"agentdiff_otel"}
     while waiting:
@@ -111,6 +126,4 @@ def _link_agentdiff(folder: Path) -> None:
             names = {_normal(re.split(r"[^\w.-]", line, maxsplit=1)[0]) for line in required} - seen
             waiting += names
             seen |= names
-    folder.mkdir()
-    for name, target in links.items():
-        (folder / name).symlink_to(target)
+    return links

@@ -7,6 +7,8 @@ into the checkout instead. It runs on the agent's interpreter, so it keeps to th
 from __future__ import annotations
 
 import json
+import os
+import stat
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
@@ -42,6 +44,14 @@ class _Redirected:
         return spec_from_file_location(name, moved) if moved.exists() else None
 
 
+def _announce(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+    """In a log, an error that ended the process looks just like one that a harness caught and printed."""
+    _excepthook(kind, error, traceback)
+    # Only the pass's own log is marked: the agent may be reading the errors of a script that it started.
+    if not issubclass(kind, (AssertionError, KeyboardInterrupt)) and stat.S_ISREG(os.fstat(2).st_mode):
+        print(f"agentdiff: uncaught {kind.__name__}", file=sys.stderr)
+
+
 def _run_shadowed_sitecustomize() -> None:
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if Path(entry) != _HERE])
     if spec and spec.loader:
@@ -52,3 +62,4 @@ sys.path[:] = [str(_in_checkout(entry) or entry) for entry in sys.path]
 sys.meta_path[:] = [_Redirected(hook) if "editable" in hook.__module__ else hook for hook in sys.meta_path]
 sys.path.append(_PLACES["fallback"])
 _run_shadowed_sitecustomize()
+_excepthook, sys.excepthook = sys.excepthook, _announce

@@ -1,4 +1,4 @@
-"""A scripted model behind OpenAI's Chat Completions and Responses APIs, on a real socket.
+"""A scripted model on a real socket, behind OpenAI's two APIs and Anthropic's streamed one.
 
     with scripted_model(by_prompt({"capital": [[("search", {"query": "x"})], "Canberra."]})) as model:
         OpenAI(base_url=model.url, api_key="unused")    # or pass model.environment to a process
@@ -45,7 +45,13 @@ class Model:
 
     @property
     def environment(self):
-        return {"OPENAI_BASE_URL": self.url, "OPENAI_API_BASE": self.url, "OPENAI_API_KEY": "unused"}
+        return {
+            "OPENAI_BASE_URL": self.url,
+            "OPENAI_API_BASE": self.url,
+            "OPENAI_API_KEY": "unused",
+            "ANTHROPIC_BASE_URL": self.url.removesuffix("/v1"),
+            "ANTHROPIC_API_KEY": "unused",
+        }
 
 
 def by_prompt(replies):
@@ -69,6 +75,11 @@ def scripted_model(script):
             served.append(exchange)
             if self.path.endswith("/responses"):
                 kind, payload = "application/json", json.dumps(_response(exchange))
+            elif "/messages" in self.path:
+                events = [
+                    f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in _events(exchange)
+                ]
+                kind, payload = "text/event-stream", "".join(events)
             elif body.get("stream"):
                 events = [*map(json.dumps, _chunks(exchange)), "[DONE]"]
                 kind, payload = "text/event-stream", "".join(f"data: {event}\n\n" for event in events)
@@ -76,6 +87,7 @@ def scripted_model(script):
                 kind, payload = "application/json", json.dumps(_completion(exchange))
             self.send_response(200)
             self.send_header("Content-Type", kind)
+            self.send_header("Request-Id", f"req_{exchange.id}")
             self.send_header("Content-Length", str(len(payload)))
             self.end_headers()
             self.wfile.write(payload.encode())
@@ -102,7 +114,7 @@ def _request(body):
         speaks = role == "assistant" or message.get("type") == "function_call"
         if role in ("system", "developer"):
             system += text
-        elif role == "user" and "Observation:" not in text and not text.startswith("Call id:"):
+        elif role == "user" and text:
             prompt, step = text, 0
         step += speaks and not speaking
         speaking = speaks
@@ -190,3 +202,30 @@ def _response(exchange):
         },
         **done,
     }
+
+
+def _events(exchange):
+    usage = {
+        "input_tokens": exchange.input_tokens - exchange.cached_tokens,
+        "cache_read_input_tokens": exchange.cached_tokens,
+        "output_tokens": exchange.output_tokens,
+    }
+    message = {"id": f"msg_{exchange.id}", "type": "message", "role": "assistant", "content": []}
+    yield {
+        "type": "message_start",
+        "message": message | {"model": exchange.request.body["model"], "usage": usage},
+    }
+    blocks = [
+        (
+            {"type": "tool_use", "id": call["id"], "name": call["function"]["name"], "input": {}},
+            {"type": "input_json_delta", "partial_json": call["function"]["arguments"]},
+        )
+        for call in _tool_calls(exchange)
+    ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": exchange.text})]
+    for index, (block, delta) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": "tool_use" if exchange.calls else "end_turn"}
+    yield {"type": "message_delta", "delta": stop, "usage": usage}
+    yield {"type": "message_stop"}

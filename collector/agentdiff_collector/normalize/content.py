@@ -12,7 +12,17 @@ from agentdiff_collector.normalize.text import clip, clip_prompt, digest
 from agentdiff_collector.normalize.values import as_text, first, is_cut_short, label, listed, mapping, parsed
 
 CUT_SHORT = "content was cut short"
-_QUESTION_KEYS = ("task", "prompt", "user_msg", "input", "query", "question", "message", "new_message")
+_QUESTION_KEYS = (
+    "task",
+    "user_prompt",
+    "prompt",
+    "user_msg",
+    "input",
+    "query",
+    "question",
+    "message",
+    "new_message",
+)
 _ANSWER_KEYS = ("final_output", "output", "response", "answer", "result", "raw")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
 # What CrewAI and smolagents put around the user's words, whichever instrumentor reports them.
@@ -27,7 +37,7 @@ def read_inputs(facts: Facts, value: Any) -> None:
     if type(value) is dict:
         if system := first(value, ("system", "instructions")):
             read_system_prompt(facts, system)
-        if "role" not in value and "messages" not in value:
+        if "role" not in value and not any(type(value.get(key)) is list for key in ("messages", "input")):
             value = first(value, _QUESTION_KEYS) or value
     if type(value) is str:
         facts.prompt = _prompt(as_text(value))
@@ -35,12 +45,15 @@ def read_inputs(facts: Facts, value: Any) -> None:
     raw = messages_in(value)
     facts.history = len(raw) or None
     instructions = []
+    opening = None
     for item in raw:
-        if (message := read_message(item)).role != "system":
+        if (opening := read_message(item)).role != "system":
             break
-        instructions.append(message.text or "")
+        instructions.append(opening.text or "")
+    if raw and type(raw[-1]) is dict and (latest := as_text(raw[-1].get("instructions"))):
+        facts.system_prompt = facts.system_prompt or _instructions(latest)
     if instructions and facts.system_prompt is None:
-        facts.system_prompt = _prompt("\n".join(instructions))
+        facts.system_prompt = _instructions("\n".join(instructions))
     # What came before the model last spoke is history: an earlier turn, or examples.
     for item in reversed(raw[len(instructions) :]):
         message = read_message(item)
@@ -50,6 +63,8 @@ def read_inputs(facts: Facts, value: Any) -> None:
                 break
         elif message.role == "user" and message.text:
             facts.prompt = _prompt(message.text)
+    if facts.prompt is None and opening and opening.role == "user":
+        facts.prompt = _prompt(opening.text)
 
 
 def read_outputs(facts: Facts, value: Any) -> None:
@@ -88,7 +103,7 @@ def read_answer(facts: Facts, value: Any) -> None:
 
 
 def read_system_prompt(facts: Facts, value: Any) -> None:
-    facts.system_prompt = _prompt(text_of(value))
+    facts.system_prompt = _instructions(text_of(value))
 
 
 def tool_definitions(value: Any) -> Definitions | None:
@@ -122,6 +137,11 @@ def _prompt(text: str | None) -> str | None:
     if text and (wrapped := _TEMPLATE.match(text)):
         text = wrapped[1] or wrapped[2]
     return clip_prompt(text.strip()) or None if text else None
+
+
+def _instructions(text: str | None) -> str | None:
+    # Every request repeats them, so they would be most of all the facts.
+    return clip_prompt(text.strip(), 600) or None if text else None
 
 
 def _answer(text: str | None) -> str | None:

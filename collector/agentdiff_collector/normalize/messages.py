@@ -25,15 +25,24 @@ _ROLES = {
     "tool": "tool",
     "function": "tool",
     "tool-response": "tool",
+    # Pydantic AI's own messages have a kind for a role.
+    "request": "user",
+    "response": "assistant",
 }
-_TEXTS = frozenset({None, "text", "input_text", "output_text"})
+_TEXTS = frozenset({None, "text", "input_text", "output_text", "user-prompt"})
 _CALLS = frozenset(
     {"tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call", "mcp_call"}
     | {"server_tool_call", "server_tool_use", "mcp_tool_use"}
 )
 _RESULTS = frozenset(
     {"tool_call_response", "tool-result", "tool_result", "function_call_output", "function_result"}
-    | {"server_tool_call_response", "custom_tool_call_output", "mcp_tool_result"}
+    | {
+        "server_tool_call_response",
+        "custom_tool_call_output",
+        "mcp_tool_result",
+        "tool-return",
+        "retry-prompt",
+    }
 )
 # The Responses API names a tool that the provider runs by the item's type alone.
 _HOSTED = frozenset({"web_search_call", "file_search_call", "code_interpreter_call", "computer_call"})
@@ -57,12 +66,15 @@ def messages_in(value: Any) -> list[Any]:
         value = next((value[key] for key in _LIST_KEYS if type(value.get(key)) is list), [value])
     if type(value) is not list:
         return []
-    # LangChain sends a batch of one conversation.
-    return value[0] if value and type(value[0]) is list else value
+    # LangChain sends a batch of one conversation, and takes a (role, text) pair for a message.
+    is_batch = value and type(value[0]) is list and value[0] and type(value[0][0]) is not str
+    return value[0] if is_batch else value
 
 
 def read_message(raw: Any) -> Message:
     raw = _unwrapped(raw)
+    if type(raw) is list and len(raw) == 2:
+        raw = {"role": raw[0], "content": raw[1]}
     if type(raw) is not dict:
         return Message(None, as_text(raw) if type(raw) is str else None)
     message = Message(_role(raw))
@@ -138,7 +150,7 @@ def _unwrapped(raw: Any) -> Any:
 
 
 def _role(raw: dict[str, Any]) -> str | None:
-    role = raw.get("role") or raw.get("type")
+    role = raw.get("role") or raw.get("type") or raw.get("kind")
     if type(role) is not str:
         return None
     # An enum's member may arrive as "MessageRole.USER".
@@ -161,7 +173,7 @@ def _add_content(message: Message, content: Any) -> None:
 def _add_part(message: Message, part: Any) -> None:
     if type(part) is dict:
         part = part.get("message_content", part)
-        kind = part.get("type") or part.get("block_type")
+        kind = part.get("type") or part.get("block_type") or part.get("part_kind")
         if type(kind) is not str:
             kind = None
         if kind in _CALLS or (kind is None and (inner := first(part, _CALL_KEYS))):
@@ -185,9 +197,10 @@ def _add_part(message: Message, part: Any) -> None:
 
 def _result(holder: dict[str, Any], content: Any) -> Result:
     failed = holder.get("status") == "error" or True in (holder.get("is_error"), holder.get("isError"))
+    failed = failed or holder.get("part_kind") == "retry-prompt"
     if type(content) is dict and content.keys() == {"type", "value"}:
         failed = failed or str(content["type"]).startswith("error")
         content = content["value"]
     text = (text_of(content) if type(content) is list else None) or as_text(content)
-    name = label(first(holder, ("name", "toolName")))
+    name = label(first(holder, ("name", "toolName", "tool_name")))
     return Result(label(first(holder, _ID_KEYS)), name, text and clip(text), failed)

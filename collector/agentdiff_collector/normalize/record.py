@@ -22,7 +22,15 @@ from agentdiff_collector.normalize.reading import Dialect, Reading, event_name
 from agentdiff_collector.normalize.skills import skill_of
 from agentdiff_collector.normalize.tags import TASK_KEYS, tags_of
 from agentdiff_collector.normalize.usage import usage_of
-from agentdiff_collector.normalize.values import as_arguments, first, is_cut_short, label, parsed, truth
+from agentdiff_collector.normalize.values import (
+    as_arguments,
+    first,
+    is_cut_short,
+    label,
+    parsed,
+    truth,
+    unquoted,
+)
 from agentdiff_collector.records import Log, Record, Span
 
 FACTS_KEY = "agentdiff.facts"
@@ -40,6 +48,8 @@ def facts_of(record: Record) -> Facts:
     if type(stored := attributes.get(FACTS_KEY)) is str:
         with suppress(ValueError, RecursionError):
             return msgspec.json.decode(stored, type=Facts)
+    if (attributes := unquoted(attributes)) is not record.attributes:
+        record = msgspec.structs.replace(record, attributes=attributes)
     _, run_id, task, repeat = tags_of(record)
     facts = Facts(run_id=run_id, task=task, repeat=repeat, service=label(origin.resource.get("service.name")))
     facts.conversation = label(first(attributes, _CONVERSATION) or first(origin.resource, _CONVERSATION))

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from agentdiff_collector.normalize.values import first, label
+from agentdiff_collector.normalize.values import first, label, unquoted
 from agentdiff_collector.records import Attributes, Origin, Record
 
 _REF = (
@@ -38,7 +38,10 @@ _latest: tuple[Origin | None, Tags] = (None, Tags(None, None, None, None))
 def tags_of(record: Record) -> Tags:
     global _latest
     if not _KEYS.isdisjoint(record.attributes):
-        return _read(record.origin.resource | {k: v for k, v in record.attributes.items() if label(v)})
+        return _read(
+            record.origin.resource
+            | {k: v for k, v in unquoted(record.attributes).items() if k in _KEYS and label(v)}
+        )
     origin, tags = _latest
     if origin is not record.origin:
         tags = _read(record.origin.resource)

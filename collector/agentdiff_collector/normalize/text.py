@@ -5,7 +5,6 @@ from functools import lru_cache
 from hashlib import blake2b
 
 LIMIT = 2000
-_KEPT = LIMIT - 20
 
 _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
@@ -37,12 +36,12 @@ def digest(data: bytes) -> str:
 
 def clip(text: str) -> str:
     """`text`, or if it is long its beginning and a digest of the whole."""
-    return text if len(text) <= LIMIT else _ending_in_digest(text)
+    return text if len(text) <= LIMIT else _ending_in_digest(text, LIMIT)
 
 
-def clip_prompt(text: str) -> str:
+def clip_prompt(text: str, limit: int = LIMIT) -> str:
     """Like `clip`, but a long text is masked too, so that a date or an id does not change its digest."""
-    return text if len(text) <= LIMIT else _clip_prompt(text)
+    return text if len(text) <= limit else _clip_prompt(text, limit)
 
 
 def masked(text: str) -> str:
@@ -54,11 +53,11 @@ def masked(text: str) -> str:
 
 # Every request of a run repeats its prompts.
 @lru_cache(maxsize=16)
-def _clip_prompt(text: str) -> str:
+def _clip_prompt(text: str, limit: int) -> str:
     # Masked before it is cut, so that the cut falls on the same word however long a date is.
     whole = masked(text)
-    return whole if len(whole) <= LIMIT else _ending_in_digest(whole)
+    return whole if len(whole) <= limit else _ending_in_digest(whole, limit)
 
 
-def _ending_in_digest(text: str) -> str:
-    return f"{text[:_KEPT]}… #{digest(text.encode(errors='replace'))}"
+def _ending_in_digest(text: str, limit: int) -> str:
+    return f"{text[: limit - 20]}… #{digest(text.encode(errors='replace'))}"

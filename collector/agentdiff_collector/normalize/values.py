@@ -1,15 +1,17 @@
 """Attribute values as senders really write them: quoted twice, as Python reprs, cut short or scrubbed."""
 
 import ast
+import json
 import math
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import msgspec
 
-from agentdiff_collector.normalize.text import clip
+from agentdiff_collector.normalize.text import LIMIT, clip
 from agentdiff_collector.records import Attributes
 
 _SCRUBBED = "[Scrubbed due to "
@@ -30,6 +32,17 @@ def first(attributes: Attributes, keys: Iterable[str]) -> Any:
     return None
 
 
+def unquoted(attributes: Attributes) -> Attributes:
+    """MLflow can encode every value as JSON, names and ids included."""
+    kind = attributes.get("mlflow.spanType")
+    if type(kind) is not str or not kind.startswith('"'):
+        return attributes
+    return {
+        key: None if value == "null" else parsed(value) if type(value) is str and value[:1] == '"' else value
+        for key, value in attributes.items()
+    }
+
+
 def is_withheld(text: str) -> bool:
     return (text.startswith(_SCRUBBED) and text.endswith("]")) or (len(text) < 16 and text in _WITHHELD)
 
@@ -37,7 +50,9 @@ def is_withheld(text: str) -> bool:
 def label(value: Any) -> str | None:
     """A name or an id."""
     if type(value) is str:
-        return clip(value) if value and not is_withheld(value) else None
+        if not value or (value[0] in "[<_" and is_withheld(value)):
+            return None
+        return value if len(value) <= LIMIT else clip(value)
     return str(value) if type(value) in (int, float) else None
 
 
@@ -52,8 +67,10 @@ def number(value: Any) -> float | None:
 
 
 def count(value: Any) -> int | None:
+    if value is None:
+        return None
     if type(value) is not int:
-        if value is None or isinstance(value, bool) or (value := number(value)) is None:
+        if isinstance(value, bool) or (value := number(value)) is None:
             return None
         value = int(value)
     # The bound keeps any sum of counts inside the 64 bits that SQL engines have.
@@ -76,7 +93,7 @@ def parsed(value: Any) -> Any:
         try:
             value = _decode(value)
         except (ValueError, RecursionError):
-            return _python_literal(value)
+            return _loosely_parsed(value)
     return value
 
 
@@ -104,6 +121,8 @@ def as_text(value: Any) -> str | None:
         return None
     if type(value) is not str:
         value = msgspec.json.encode(_plain(value, _DEEPEST)).decode()
+    if len(value) >= 16 and _SCRUBBED not in value:
+        return str(value)
     return None if is_withheld(value) else unscrubbed(value)
 
 
@@ -137,19 +156,25 @@ def listed(value: Any) -> list[Any]:
     return []
 
 
-def _python_literal(text: str) -> Any:
-    if len(text) > _LONGEST_REPR or not text.rstrip().endswith(("}", "]")):
+def _loosely_parsed(text: str) -> Any:
+    """What strict JSON refuses: NaN, half of an emoji, or a Python literal."""
+    if not text.rstrip().endswith(("}", "]")):
         return text
-    try:
-        with warnings.catch_warnings(action="ignore"):
+    with suppress(ValueError, RecursionError):
+        return _plain(json.loads(text, strict=False), _DEEPEST)
+    if len(text) <= _LONGEST_REPR:
+        # A backslash in a user's text is not ours to warn of.
+        quiet = warnings.catch_warnings(action="ignore") if "\\" in text else nullcontext()
+        with quiet, suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return _plain(ast.literal_eval(text.strip()), _DEEPEST)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
+    return text
 
 
 def _plain(value: Any, depth: int) -> Any:
     kind = type(value)
     if kind is str:
+        if len(value) <= LIMIT and value.isascii() and _SCRUBBED not in value:
+            return value
         return clip(unscrubbed(value if value.isascii() else value.encode(errors="replace").decode()))
     if value is None or kind is bool:
         return value

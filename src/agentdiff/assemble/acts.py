@@ -23,6 +23,8 @@ class Act(Struct, eq=False):
     from_log: bool = False
     wraps: list["Act"] = []
     """The requests whose spans lie inside this request's."""
+    delegates: bool = False
+    """An agent with no name was invoked inside this tool call."""
     issuer: "Act | None" = None
     """The request that asked for this tool call."""
     rank: int = 0
@@ -79,7 +81,9 @@ def walk(tops: list[Node]) -> Walk:
 def _visit(result: Walk, node: Node, place: _Place) -> _Place:
     facts = node.facts
     if facts.kind == "agent":
-        place = _enter(result, node, place, facts.name or _tool_name(place.parent))
+        place = _enter(result, node, place, facts.name)
+        if place.parent and place.parent.kind == "tool":
+            place.parent.delegates = True
     elif facts.agent and facts.agent != place.agent and not _is_outer_agent(place, facts.agent):
         place = _enter(result, node, place, facts.agent)
 
@@ -136,10 +140,6 @@ def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
 
 def _is_twin(act: Act, node: Node) -> bool:
     return act.facts.scope != node.facts.scope and node.row.start_ns < (act.end_ns or 0)
-
-
-def _tool_name(parent: Act | None) -> str | None:
-    return parent.facts.name if parent and parent.kind == "tool" else None
 
 
 def _is_outer_agent(place: _Place, name: str) -> bool:

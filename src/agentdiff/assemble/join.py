@@ -7,29 +7,30 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from agentdiff.assemble.echoes import without_echoes
-from agentdiff.assemble.outcomes import with_outcome
+from agentdiff.assemble.loops import with_loops_joined
+from agentdiff.assemble.outcomes import outcomes_by_run, with_outcome
 from agentdiff.assemble.rows import Assembled, Fragment, Options
 from agentdiff.assemble.turns import end_to_end
 from agentdiff.model import Run, TaskSource
 from agentdiff.pricing import total_cost
-from agentdiff_collector.normalize import masked
+from agentdiff_collector.normalize import Outcome, masked
 
 
 def join_fragments(fragments: Iterable[Fragment], options: Options) -> list[Assembled]:
     """The runs, in the order that they began."""
     ordered = sorted(without_echoes(sorted(fragments, key=_order)), key=_order)
-    groups = _grouped([fragment for fragment in ordered if fragment.is_run])
-    _add_lone_outcomes(groups, [fragment for fragment in ordered if not fragment.is_run])
+    groups = _grouped(with_loops_joined([fragment for fragment in ordered if fragment.is_run]))
+    outcomes = outcomes_by_run(groups, [fragment for fragment in ordered if not fragment.is_run])
     seen: Counter[tuple[str | None, ...]] = Counter()
     assembled = []
-    for group in groups:
-        run = end_to_end([fragment for fragment in group if fragment.is_run])
+    for group, said in zip(groups, outcomes, strict=True):
+        run = end_to_end(group)
         # The same ids come again when a seeded agent is run again, or a harness repeats a case.
         identity = (run.ref, run.repeat, run.run_id, run.task if group[0].named else run.root_span_id)
         seen[identity] += 1
         key = blake2b(repr((identity, seen[identity])).encode(), digest_size=8).hexdigest()
         record_ids = [record_id for fragment in group for record_id in fragment.record_ids]
-        assembled.append(Assembled(_finished(run, key, group, options), record_ids))
+        assembled.append(Assembled(_finished(run, key, said, options), record_ids))
     return assembled
 
 
@@ -54,31 +55,7 @@ def _grouped(fragments: list[Fragment]) -> list[list[Fragment]]:
     return groups
 
 
-def _add_lone_outcomes(groups: list[list[Fragment]], lone: list[Fragment]) -> None:
-    """An outcome outside its run's trace finds the run by the response that it judged, or by the run id."""
-    if not lone:
-        return
-    by_response: dict[str | None, list[list[Fragment]]] = {}
-    by_id: dict[str | None, list[list[Fragment]]] = {}
-    for group in groups:
-        by_id.setdefault(group[0].run.run_id, []).append(group)
-        for response_id in {step.response_id for each in group for step in each.run.steps} - {None}:
-            by_response.setdefault(response_id, []).append(group)
-    for fragment in lone:
-        for said in fragment.outcomes:
-            found = by_response.get(said[1].response_id) or by_id.get(fragment.run.run_id, [])
-            for group in found:
-                if _agrees(fragment.run, group[0].run):
-                    record_ids = fragment.record_ids if len(fragment.outcomes) == 1 else []
-                    group.append(replace(fragment, outcomes=[said], record_ids=record_ids))
-
-
-def _agrees(a: Run, b: Run) -> bool:
-    return all(not x or not y or x == y for x, y in ((a.ref, b.ref), (a.repeat, b.repeat), (a.task, b.task)))
-
-
-def _finished(run: Run, key: str, group: list[Fragment], options: Options) -> Run:
-    said = [each for fragment in group for each in fragment.outcomes]
+def _finished(run: Run, key: str, said: list[tuple[int, Outcome]], options: Options) -> Run:
     tagged = run.task
     if said:
         run = with_outcome(run, said)

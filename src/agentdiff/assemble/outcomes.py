@@ -1,30 +1,72 @@
 """A run's outcome, from all that was said of it."""
 
+from statistics import fmean
+
 from msgspec.structs import replace
 
+from agentdiff.assemble.rows import Fragment
 from agentdiff.model import Run
 from agentdiff_collector.normalize import Evaluation, Outcome
 
 
 def with_outcome(run: Run, said: list[tuple[int, Outcome]]) -> Run:
-    """The latest word on each thing wins. A pass or fail given outright wins over evaluators' labels."""
+    """The latest word on each thing wins. A pass or fail given outright wins over evaluators' labels.
+
+    An evaluator that judged several of the run's responses gives their mean, and must pass them all.
+    """
     passed = case_passed = None
-    evaluations: dict[str, Evaluation] = {}
+    evaluations: dict[tuple[str, str | None], Evaluation] = {}
     measures: dict[str, float] = {}
     error = run.error
     for _, outcome in sorted(said, key=lambda each: each[0]):
         passed = passed if outcome.passed is None else outcome.passed
         case_passed = case_passed if outcome.case_passed is None else outcome.case_passed
-        evaluations |= {each.name: each for each in outcome.evaluations}
+        evaluations |= {(each.name, outcome.response_id): each for each in outcome.evaluations}
         measures |= outcome.measures or {}
         error = outcome.error or error
     labels = [each.passed for each in evaluations.values() if each.passed is not None]
+    scores: dict[str, list[float]] = {}
+    for each in evaluations.values():
+        if each.score is not None:
+            scores.setdefault(each.name, []).append(each.score)
     verdicts = (passed, case_passed, all(labels) if labels else None)
     return replace(
         run,
         passed=next((verdict for verdict in verdicts if verdict is not None), None),
-        scores={name: each.score for name, each in evaluations.items() if each.score is not None},
-        scorer_versions={name: each.version for name, each in evaluations.items() if each.version},
+        scores={name: fmean(values) for name, values in scores.items()},
+        scorer_versions={each.name: each.version for each in evaluations.values() if each.version},
         measures=measures,
         error=error,
     )
+
+
+def outcomes_by_run(groups: list[list[Fragment]], lone: list[Fragment]) -> list[list[tuple[int, Outcome]]]:
+    """What was said of each run, given as its fragments.
+
+    An outcome belongs to the response that it names, else to the trace that it is in, else to its run id.
+    """
+    said = [[each for fragment in group for each in fragment.outcomes] for group in groups]
+    if not lone and not any(outcome.response_id for outcomes in said for _, outcome in outcomes):
+        return said
+    by_response: dict[str | None, set[int]] = {}
+    by_id: dict[str, set[int]] = {}
+    for index, group in enumerate(groups):
+        by_id.setdefault(group[0].run.run_id, set()).add(index)
+        for step in (step for fragment in group for step in fragment.run.steps if step.response_id):
+            by_response.setdefault(step.response_id, set()).add(index)
+
+    said = [[] for _ in groups]
+    for index, group in enumerate(groups):
+        for each in (each for fragment in group for each in fragment.outcomes):
+            named = by_response.get(each[1].response_id, set())
+            said[min(named) if len(named) == 1 else index].append(each)
+    for fragment in lone:
+        for each in fragment.outcomes:
+            for index in by_response.get(each[1].response_id) or by_id.get(fragment.run.run_id, ()):
+                if _agrees(fragment.run, groups[index][0].run):
+                    said[index].append(each)
+    return said
+
+
+def _agrees(a: Run, b: Run) -> bool:
+    return all(not x or not y or x == y for x, y in ((a.ref, b.ref), (a.repeat, b.repeat), (a.task, b.task)))

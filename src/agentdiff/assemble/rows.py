@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from agentdiff.model import Run
-from agentdiff_collector.normalize import Facts, Outcome
+from agentdiff_collector.normalize import Facts, Outcome, Result
 
 
 class Row(Struct, gc=False):
@@ -46,6 +46,8 @@ class Fragment(Struct, kw_only=True, gc=False, omit_defaults=True):
     """Set if it may only repeat another trace: it is made of log records, or is one bare request."""
     call_ids: list[str | None] = []
     """One for each step."""
+    results: tuple[Result, ...] = ()
+    """For a bare request, the tools' results that it told the model."""
     outcomes: list[tuple[int, Outcome]] = []
     """Each with its time."""
 

@@ -13,17 +13,22 @@ def with_undeclared_subagents(acts: list[Act]) -> list[Act]:
     for act in acts:
         tool, facts = act.parent, act.facts
         converses = facts.system_prompt or facts.tool_definitions or facts.calls
-        if tool and tool.kind == "tool" and act.kind == "llm" and converses:
+        if act.delegates:
+            names.setdefault(act, facts.name or "")
+        elif tool and tool.kind == "tool" and act.kind == "llm" and converses:
             names.setdefault(tool, tool.facts.name or "")
-    declared = {act.parent for act in acts if act.kind == "agent"}
+    declared = {act.parent: act for act in acts if act.kind == "agent" and act.parent in names}
     agents = {
         tool: Act("agent", Facts(name=name), tool.start_ns, None, None, tool, tool.agent)
         for tool, name in names.items()
         if tool not in declared
     }
+    # An instrumentor may also put a subagent's steps beside the span that names it.
+    parents = {act.parent for act in acts}
+    homes = {tool: agent for tool, agent in declared.items() if agent not in parents} | agents
     for act in acts:
-        if act.parent in agents:
-            act.parent = agents[act.parent]
+        if act.parent in homes and act.kind != "agent":
+            act.parent = homes[act.parent]
             act.agent = act.parent.facts.name
     return acts + list(agents.values())
 
@@ -36,18 +41,23 @@ def _delegate(act: Act) -> str | None:
 
 
 def _move_into_namesakes(acts: list[Act]) -> None:
-    """An agent that is called as a tool may have its span beside the call's, and not inside it."""
-    for agent in acts:
-        if agent.kind == "agent" and (agent.parent is None or agent.parent.kind == "agent"):
-            for call in acts:
-                during = call.start_ns <= agent.start_ns < (call.end_ns or 0)
-                if during and call.kind == "tool" and call.parent is agent.parent and _names(call, agent):
-                    agent.parent = call
-                    break
+    """An agent that is called as a tool may have its span beside the call, and not inside it."""
+    agents = [act for act in acts if act.kind == "agent" and not (act.parent and act.parent.kind == "tool")]
+    calls = (
+        sorted((act for act in acts if act.kind == "tool"), key=lambda act: -act.start_ns) if agents else []
+    )
+    for agent in agents:
+        if call := next((call for call in calls if _invokes(call, agent)), None):
+            calls.remove(call)
+            agent.parent = call
 
 
-def _names(call: Act, agent: Act) -> bool:
-    return bool(agent.facts.name) and str(agent.facts.name).lower() in str(call.facts.name).lower()
+def _invokes(call: Act, agent: Act) -> bool:
+    if call.parent is not agent.parent or call.start_ns > agent.start_ns:
+        return False
+    if call.end_ns is None:
+        return call.facts.name == agent.facts.name
+    return agent.start_ns < call.end_ns and str(agent.facts.name).lower() in str(call.facts.name).lower()
 
 
 def _move_into_logged_calls(acts: list[Act]) -> None:
@@ -68,7 +78,8 @@ def _move_into_spanless_calls(acts: list[Act]) -> None:
     places = {act: place for place, act in enumerate(acts)}
     batches: dict[tuple[int, int], list[Act]] = {}
     for call in calls:
-        if call.issuer and call.answered_by:
+        # After a handoff it is the other agent that is told the result.
+        if call.issuer and call.answered_by and call.answered_by.parent is call.parent:
             batches.setdefault((places[call.issuer], places[call.answered_by]), []).append(call)
     issued: dict[Act | None, list[Act]] = {}
     for act in acts:

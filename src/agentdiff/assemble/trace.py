@@ -64,6 +64,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         attributes |= row.attributes
     run_id = _run_id(case, rows, attributes, options)
     spans = [node.row for node in case.tops if not node.row.is_log]
+    echo = _echo(walked, spans)
     trace_id = own[0].trace_id
     start, end = _extent(case, walked, len(walked.nodes) < sum(1 for _ in descendants(case.tops)))
     run = Run(
@@ -91,7 +92,8 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         record_ids=sorted({row.record_id for row in own}),
         named=run_id is not None and own[0].facts.case != "harness",
         is_run=is_run,
-        echo=_echo(walked, spans),
+        echo=echo,
+        results=acts[0].facts.results if echo == "request" else (),
         call_ids=[act.facts.call_id for act in acts],
         outcomes=outcomes,
     )

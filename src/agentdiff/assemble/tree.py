@@ -142,9 +142,11 @@ def _with_logs(facts: Facts, logs: list[Row]) -> Facts:
             said.system_prompt = said.system_prompt or message.system_prompt
             said.results += message.results
             if message.role == "assistant":
-                answered, said.results = True, ()
+                answered = True
             elif message.prompt and (answered or said.prompt is None):
                 answered, said.prompt = False, message.prompt
+    # The whole history is logged each time, and of results with one id the last is the new one.
+    said.results = tuple({result.id: result for result in said.results}.values())
     return merged(facts, said)
 
 

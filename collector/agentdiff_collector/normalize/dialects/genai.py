@@ -6,10 +6,12 @@ https://github.com/open-telemetry/semantic-conventions-genai
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.outcomes import EVALUATION_EVENT, read_evaluation
 from agentdiff_collector.normalize.reading import Dialect, Reading, event_name
-from agentdiff_collector.normalize.values import first, label, nested
+from agentdiff_collector.normalize.values import label, nested
 from agentdiff_collector.records import Attributes, Log, Span
 
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+# One instrumentor of the OpenAI Agents SDK puts it on every span but the agent's own.
+_PLACEHOLDER = "OpenAI Agent"
 _KINDS: dict[str, Kind] = {
     "chat": "llm",
     "text_completion": "llm",
@@ -77,8 +79,7 @@ _SIGNS_OF_A_REQUEST = (
     "gen_ai.response.model",
     "gen_ai.usage.input_tokens",
     "gen_ai.usage.prompt_tokens",
-    "gen_ai.prompt.0.role",
-    "gen_ai.completion.0.role",
+    *(f"gen_ai.{side}.{digit}" for side in ("prompt", "completion") for digit in range(10)),
     "gen_ai.output.messages",
 )
 
@@ -98,7 +99,8 @@ def _read_span(span: Span, reading: Reading) -> None:
     if operation not in _KINDS and operation != "tools/call":
         subject = ""
 
-    facts.agent = label(attributes.get("gen_ai.agent.name"))
+    if (agent := label(attributes.get("gen_ai.agent.name"))) != _PLACEHOLDER:
+        facts.agent = agent
     if facts.kind in ("tool", "retrieval", "other"):
         reading.name = subject or span.name
         reading.take(attributes, _CALL)
@@ -123,7 +125,7 @@ def _undeclared_kind(attributes: Attributes) -> Kind | None:
         return "tool"
     if "embed" in str(attributes.get("gen_ai.request.model")):
         return None
-    return "llm" if first(attributes, _SIGNS_OF_A_REQUEST) is not None else None
+    return "llm" if any(key.startswith(_SIGNS_OF_A_REQUEST) for key in attributes) else None
 
 
 def _read_request(attributes: Attributes, reading: Reading) -> None:

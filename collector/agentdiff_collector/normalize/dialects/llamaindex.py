@@ -3,30 +3,60 @@
 import re
 
 from agentdiff_collector.normalize.reading import Dialect, Reading
-from agentdiff_collector.normalize.values import mapping
+from agentdiff_collector.normalize.values import first, mapping
 from agentdiff_collector.records import Span
 
 _AGENT_RUN = re.compile(r"(?:\w*Agent|AgentWorkflow)\.(?:run|workflow)")
 _CURRENT_AGENT = re.compile(r"""current_agent_name\\?["']?[=:] ?\\?["']([^"'\\]+)""")
+_OWN_SCOPE = "llamaindex.opentelemetry.tracer"
+_OWN_CALL = re.compile(r"ToolCall\(tool_name='([^']*)', tool_kwargs=(.*?)(?:, tool_id='([^']*)'\))?$", re.S)
+_OWN_REQUEST = {
+    "messages": "inputs",
+    "additional_kwargs.tools": "tool_definitions",
+    "model_dict.model_name": "model",
+    "response.raw.choices": "outputs",
+    "response.raw.id": "response_id",
+    "response.raw.usage.prompt_tokens_details.cached_tokens": "cache_read_tokens",
+    "response.additional_kwargs.prompt_tokens": "input_tokens",
+    "response.additional_kwargs.completion_tokens": "output_tokens",
+}
 
 
 def _read_span(span: Span, reading: Reading) -> None:
     facts = reading.facts
+    if span.origin.scope_name == _OWN_SCOPE:
+        _read_own_span(span, reading)
     if facts.kind == "llm" and "._prepare_" in span.name:
         # A method of the model's class that sends nothing.
         facts.kind = None
-    elif facts.kind == "tool":
+    elif facts.kind == "tool" or span.name.endswith("Tool.task"):
+        facts.kind = "tool"
+        reading.arguments = reading.arguments or span.attributes.get("traceloop.entity.input")
+        reading.result = reading.result or span.attributes.get("traceloop.entity.output")
         _read_call(reading)
     elif _AGENT_RUN.fullmatch(span.name):
         facts.kind, reading.name = "agent", None
         reading.inputs = reading.outputs = None
     elif facts.kind == "chain":
-        if ".run_agent_step" in span.name:
-            named = _CURRENT_AGENT.search(str(span.attributes.get("input.value") or reading.inputs))
+        if span.name.endswith((".run_agent_step", "Agent.task", "AgentWorkflow.task")):
+            event = first(span.attributes, ("input.value", "traceloop.entity.output"))
+            named = _CURRENT_AGENT.search(str(event))
             facts.agent = named[1] if named else None
         if "Agent" in span.name:
             # Only the reprs of the workflow's events.
             reading.inputs = reading.outputs = None
+
+
+def _read_own_span(span: Span, reading: Reading) -> None:
+    """LlamaIndex's own exporter has the requests in events, and only a repr of each tool call."""
+    events = {event.name: event.attributes for event in span.events}
+    summary = str(span.attributes.get("llamaindex.step.input_summary"))
+    if "LLMChatStartEvent" in events:
+        reading.facts.kind = "llm"
+        reading.take(events["LLMChatStartEvent"] | events.get("LLMChatEndEvent", {}), _OWN_REQUEST)
+    elif span.name.endswith(("Tool.call", "Tool.acall")) and (call := _OWN_CALL.match(summary)):
+        reading.facts.kind = "tool"
+        reading.name, reading.arguments, reading.call_id = call.groups()
 
 
 def _read_call(reading: Reading) -> None:
@@ -43,5 +73,9 @@ DIALECT = Dialect(
     "llamaindex",
     (),
     _read_span,
-    scopes=("openinference.instrumentation.llama_index", "opentelemetry.instrumentation.llamaindex"),
+    scopes=(
+        "openinference.instrumentation.llama_index",
+        "opentelemetry.instrumentation.llamaindex",
+        _OWN_SCOPE,
+    ),
 )

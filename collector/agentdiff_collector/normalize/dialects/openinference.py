@@ -7,6 +7,7 @@ import re
 
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.reading import Dialect, Reading
+from agentdiff_collector.normalize.usage import read_response
 from agentdiff_collector.normalize.values import first, mapping, nested
 from agentdiff_collector.records import Attributes, Span
 
@@ -31,6 +32,7 @@ _REQUEST = {
     "llm.token_count.completion_details.reasoning": "reasoning_tokens",
     "llm.cost.total": "cost_usd",
 }
+_OF_A_REQUEST = ("llm.token_count.", "llm.input_messages.", "llm.output_messages.")
 _METHOD = re.compile(r"\.(?:a?run|_execute_core)$")
 _CALL = {
     "tool.name": "name",
@@ -46,10 +48,14 @@ def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
     declared = str(attributes.get("openinference.span.kind", "")).upper()
     if declared in ("", "UNKNOWN"):
-        if facts.kind is None and "llm.token_count.prompt" in attributes:
-            facts.kind = "llm"
+        # The SDK's limit on attributes may have dropped the kind.
+        if facts.kind is None and not any(key.startswith("embedding.") for key in attributes):
+            facts.kind = "llm" if any(key.startswith(_OF_A_REQUEST) for key in attributes) else None
     else:
         facts.kind = _KINDS.get(declared)
+    if span.name.startswith("handoff") and span.origin.scope_name.endswith("openai_agents"):
+        # It has neither the name nor the arguments of the call, which the request's output has.
+        facts.kind = None
     facts.aside = facts.aside or declared == "EVALUATOR"
     if facts.kind == "llm":
         _read_request(attributes, reading)
@@ -75,8 +81,7 @@ def _read_request(attributes: Attributes, reading: Reading) -> None:
         nested(attributes, "llm.output_messages.") or reading.outputs or attributes.get("output.value")
     )
     reading.tool_definitions = nested(attributes, "llm.tools.") or reading.tool_definitions
-    if reading.response_id is None:
-        reading.response_id = mapping(attributes.get("output.value")).get("id")
+    read_response(reading, mapping(attributes.get("output.value")))
 
 
-DIALECT = Dialect("openinference", ("openinference.span.kind", "llm.token_count."), _read_span)
+DIALECT = Dialect("openinference", ("openinference.span.kind", *_OF_A_REQUEST), _read_span)

@@ -20,9 +20,10 @@ def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
     declared = _KINDS.get(str(attributes.get("traceloop.span.kind")))
     if request_type := attributes.get("llm.request.type"):
-        facts.kind = "llm" if request_type in ("chat", "completion") else declared or facts.kind
-        facts.kind = None if request_type in ("embedding", "rerank") else facts.kind
-    elif declared and not (declared == "chain" and facts.kind and "gen_ai.operation.name" in attributes):
+        facts.kind = "llm" if request_type in ("chat", "completion") else None
+    # A workflow or a task says less than an operation does; an agent or a tool says more.
+    operation = request_type or attributes.get("gen_ai.operation.name")
+    if declared and not (declared == "chain" and facts.kind and operation):
         facts.kind = declared
     given, returned = attributes.get("traceloop.entity.input"), attributes.get("traceloop.entity.output")
     if facts.kind == "llm":

@@ -1,0 +1,51 @@
+"""A tool loop with no span around it, in which every request starts a trace of its own."""
+
+from msgspec.structs import replace
+
+from agentdiff.assemble.rows import Fragment
+from agentdiff.assemble.turns import end_to_end
+from agentdiff.model import Step
+from agentdiff_collector.normalize import Result
+
+
+def with_loops_joined(fragments: list[Fragment]) -> list[Fragment]:
+    """A bare request that answers the calls of an earlier one goes on with it. `fragments` are in order."""
+    chains: list[list[Fragment]] = []
+    waiting: dict[tuple[str | None, ...], list[Fragment]] = {}
+    for fragment in fragments:
+        run = fragment.run
+        side = (run.ref, run.repeat, run.task, run.run_id if fragment.named else None)
+        keys = [(*side, result.id) for result in fragment.results if result.id]
+        chain = next((waiting.pop(key) for key in keys if key in waiting), [])
+        if not chain:
+            chains.append(chain)
+        chain.append(fragment)
+        if fragment.echo == "request":
+            waiting |= {(*side, call_id): chain for call_id in fragment.call_ids if call_id}
+    return [chain[0] if len(chain) == 1 else _joined(chain) for chain in chains]
+
+
+def _joined(chain: list[Fragment]) -> Fragment:
+    run = end_to_end(chain)
+    results = {result.id: result for fragment in chain for result in fragment.results}
+    call_ids = [call_id for fragment in chain for call_id in fragment.call_ids]
+    steps = [
+        _answered(step, results.get(call_id) if call_id else None)
+        for step, call_id in zip(run.steps, call_ids, strict=True)
+    ]
+    last = chain[-1].run
+    elapsed = ((last.start_ns or 0) - (run.start_ns or 0)) / 1e6 + (last.duration_ms or 0)
+    return replace(
+        chain[0],
+        run=replace(run, steps=steps, duration_ms=elapsed),
+        call_ids=call_ids,
+        record_ids=[record_id for fragment in chain for record_id in fragment.record_ids],
+        outcomes=[said for fragment in chain for said in fragment.outcomes],
+    )
+
+
+def _answered(step: Step, result: Result | None) -> Step:
+    if result is None:
+        return replace(step, turn=0)
+    error = (result.output or "error") if result.is_error else None
+    return replace(step, turn=0, output=result.output, is_error=result.is_error, error=error)

@@ -19,7 +19,7 @@ def test_case(name):
 def test_pytests_junit_file_makes_a_planted_bug_red(cli, repository):
     base = repository.commit({"test_evals.py": EVALS, "agent.py": "AMOUNT = 49.99"})
     repository.commit({"agent.py": "AMOUNT = 499.99"})
-    flags = ["--base", base, "--format", "json", "--results", "junit.xml"]
+    flags = ["--base", base, "--max-runs", "3", "--format", "json", "--results", "junit.xml"]
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = cli("run", *flags, "--", "pytest", "--junitxml=junit.xml", cwd=repository.path, env=env)
     report = json.loads(done.stdout)

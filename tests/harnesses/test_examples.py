@@ -102,6 +102,6 @@ def test_eve(compare, repository):
         "greeting": (True, 200),
     }
     refund = runs["billing/refund"]
-    assert refund.scores["right-amount"] == 1
+    assert (refund.scores["right-amount"], refund.scores["politeness"]) == (1, 0.9)
     assert [step.skill for step in refund.steps if step.skill] == ["refund-policy"]
     assert [step.name for step in refund.steps if step.kind == "agent"] == ["auditor"]

@@ -111,9 +111,14 @@ class Eve:
             return Outcome(crashed=True)
         # An app with an exporter of its own has sent these traces already.
         sent = {trace_id for run in finished.runs for trace_id in run.trace_ids}
-        evals = [each for each in report.results if each.verdict != "skipped"]
+        cases = [_case(each) for each in report.results if each.verdict != "skipped"]
         spans = _local_spans(this.app_dir, sent)
-        records, untraced = case_records(map(_case, evals), [*finished.runs, *runs_from_records(spans)])
+        # Other traces are a judge's, or a skipped eval's.
+        wanted = {trace_id for case in cases for trace_id in case.trace_ids}
+        local = [run for run in runs_from_records(spans) if not wanted.isdisjoint(run.trace_ids)]
+        kept = {trace_id for run in local for trace_id in run.trace_ids}
+        spans = [span for span in spans if span.trace_id in kept]
+        records, untraced = case_records(cases, [*finished.runs, *local])
         note = f"Eve left no traces of {plural(untraced, 'eval')}, so their steps were read from its report."
         return Outcome(records=[*spans, *records], notes=[note] if untraced else [], crashed=False)
 

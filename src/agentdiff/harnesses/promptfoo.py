@@ -134,7 +134,7 @@ def _cases(rows: Sequence[_Row]) -> list[Case]:
 
 def _case(row: _Row, task: str) -> Case:
     scores = {
-        name: score for name, score in {"score": row.score, **row.named_scores}.items() if score is not None
+        name: score for name, score in {"overall": row.score, **row.named_scores}.items() if score is not None
     }
     tokens, output = row.token_usage or _Tokens(), row.response and row.response.output
     return Case(

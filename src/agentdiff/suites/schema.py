@@ -26,11 +26,12 @@ def _check_type(given: Any) -> Any:
 
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 Text = Annotated[str, BeforeValidator(lambda given: given if isinstance(given, list | dict) else str(given))]
+Mode = Annotated[Literal["subset", "strict", "unordered"], BeforeValidator(lambda given: str(given).lower())]
 
 
 class Expect(Section):
     tools: Names | None = None
-    mode: Literal["subset", "strict", "unordered"] = "subset"
+    mode: Mode = "subset"
     forbidden_tools: Names = Field(default_factory=list)
     args: dict[str, Any] = Field(default_factory=dict)
     max_steps: NonNegativeInt | None = None

@@ -7,5 +7,6 @@ export default defineEval({
     t.succeeded();
     t.calledTool("issue_refund");
     t.check(turn.reply, includes("Refunded 49.99")).label("right-amount");
+    t.judge("The reply is polite.").label("politeness").atLeast(0.8);
   },
 });

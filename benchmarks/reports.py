@@ -36,9 +36,8 @@ def report_sizes(page, folder, runs):
         page.goto(file.as_uri())
         opened = time.perf_counter() - started
         markdown = len(render(report, "markdown", show_values=True).encode())
-        print(
-            f"{tasks:<7} {file.stat().st_size / 1e6:7.2f} {drawn:7.1f} s {opened:7.1f} s {markdown / 1e3:12.0f}"
-        )
+        size = file.stat().st_size
+        print(f"{tasks:<7} {size / 1e6:7.2f} {drawn:7.1f} s {opened:7.1f} s {markdown / 1e3:12.0f}")
 
 
 @contextmanager
@@ -70,9 +69,8 @@ def page_times(page, store, spans, refs):
             )
             page.goto(site + path)
             page.wait_for_selector(_READY)
-            print(
-                f"{name:<11} {answered:12.1f} {complete:9.1f} {spent:11.1f} {time.perf_counter() - started:13.1f}"
-            )
+            again = time.perf_counter() - started
+            print(f"{name:<11} {answered:12.1f} {complete:9.1f} {spent:11.1f} {again:13.1f}")
 
         def link(start):
             return page.locator(f"a[href^='{start}']").first.get_attribute("href")

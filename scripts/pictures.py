@@ -16,7 +16,8 @@ from rich.text import Text
 IMAGES = Path(__file__).parents[1] / "docs/images"
 COLUMNS, LINES = 96, 36
 WINDOW = """<body style="margin: 0"><pre style="display: inline-block; margin: 0; padding: 18px 22px;
-    font: 14px/1.35 'DejaVu Sans Mono', monospace; color: {foreground}; background: {background}">{code}</pre>"""
+    font: 14px/1.35 'DejaVu Sans Mono', monospace; color: {foreground};
+    background: {background}">{code}</pre>"""
 
 
 def demo(folder):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agentdiff import numbers
 from agentdiff.report import render
-from agentdiff.report.html.strips import Dot, strip
+from agentdiff.report.html.strips import Dots, strip
 from tests.support.browser import chromium, injected, open_everything, sticks_out, watched_page
 from tests.support.comparisons import HOSTILE, changed, compared, hostile, sprawling
 from tests.support.simulate import FLAKY
@@ -111,16 +111,17 @@ def test_a_report_of_many_findings_is_bounded():
 
 
 def dots(values):
-    return [Dot(value, lambda: ("a run", None)) for value in values]
+    return Dots(values, lambda _: ("a run", None))
 
 
-def test_each_of_ten_thousand_runs_is_drawn_in_a_few_bytes():
-    svg = strip(dots(range(10_000)), dots([7] * 10_000), numbers.count).svg
-    assert svg.count("h0") == 20_000 and len(svg) < 300_000
+def test_a_lone_run_among_ten_thousand_is_still_drawn_and_the_chart_stays_small():
+    svg = strip(dots([100] * 9999 + [900]), dots(range(250)), numbers.count).svg
+    base, head = (path.get("d") for path in ElementTree.fromstring(svg).iterfind(".//*[@class='dots']"))
+    assert (base.count("M"), head.count("M")) == (2, 250) and len(svg) < 10_000
 
 
 @given(st.lists(st.just(0) | st.floats(1e-9, 1e18) | st.floats(-1e3, -1e-3), min_size=1, max_size=9))
 def test_every_dot_lies_inside_its_chart_whatever_the_numbers(values):
-    circles = list(ElementTree.fromstring(strip(dots(values), [], numbers.count).svg).iter("circle"))
+    circles = list(ElementTree.fromstring(strip(dots(values), dots([]), numbers.count).svg).iter("circle"))
     assert len(circles) == len(values)
     assert all(-0.5 <= float(circle.get("cx")) <= 270 for circle in circles)

@@ -41,7 +41,7 @@ def sticks_out(page):
     """The elements that make the page scroll sideways."""
     return page.evaluate(
         """() => document.documentElement.scrollWidth <= innerWidth ? [] : [...document.querySelectorAll('*')]
-            .filter(element => !element.closest('.scroll') && element.scrollWidth > element.clientWidth + 1)
+            .filter(each => !each.closest('.scroll, svg') && each.scrollWidth > each.clientWidth)
             .map(element => element.outerHTML.slice(0, 100)).slice(-5)"""
     )
 

@@ -30,7 +30,7 @@ def _blocks(view: View, most: int) -> list[str]:
     names = wording.changed_tasks(report)
     changed = [task for task in report.tasks if task.task in names]
     footer = [f"{label}: {text}" for label, text in wording.setup(report)]
-    footer += [] if report.values_shown else [wording.VALUES_HIDDEN]
+    footer += [rows.LEGEND] if report.values_shown else [rows.LEGEND, wording.VALUES_HIDDEN]
     return [
         f"## {_MARKS[report.verdict]} agentdiff: {report.verdict}",
         f"**{escape(report.summary, _SENTENCE)}**",

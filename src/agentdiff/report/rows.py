@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from agentdiff import numbers
 from agentdiff.report import wording
@@ -22,6 +23,7 @@ NOISE = "~"
 """In place of a difference that is not confirmed."""
 
 METRICS, TOOLS, ARGUMENTS = "Per run: median (p95)", "Calls per run", "Runs with the argument"
+LEGEND = f"Changes are like for like; {NOISE} is noise."
 TRAJECTORIES = "Trajectories, on average"
 
 _MOST_K = 5
@@ -105,9 +107,13 @@ def argument_rows(report: Report, scope: Distributions, *, only_changed: bool = 
 def path_rows(task: TaskSummary) -> list[Row]:
     """The share of runs that took each common path."""
     return [
-        Row(" › ".join(path.steps) or "no tools", numbers.percent(path.base), numbers.percent(path.head))
-        for path in task.paths
+        Row(_path(path.steps), numbers.percent(path.base), numbers.percent(path.head)) for path in task.paths
     ]
+
+
+def _path(steps: Sequence[str]) -> str:
+    repeats = [(name, len(list(same))) for name, same in groupby(steps)]
+    return " › ".join(name if times == 1 else f"{name} ×{times}" for name, times in repeats) or "no tools"
 
 
 def _value_rows(argument: ArgumentSummary, scope: Distributions) -> list[Row]:

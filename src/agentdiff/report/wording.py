@@ -104,12 +104,13 @@ def effects(finding: Finding) -> str:
     numbers_of = {effect.subject: (effect.before, effect.after) for effect in finding.effects}
     numbers_of[finding.subject] = finding.before, finding.after
     repeated = numbers_of.get("uncached_input_tokens") == numbers_of.get("input_tokens")
-    return ", ".join(
+    brief = [
         effect.summary.partition(": ")[0] if effect.kind in _USAGE else effect.summary
         for effect in finding.effects
         if not (repeated and effect.subject == "uncached_input_tokens")
         and not (effect.kind == "tool" and effect.subject in finding.summary.replace(":", " ").split())
-    )
+    ]
+    return listed(brief, 7)
 
 
 def remark(finding: Finding) -> str:
@@ -132,9 +133,11 @@ def note(caution: Note) -> str:
 
 
 def passes(scope: Distributions) -> str:
-    """`5/5 → 2/5`."""
+    """`5/5 → 2/5`, or `81% → 64%` of many runs."""
     rates = scope.base_passed, scope.head_passed
-    return " → ".join(f"{rate.count:,}/{rate.runs:,}" if rate else "unknown" for rate in rates)
+    if max(scope.base_runs, scope.head_runs) >= 100:
+        return " → ".join(numbers.percent(rate and rate.share) for rate in rates)
+    return " → ".join(f"{rate.count}/{rate.runs}" if rate else numbers.UNAVAILABLE for rate in rates)
 
 
 def lines_changed(file: ChangedFile) -> str:
@@ -168,7 +171,7 @@ def outcomes(report: Report) -> list[tuple[str, list[str]]]:
     headed = [
         ("Flipped to failing, no proof alone", flips["to_failing"]),
         ("Flipped to passing, no proof alone", flips["to_passing"]),
-        ("Flaky", [task.task for task in report.tasks if task.flaky]),
+        ("Flaky", [task.task for task in report.tasks if task.flaky and not report.matching.unpaired]),
         ("Quarantined", [task.task for task in report.tasks if task.quarantined is not None]),
     ]
     return [(heading, tasks) for heading, tasks in headed if tasks]

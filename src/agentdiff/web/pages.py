@@ -6,7 +6,6 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from agentdiff.report.html.page import Page
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.scan import Reader
 from agentdiff.web import waterfall
@@ -36,12 +35,12 @@ def refs(source: Source, query: Query) -> str:
 
 
 def comparison(source: Source, query: Query) -> str:
-    reader, page = _compared(source, query)
+    reader, page = source.comparison(query)
     return fill("compare.html", query, reader, page=page, refs=source.refs(reader))
 
 
 def finding(source: Source, query: Query) -> str:
-    reader, page = _compared(source, query)
+    reader, page = source.comparison(query)
     found = next((finding for finding in page.report.findings if finding.id == query.need("id")), None)
     if found is None:
         raise NotFound("this comparison has no such finding. Runs that came since may have settled it.")
@@ -49,7 +48,7 @@ def finding(source: Source, query: Query) -> str:
 
 
 def task(source: Source, query: Query) -> str:
-    reader, page = _compared(source, query)
+    reader, page = source.comparison(query)
     summary = next((task for task in page.report.tasks if task.task == query.need("name")), None)
     if summary is None:
         raise NotFound(f"the task '{query.need('name')}' is not on both sides of this comparison.")
@@ -80,7 +79,7 @@ def run(source: Source, query: Query) -> str:
 
 
 def pair(source: Source, query: Query) -> str:
-    reader, page = _compared(source, query)
+    reader, page = source.comparison(query)
     both = page.pair(query.need("base_run"), query.need("head_run"))
     if both is None:
         raise NotFound("this comparison has no such pair of runs, or they are too long to align.")
@@ -96,9 +95,3 @@ PAGES: dict[str, Callable[[Source, Query], str]] = {
     "/run": run,
     "/pair": pair,
 }
-
-
-def _compared(source: Source, query: Query) -> tuple[Reader, Page]:
-    question = query.question()
-    reader = source.reader(question.attributes)
-    return reader, Page(source.comparison(reader, question), query)

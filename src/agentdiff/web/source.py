@@ -2,17 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from agentdiff.api import compare
 from agentdiff.config.accepted import read_settings
 from agentdiff.errors import AgentdiffError
-from agentdiff.model import Cohort
-from agentdiff.question import Question
+from agentdiff.report.html.page import Page
 from agentdiff.report.view import View
 from agentdiff.scan import Reader, RefSummary
+from agentdiff.scan.products import Product
+from agentdiff.web.addresses import Query
+from agentdiff_collector.store import DataFile
 
 T = TypeVar("T")
 
@@ -63,13 +66,15 @@ class _Memo(Generic[T]):
 class _RememberingReader(Reader):
     """Changing a filter, or opening a run, does not read the ref again."""
 
-    def __init__(self, memo: _Memo[Cohort], store: str | None, **options: Any) -> None:
+    def __init__(self, memo: _Memo[list[Any]], store: str | None, **options: Any) -> None:
         super().__init__(store, **options)
-        self._memo, self._memo_key = memo, repr(options)
+        self._memo, self._options = memo, options
 
-    def cohort(self, text: str) -> Cohort:
-        ref, read = self.resolve(text), super().cohort
-        return self._memo.get((ref, self._memo_key), self, lambda: read(ref))
+    def derive(
+        self, files: Sequence[DataFile], product: Product[T], refs: Sequence[str | None] | None = None
+    ) -> list[T]:
+        make = partial(super().derive, files, product, refs)
+        return self._memo.get(repr((product.name, refs, self._options)), self, make)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +86,8 @@ class Source:
     task_by: str | None = None
     engine: str = "duckdb"
     sample: int = 0
-    _cohorts: _Memo[Cohort] = field(default_factory=lambda: _Memo(4), init=False)
-    _views: _Memo[View] = field(default_factory=lambda: _Memo(4), init=False)
+    _runs: _Memo[list[Any]] = field(default_factory=lambda: _Memo(4), init=False)
+    _pages: _Memo[Page] = field(default_factory=lambda: _Memo(4), init=False)
     _refs: _Memo[list[RefSummary]] = field(default_factory=lambda: _Memo(1), init=False)
 
     def refs(self, reader: Reader) -> list[RefSummary]:
@@ -95,19 +100,15 @@ class Source:
             "engine": self.engine,
             "sample": self.sample,
         }
-        return _RememberingReader(self._cohorts, self.store, attributes=sorted(attributes), **options)
+        return _RememberingReader(self._runs, self.store, attributes=sorted(attributes), **options)
 
-    def comparison(self, reader: Reader, question: Question) -> View:
-        """`reader` has the question's attributes."""
-        settings = question.settings(read_settings())
+    def comparison(self, query: Query) -> tuple[Reader, Page]:
+        question = query.question()
+        reader, settings = self.reader(question.attributes), question.settings(read_settings())
 
-        def make() -> View:
+        def make() -> Page:
             cohorts = question.cohorts(reader)
-            return View.of(
-                compare(*cohorts, settings=settings),
-                show_values=True,
-                cohorts=cohorts,
-                rules=settings.arguments,
-            )
+            report = compare(*cohorts, settings=settings)
+            return Page(View.of(report, show_values=True, cohorts=cohorts, rules=settings.arguments), query)
 
-        return self._views.get(repr((question, settings)), reader, make)
+        return reader, self._pages.get(repr((question, settings)), reader, make)

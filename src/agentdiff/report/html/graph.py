@@ -1,25 +1,28 @@
 """The paths through the tools as a graph: tools in a column, lost steps on its left, gained on its right."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
 from agentdiff import numbers
-from agentdiff.model import Run
-from agentdiff.trajectory import path_of
+from agentdiff.terminal import one_line
 
 Change = Literal["gained", "lost", "kept"]
 Stop = tuple[str, str]
 """A kind and a name, so that a tool called `end` is not the end."""
 Hop = tuple[Stop, Stop]
+Routes = Counter[tuple[Stop, ...]]
+Paths = Counter[tuple[str, ...]]
+"""The runs that took each sequence of tools."""
+Sides = tuple[Paths, Paths]
 
 START, END, OTHERS = ("end", "start"), ("end", "end"), ("others", "other tools")
-WIDTH, NODE_WIDTH, NODE_HEIGHT = 460, 160, 28
+WIDTH, NODE_WIDTH, NODE_HEIGHT = 480, 180, 28
 
-_MOST_NODES, _MOST_KEPT = 12, 24
+_MOST_NODES, _MOST_EDGES = 10, 16
 _PITCH = 62
+_LABEL_LENGTH = 22
 _RARE = 0.05
 """An unchanged hop that fewer runs take on both sides is not drawn."""
 
@@ -31,6 +34,14 @@ class Node:
     change: Change
     y: float
 
+    @property
+    def label(self) -> str:
+        """Long names, such as those of MCP tools, differ at their ends."""
+        sign = {"gained": "+ ", "lost": "− ", "kept": ""}[self.change]
+        room = _LABEL_LENGTH - len(sign)
+        name = one_line(self.name)
+        return sign + (name if len(name) <= room else f"…{name[1 - room :]}")
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -41,7 +52,7 @@ class Edge:
     width: float
     path: str
     arrow: str
-    label_at: tuple[float, float]
+    label_at: tuple[float, float] | None
     label_anchor: str
 
 
@@ -55,15 +66,13 @@ class Graph:
     node_height: float = NODE_HEIGHT
 
 
-def _stops(run: Run) -> list[Stop]:
-    return [START, *(("step", name) for name in path_of(run)), END]
-
-
-def changed_hops(base: Sequence[Run], head: Sequence[Run]) -> dict[Hop, Change]:
+def changed_hops(base: Paths, head: Paths) -> dict[Hop, Change]:
     """The hops behind a finding about these runs: those whose share of runs moved clearly."""
-    before, after = (_shares(map(_stops, runs), len(runs)) for runs in (base, head))
+    if not (base and head):
+        return {}
+    before, after = (_shares(_routes(paths)) for paths in (base, head))
     # About two standard errors of a difference in shares, at its widest.
-    enough = min((1 / len(base) + 1 / len(head)) ** 0.5, 1)
+    enough = min((1 / base.total() + 1 / head.total()) ** 0.5, 1)
     changes: dict[Hop, Change] = {}
     for hop in before.keys() | after.keys():
         low, high = sorted((before[hop], after[hop]))
@@ -72,46 +81,73 @@ def changed_hops(base: Sequence[Run], head: Sequence[Run]) -> dict[Hop, Change]:
     return changes
 
 
-def graph(base: Sequence[Run], head: Sequence[Run], changes: dict[Hop, Change]) -> Graph | None:
+def graph(base: Paths, head: Paths, changes: dict[Hop, Change]) -> Graph | None:
     """None if no run used a tool."""
-    paths = [[_stops(run) for run in runs] for runs in (base, head)]
-    uses = Counter(stop for side in paths for path in side for stop in path[1:-1])
+    uses: Counter[str] = Counter()
+    for path, runs in (base + head).items():
+        uses.update(dict.fromkeys(path, runs))
     if not uses:
         return None
-    involved = {stop for hop in changes for stop in hop}
-    drawn = {START, END, *sorted(uses, key=lambda stop: (stop not in involved, -uses[stop]))[:_MOST_NODES]}
-    paths = [[[stop if stop in drawn else OTHERS for stop in path] for path in side] for side in paths]
-    before, after = (_shares(side, len(side)) for side in paths)
-    row = {stop: number for number, stop in enumerate(_in_order([*paths[0], *paths[1]]))}
+    involved = {name for hop in changes for _, name in hop}
+    drawn = set(sorted(uses, key=lambda name: (name not in involved, -uses[name], name))[:_MOST_NODES])
+    sides = [_routes(paths, drawn) for paths in (base, head)]
+    before, after = map(_shares, sides)
+    row = {stop: number for number, stop in enumerate(_in_order(sides[0] + sides[1]))}
 
     hops = sorted(before.keys() | after.keys(), key=lambda hop: (-max(before[hop], after[hop]), hop))
-    kept = [hop for hop in hops if hop not in changes and max(before[hop], after[hop]) >= _RARE][:_MOST_KEPT]
-    edges = [
-        _edge(hop, row, changes.get(hop, "kept"), before[hop], after[hop])
-        for hop in (*kept, *(hop for hop in hops if hop in changes))
-    ]
+    # What one task lost, the others together may have gained.
+    moved = [h for h in hops if changes.get(h) == ("gained" if after[h] > before[h] else "lost")]
+    moved = sorted(moved, key=lambda hop: -abs(after[hop] - before[hop]))[:_MOST_EDGES]
+    kept = [hop for hop in hops if hop not in moved and max(before[hop], after[hop]) >= _RARE][:_MOST_EDGES]
+    edges = [_edge(hop, row, "kept", before[hop], after[hop]) for hop in kept]
+    edges += _labelled([_edge(hop, row, changes[hop], before[hop], after[hop]) for hop in moved])
 
     def change(stop: Stop) -> Change:
-        in_base, in_head = (any(stop in path for path in side) for side in paths)
-        return "kept" if in_base == in_head or stop not in involved else "lost" if in_base else "gained"
+        in_base, in_head = (any(stop in route for route in side) for side in sides)
+        return "kept" if in_base == in_head or stop[1] not in involved else "lost" if in_base else "gained"
 
     nodes = [Node(stop[1], stop[0], change(stop), _y(number)) for stop, number in row.items()]
     return Graph(nodes, edges, _y(len(row) - 1) + NODE_HEIGHT)
 
 
-def _shares(paths: Iterable[list[Stop]], runs: int) -> defaultdict[Hop, float]:
-    taken = Counter(hop for path in paths for hop in set(pairwise(path)))
-    return defaultdict(float, {hop: count / runs for hop, count in taken.items()})
+def _routes(paths: Paths, drawn: set[str] | None = None) -> Routes:
+    routes: Routes = Counter()
+    for path, runs in paths.items():
+        routes[
+            START, *(("step", name) if drawn is None or name in drawn else OTHERS for name in path), END
+        ] += runs
+    return routes
 
 
-def _in_order(paths: Sequence[list[Stop]]) -> list[Stop]:
+def _shares(routes: Routes) -> defaultdict[Hop, float]:
+    taken: Counter[Hop] = Counter()
+    for route, runs in routes.items():
+        taken.update(dict.fromkeys(pairwise(route), runs))
+    total = routes.total()
+    return defaultdict(float, {hop: runs / total for hop, runs in taken.items()})
+
+
+def _in_order(routes: Routes) -> list[Stop]:
     """By how far into a run each is first reached, on average."""
-    reached = defaultdict(list)
-    for path in paths:
-        distinct = dict.fromkeys(path)
+    reached: defaultdict[Stop, float] = defaultdict(float)
+    seen: Counter[Stop] = Counter()
+    for route, runs in routes.items():
+        distinct = dict.fromkeys(route)
         for number, stop in enumerate(distinct):
-            reached[stop].append(number / (len(distinct) - 1))
-    return sorted(reached, key=lambda stop: (sum(reached[stop]) / len(reached[stop]), stop))
+            reached[stop] += runs * number / (len(distinct) - 1)
+            seen[stop] += runs
+    return sorted(reached, key=lambda stop: (round(reached[stop] / seen[stop], 9), stop))
+
+
+def _labelled(edges: list[Edge]) -> list[Edge]:
+    """A label that would lie on an earlier one is left to the tooltip."""
+    placed: list[Edge] = []
+    for edge in edges:
+        x, y = edge.label_at or (0, 0)
+        taken = (other.label_at for other in placed if other.label_at and other.change == edge.change)
+        crowded = any(abs(x - other_x) < 80 and abs(y - other_y) < 14 for other_x, other_y in taken)
+        placed.append(replace(edge, label_at=None) if crowded else edge)
+    return placed
 
 
 def _y(row: int) -> float:
@@ -142,6 +178,6 @@ def _edge(hop: Hop, row: dict[Stop, int], change: Change, before: float, after: 
         width=round(1 + 2 * max(before, after), 1),
         path=path,
         arrow=arrow,
-        label_at=label_at,
+        label_at=None if change == "kept" else label_at,
         label_anchor="start" if side > 0 else "end",
     )

@@ -1,28 +1,29 @@
 """What the report's templates draw, worked out only when they ask for it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
+from agentdiff import numbers
 from agentdiff.model import Run
 from agentdiff.report import rows, wording
-from agentdiff.report.html import graph, grid
+from agentdiff.report.html.graph import Change, Graph, Hop, Sides, changed_hops, graph
+from agentdiff.report.html.grid import COLUMNS, GridRow, grid
 from agentdiff.report.html.pairs import SideBySide, side_by_side
-from agentdiff.report.html.strips import Dot, Strip, strip
+from agentdiff.report.html.strips import Dots, Strip, strip
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.view import View
 from agentdiff.terminal import one_line
-from agentdiff.trajectory import MOST_STEPS, options_for
+from agentdiff.trajectory import MOST_STEPS, options_for, path_of
 from agentdiff.verdicts import Finding
 from agentdiff.verdicts.layout import group_name
-from agentdiff.verdicts.metrics import metrics_of
+from agentdiff.verdicts.metrics import Metric, metrics_of
 from agentdiff.verdicts.report import ArgumentSummary, Distributions, Pair, TaskSummary
 
 _PATH_KINDS = ("tool", "order", "loop", "subagent", "skill")
 _MOST_CHARTS = 9
-_MOST_DOTS = 160_000
-"""In one page, at 14 bytes each. Charts past it are left out, and their figures remain in the tables."""
 
 
 @dataclass(frozen=True)
@@ -48,26 +49,34 @@ def render(view: View) -> str:
     return TEMPLATES.get_template("report.html").render(page=Page(view, Links()))
 
 
+def _seconds(milliseconds: float) -> str:
+    """An axis has round ticks in seconds, which are not round in minutes."""
+    return (
+        f"{numbers.count(milliseconds / 1000)} s" if milliseconds >= 1000 else numbers.duration(milliseconds)
+    )
+
+
 class Page:
-    """One rendering of a comparison."""
+    """A comparison, ready to draw. It keeps what is slow to work out, since the web view draws it again."""
 
     def __init__(self, view: View, links: Links) -> None:
         self.view, self.report, self.links = view, view.report, links
-        self._dots_left = _MOST_DOTS
+        self._charts: dict[int, list[Chart]] = {}
+        self._paths: dict[str, Sides] = {}
 
     @cached_property
-    def grid(self) -> list[grid.GridRow]:
-        return grid.grid(self.report)
+    def grid(self) -> list[GridRow]:
+        return grid(self.report)
 
     @cached_property
     def columns(self) -> dict[str, bool]:
         """Those of the grid, and whether each has a mark."""
         used = {column for row in self.grid for column in row.cells}
-        return {column: column in used for column in grid.COLUMNS.values()}
+        return {column: column in used for column in COLUMNS.values()}
 
     def tasks_with(self, kinds: Sequence[str] | None = None) -> list[TaskSummary]:
         """The tasks that have a finding of these kinds, or of any, worst first."""
-        names = self._tasks_with(kinds)
+        names = {task for finding in self._findings_with(kinds) for task in wording.tasks_of(finding)}
         return [row.task for row in self.grid if row.task.task in names]
 
     @property
@@ -88,35 +97,26 @@ class Page:
         return before, after
 
     def charts(self, scope: Distributions) -> list[Chart]:
-        sides = self.runs(scope)
-        metrics = {metric.name: metric for metric in metrics_of([*sides[0], *sides[1]])}
-        charts = []
-        for summary in rows.distinct_metrics(scope)[:_MOST_CHARTS]:
-            if summary.name not in metrics or (charts and self._dots_left < len(sides[0]) + len(sides[1])):
-                continue
-            show, value_of = rows.formatter(summary.unit), metrics[summary.name].value
-            base, head = (
-                [
-                    Dot(value, partial(self._describe, run, partial(show, value)))
-                    for run in runs
-                    if (value := value_of(run)) is not None and math.isfinite(value)
-                ]
-                for runs in sides
-            )
-            if base or head:
-                self._dots_left -= len(base) + len(head)
-                charts.append(Chart(rows.metric_row(self.report, scope, summary), strip(base, head, show)))
-        return charts
+        if id(scope) not in self._charts:
+            sides, charts = self.runs(scope), []
+            metrics = {metric.name: metric for metric in metrics_of([*sides[0], *sides[1]])}
+            for summary in [m for m in rows.distinct_metrics(scope) if m.name in metrics][:_MOST_CHARTS]:
+                base, head = (self._dots(runs, metrics[summary.name]) for runs in sides)
+                if base.values or head.values:
+                    drawn = strip(
+                        base, head, _seconds if summary.unit == "ms" else rows.formatter(summary.unit)
+                    )
+                    charts.append(Chart(rows.metric_row(self.report, scope, summary), drawn))
+            self._charts[id(scope)] = charts
+        return self._charts[id(scope)]
 
-    def graph(self, scope: Distributions) -> graph.Graph | None:
+    def graph(self, scope: Distributions) -> Graph | None:
         """Hops are marked only where a finding is about the path, so that noise is not coloured."""
-        rerouted = self._tasks_with(_PATH_KINDS)
-        tasks = [scope] if isinstance(scope, TaskSummary) else self.report.tasks
-        base, head = (
-            [run for task in tasks if task.task in rerouted for run in side.get(task.task, ())]
-            for side in self._groups
-        )
-        return graph.graph(*self.runs(scope), graph.changed_hops(base, head) if base and head else {})
+        names = {task.task for task in ([scope] if isinstance(scope, TaskSummary) else self.report.tasks)}
+        changes: dict[Hop, Change] = {}
+        for finding in self._findings_with(_PATH_KINDS):
+            changes |= changed_hops(*self._paths_in(names.intersection(wording.tasks_of(finding))))
+        return graph(*self._paths_in(names), changes)
 
     @property
     def changed_arguments(self) -> list[tuple[ArgumentSummary, Distributions, str, bool]]:
@@ -147,20 +147,36 @@ class Page:
         options = options_for(self.report, self.view.rules)
         return side_by_side(base[0], head[0], options, show_values=self.report.values_shown)
 
-    def _tasks_with(self, kinds: Sequence[str] | None) -> set[str]:
-        return {
-            task
+    def _findings_with(self, kinds: Sequence[str] | None) -> list[Finding]:
+        return [
+            finding
             for finding in self.report.findings
             if kinds is None or any(change.kind in kinds for change in (finding, *finding.effects))
-            for task in wording.tasks_of(finding)
-        }
+        ]
+
+    def _paths_in(self, tasks: set[str]) -> Sides:
+        sides: Sides = Counter(), Counter()
+        for task in tasks:
+            if task not in self._paths:
+                base, head = (Counter(map(path_of, groups.get(task, ()))) for groups in self._groups)
+                self._paths[task] = base, head
+            for total, own in zip(sides, self._paths[task], strict=True):
+                total.update(own)
+        return sides
 
     def _task_of(self, run: Run) -> str:
         name = group_name(run, self.report.matching.unpaired, self.report.matching.stratified_by)
         return self.view.task_labels.get(name, name)
 
-    def _describe(self, run: Run, value: Callable[[], str]) -> tuple[str, str | None]:
-        return f"{value()} · {one_line(self._task_of(run), 40)}", self.links.run(run)
+    def _dots(self, runs: Sequence[Run], metric: Metric) -> Dots:
+        values = list(map(metric.value, runs))
+        known = [at for at, value in enumerate(values) if value is not None and math.isfinite(value)]
+
+        def describe(index: int) -> tuple[str, str | None]:
+            run, value = runs[known[index]], rows.formatter(metric.unit)(values[known[index]])
+            return f"{value} · {one_line(self._task_of(run), 40)}", self.links.run(run)
+
+        return Dots([values[at] or 0 for at in known], describe)
 
     @cached_property
     def _groups(self) -> list[dict[str, list[Run]]]:

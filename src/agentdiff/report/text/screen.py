@@ -175,8 +175,7 @@ def _footer(layout: Layout, report: Report, shown: list[Part]) -> list[Text]:
     }
     hidden = {noun: total - sum(part.noun == noun for part in shown) for noun, total in totals.items()}
     more = ", ".join(numbers.plural(count, f"more {noun}") for noun, count in hidden.items() if count)
-    rest = f"{more} and each task" if more else "every tool, argument and task"
-    text = f"--all shows {rest}. ~ is within noise."
+    text = f"--all shows {more or 'everything, by task'}. {rows.LEGEND}"
     return Layout(layout.width, 1).paragraph(text, "" if hidden["finding"] else "dim")
 
 

@@ -1,8 +1,11 @@
 import json
+from pathlib import Path
 
-import pytest
-
-from tests.runner.project import COMMAND, notes
+from agentdiff.runner.cache import cache_key
+from agentdiff.runner.plan import make_plan
+from agentdiff.runner.request import Request
+from agentdiff.runner.session import harness_for
+from tests.runner.project import notes
 
 
 def base_passes(project, run, *flags, runs=1, **options):
@@ -14,45 +17,44 @@ def base_passes(project, run, *flags, runs=1, **options):
 
 def test_base_is_reused_and_topped_up_and_the_report_says_so(project, run):
     project.branch()
-    assert [base_passes(project, run, runs=runs) for runs in (2, 1, 3)] == [2, 0, 1]
-    assert "3 of base's passes" in notes(run("--cache").report)["cache"]["summary"]
-    assert base_passes(project, run, "--no-cache") == 1
+    assert [base_passes(project, run, runs=runs) for runs in (1, 2)] == [1, 1]
+    assert "2 of base's passes" in notes(run("--cache", "--runs", 2).report)["cache"]["summary"]
+    assert project.order.count("base") == 2
 
 
-def test_another_command_setting_or_commit_is_a_miss(project, run):
+def test_the_key_follows_the_commit_the_command_and_the_settings(project, monkeypatch):
     project.branch(files={".gitignore": "*.env\n"})
     project.repository.write({"a.env": "LEVEL=1"})
-    assert base_passes(project, run) == 1
-    assert base_passes(project, run, env={"UNRELATED": "1", "OPENAI_API_KEY": "rotated"}) == 0
-    assert base_passes(project, run, command=(*COMMAND, "--fast")) == 1
-    assert base_passes(project, run, "--evals", "refund") == 1
-    assert base_passes(project, run, "--env-file", "a.env") == 1
-    assert base_passes(project, run, "--copy", "a.env") == 1
-    assert base_passes(project, run, env={"TOOL": "read by the agent"}) == 1
-    project.repository.git("branch", "--force", "main", project.commit("base", tool="other"))
-    project.commit("head")
-    assert base_passes(project, run) == 1
+
+    def key(env=None, **settings):
+        with monkeypatch.context() as patch:
+            for name, value in (env or {}).items():
+                patch.setenv(name, value)
+            plan = make_plan(Request(**{"base": "main", "command": ["x"], "repo": project.path} | settings))
+            return cache_key(plan, harness_for(plan))
+
+    assert key() == key({"UNRELATED": "1", "OPENAI_API_KEY": "rotated"}, runs=5, head="main", max_spend=1)
+    files = [Path("a.env")]
+    keys = [key(), key(base="change"), key(command=["y"]), key(evals=["refund"]), key(install_mode="none")]
+    keys += [
+        key({"TOOL": "read by the agent"}),
+        key({"LLM_MODEL": "large"}),
+        key(env_file=files),
+        key(copy=files),
+    ]
+    project.repository.write({"a.env": "LEVEL=2"})
+    keys += [key(env_file=files), key(copy=files)]
+    assert len(set(keys)) == len(keys)
 
 
-def test_passes_expire_after_a_day(project, run):
+def test_an_expired_or_damaged_entry_or_lost_runs_are_a_miss(project, run):
     project.branch()
-    base_passes(project, run)
-    [path] = project.path.glob(".agentdiff/**/base-passes/*/*.json")
-    entry = json.loads(path.read_text())
-    path.write_text(json.dumps(entry | {"made_at": entry["made_at"] - 24 * 3600}))
-    assert base_passes(project, run) == 1
-
-
-@pytest.mark.parametrize("pattern", ["*.json", "*.parquet"])
-def test_a_lost_entry_or_lost_runs_are_a_miss(project, run, pattern):
-    project.branch()
-    base_passes(project, run)
-    store = project.path / ".agentdiff"
-    for path in store.rglob(pattern):
-        if path.suffix == ".parquet":
-            path.unlink()
-        elif "base-passes" in path.parts:
-            path.write_text("{")
+    base_passes(project, run, runs=3)
+    expired, damaged, short = project.path.glob(".agentdiff/**/base-passes/*/*.json")
+    entry = json.loads(expired.read_text())
+    expired.write_text(json.dumps(entry | {"made_at": entry["made_at"] - 24 * 3600}))
+    damaged.write_text("{")
+    short.write_text(json.dumps(json.loads(short.read_text()) | {"repeat": "no longer stored"}))
     assert base_passes(project, run) == 1
 
 

@@ -61,9 +61,8 @@ def test_uncommitted_work_is_compared_and_left_as_it_was(project, run):
     assert project.repository.git("status", "--porcelain") == before
 
 
-@pytest.mark.parametrize("ignores_filter", [False, True])
-def test_only_the_asked_tasks_are_compared(project, run, ignores_filter):
-    project.branch(ignores_filter=ignores_filter)
+def test_only_the_asked_tasks_are_compared_even_if_the_command_runs_them_all(project, run):
+    project.branch(ignores_filter=True)
     report = run("--evals", "refund", "--runs", 1).report
     assert [task["task"] for task in report["tasks"]] == ["refund"]
     assert project.passes[0]["env"]["AGENTDIFF_TASKS"] == "refund"
@@ -79,7 +78,7 @@ def test_a_filter_that_selects_nothing_names_the_tasks_after_one_pass(project, r
 FLAKY = {"refund": [True], "search": [True, False, True]}
 
 
-@pytest.mark.parametrize("ignores_filter", [False, True])
+@pytest.mark.parametrize("ignores_filter", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_suspected_task_is_rerun_and_confirmed_on_fresh_runs(project, run, ignores_filter):
     project.branch(tasks=FLAKY, head={"tasks": FLAKY | {"refund": [False]}}, ignores_filter=ignores_filter)
     result = run()

@@ -25,10 +25,12 @@ def test_an_estimate_makes_one_pass_and_then_uses_the_stored_runs(project, estim
 
 
 def test_passes_of_a_few_tasks_do_not_lower_the_estimate(project, estimate, cli):
-    project.branch(cost=0.25)
+    project.branch(cost=0.25, code="time.sleep(0.1)")
     cli("exec", *COMMAND, cwd=project.path, env=project.env)
     cli("exec", "--runs", 3, *COMMAND, cwd=project.path, env=project.env | {"AGENTDIFF_TASKS": "refund"})
-    assert json.loads(estimate("--format", "json").stdout)["one_pass"]["cost_usd"] == 0.5
+    one_pass = json.loads(estimate("--format", "json").stdout)["one_pass"]
+    assert one_pass["cost_usd"] == 0.5
+    assert one_pass["duration_ms"] > 100, "the time before the first span counts"
 
 
 def test_a_projection_over_the_limit_exits_4(project, estimate):

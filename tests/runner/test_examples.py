@@ -11,8 +11,9 @@ import pytest
 from tests.support.places import ROOT, program
 
 
-@pytest.mark.parametrize("runs", [3, pytest.param(10, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("example", ["python", "node"])
+@pytest.mark.parametrize(
+    ("example", "runs"), [("python", 3), ("node", 10), pytest.param("python", 10, marks=pytest.mark.slow)]
+)
 def test_removing_the_subagent_shows_as_all_runs_to_none_with_tokens_and_time(tmp_path, example, runs):
     [commands] = re.findall(
         r"```sh\n(.*?)```", (ROOT / "examples" / example / "README.md").read_text(), re.DOTALL

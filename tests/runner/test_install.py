@@ -154,6 +154,21 @@ assert "generated" not in os.listdir() or "sk-secret" not in open("generated").r
     assert ["generated" in entry["files"] for entry in project.passes] == [False, False, True, True]
 
 
+def test_a_pytest_that_is_not_in_the_lock_file_still_runs_on_the_refs_packages(project, run):
+    program("uv")
+    test = "import runpy, pytest\ndef test_agent():\n    with pytest.raises(SystemExit): runpy.run_path('agent.py')"
+
+    def lock(version):
+        project.repository.write(
+            {"requirements.txt": f"./{wheel(project.path, version)}", "test_it.py": test}
+        )
+
+    commit_both(project, lock, "import sdk; assert sdk.VERSION == PLAN['version']")
+    result = run("--runs", 1, command=("--", "pytest"), env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    assert "pytest is not in the lock file" in result.stderr
+    assert result.report["base"]["runs"] == result.report["head"]["runs"] == 2
+
+
 def test_a_failed_install_shows_its_log_before_anything_is_spent(project, run):
     program("uv")
     project.branch(head={"files": {"requirements.txt": "./missing-1.0-py3-none-any.whl"}})

@@ -26,6 +26,12 @@ def start(project):
     )
 
 
+def test_a_run_that_the_timeout_cut_off_is_not_evidence(project, run):
+    flushes = "if number == 1: signal.signal(signal.SIGINT, lambda *_: export('search', 'half done', False))"
+    project.branch(head={"code": f"{flushes}; signal.pause(); sys.exit(1)"})
+    assert run("--runs", 2, "--timeout", 2).report["head"]["runs"] == 2
+
+
 def test_a_timeout_kills_everything_that_the_pass_started(project, run):
     project.branch(head=HANGS_IN_SECOND_PASS)
     result = run("--runs", 2, "--timeout", 3)
@@ -34,7 +40,7 @@ def test_a_timeout_kills_everything_that_the_pass_started(project, run):
     eventually(lambda: has_ended(project.hanging_process()))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_an_interruption_cleans_up_and_keeps_the_finished_runs(project, cli, number):
     project.branch(head=HANGS_IN_SECOND_PASS)
     process = start(project)

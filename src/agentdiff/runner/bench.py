@@ -74,6 +74,7 @@ class Bench:
         env = invocation.environment(this)
         stdout, stderr = (self._area / f"{this.repeat}.{stream}.log" for stream in ("stdout", "stderr"))
         timeout, started = self._plan.request.timeout, time.monotonic()
+        signalled_ns = time.time_ns() + timeout * 1e9
         status, fault, outcome = None, None, Outcome()
         try:
             command = checkout.command(invocation.command)
@@ -89,8 +90,8 @@ class Bench:
             fault = (
                 Fault("timeout", f"timed out after {duration(timeout * 1000)}") if status is None else None
             )
-        except Interrupted:
-            pass
+        except Interrupted as interrupted:
+            signalled_ns = interrupted.at_ns
         seconds = time.monotonic() - started
 
         exported = self._runs_of(this)
@@ -108,7 +109,7 @@ class Bench:
             side=side,
             repeat=this.repeat,
             tasks=tasks,
-            runs=[run for run in wanted if not (cut_short and _was_cut_off(run))],
+            runs=[run for run in wanted if not (cut_short and _was_cut_off(run, signalled_ns))],
             exported=exported,
             seconds=seconds,
             exit_status=status,
@@ -159,6 +160,7 @@ def open_bench(plan: Plan, harness: Harness, reader: Reader, stop: threading.Eve
         yield Bench(plan, harness, reader, area=area, endpoint=endpoint, stop=stop)
 
 
-def _was_cut_off(run: Run) -> bool:
+def _was_cut_off(run: Run, signalled_ns: float) -> bool:
     """Whether the end of the process ended this run. As evidence it would only repeat that the pass broke."""
-    return bool(run.incomplete) or (run.passed is None and run.error is not None)
+    outlasted = (run.start_ns or 0) + (run.duration_ms or 0) * 1e6 > signalled_ns
+    return outlasted or bool(run.incomplete) or (run.passed is None and run.error is not None)

@@ -35,7 +35,7 @@ class _Entry(msgspec.Struct):
 class BaseCache:
     def __init__(self, plan: Plan, harness: Harness, reader: Reader) -> None:
         self._plan, self._reader = plan, reader
-        self._folder = reader.store.cache_dir / "base-passes" / _key(plan, harness)
+        self._folder = reader.store.cache_dir / "base-passes" / cache_key(plan, harness)
 
     def passes(self) -> list[PassResult]:
         """The newest --runs passes that are fresh, and still whole in the store."""
@@ -69,7 +69,7 @@ class BaseCache:
                 (self._folder / f"{result.repeat}.json").write_bytes(msgspec.json.encode(entry))
 
 
-def _key(plan: Plan, harness: Harness) -> str:
+def cache_key(plan: Plan, harness: Harness) -> str:
     request = plan.request
     from_files = read_env_files(request.repo / path for path in request.env_file)
     settings = (

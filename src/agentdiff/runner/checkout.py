@@ -20,6 +20,7 @@ from agentdiff.runner.install import (
 from agentdiff.runner.plan import Plan, Side
 from agentdiff.runner.python_path import PythonPath
 from agentdiff.runner.worktree import Worktree
+from agentdiff.terminal import say
 
 
 class Checkout:
@@ -41,7 +42,9 @@ class Checkout:
         tools = [str(parent / "node_modules/.bin") for parent in upwards(self.app_dir, self.root)]
         path = [self._moved(entry) for entry in env.get("PATH", os.defpath).split(os.pathsep)]
         env["PATH"] = os.pathsep.join([*filter(os.path.isdir, tools), *path])
-        env["PYTHONPATH"] = python_path.for_checkout(self.root, env.get("PYTHONPATH", ""))
+        env["PYTHONPATH"] = python_path.for_checkout(
+            self.root, env.get("PYTHONPATH", ""), borrow_packages=self._lend_pytest()
+        )
         env["PWD"] = str(self.app_dir)
         self.env = activated(env, self.venv) if self.venv else env
         self.python = users_python(self.env)
@@ -57,6 +60,17 @@ class Checkout:
         if os.sep in program and not self._belongs(self._plan.app_dir / program):
             program = str(self._plan.repository / self._plan.app_dir / program)
         return [program, *arguments]
+
+    def _lend_pytest(self) -> bool:
+        """Stand in for a pytest that the lock file lacks: the user's would ignore the ref's packages."""
+        if self.venv is None or "pytest" not in " ".join(self._plan.request.command):
+            return False
+        if (script := self.venv / "bin/pytest").exists():
+            return False
+        script.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m pytest "$@"\n')
+        script.chmod(0o755)
+        say("pytest is not in the lock file, so it and whatever else is missing come from your environment.")
+        return True
 
     def _moved(self, text: str) -> str:
         def move(found: re.Match[str]) -> str:

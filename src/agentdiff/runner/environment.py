@@ -2,8 +2,8 @@
 
 import os
 import secrets
-import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -14,6 +14,7 @@ NO_SPANS_HINT = (
     "and to flush its tracer provider before it exits."
 )
 
+_REPEAT_TIME = "%Y%m%dT%H%M%S.%f"
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
 
 _MESSAGE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -42,7 +43,16 @@ _DEFAULTS = {
 
 def new_repeat() -> str:
     """A name for one process that no other invocation or machine gives out. Names sort by time."""
-    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+    return f"{datetime.now(UTC):{_REPEAT_TIME}}-{secrets.token_hex(4)}"
+
+
+def repeat_start_ns(repeat: str) -> int | None:
+    """When the process began, if `new_repeat` named it."""
+    try:
+        started = datetime.strptime(repeat.partition("-")[0], _REPEAT_TIME)
+    except ValueError:
+        return None
+    return int(started.replace(tzinfo=UTC).timestamp() * 1e9)
 
 
 def resource_attributes(env: Mapping[str, str]) -> dict[str, str]:

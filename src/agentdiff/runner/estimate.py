@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from statistics import fmean
+from statistics import fmean, median
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from agentdiff.model import Run
 from agentdiff.numbers import count, dollars, duration, plural
 from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.comparison import NothingToCompare
+from agentdiff.runner.environment import repeat_start_ns
 from agentdiff.runner.harness import Harness
 from agentdiff.runner.plan import Plan, make_plan
 from agentdiff.runner.request import Request
@@ -77,7 +78,9 @@ def describe_estimate(estimate: Estimate) -> str:
 def _from_store(plan: Plan, reader: Reader) -> tuple[str, Amount] | None:
     for side in reversed(plan.sides):
         if runs := [run for run in reader.runs(side.ref) if is_selected(run.task, plan.tasks)]:
-            return f"{plural(len(runs), 'stored run')} of {side.name}", _typical_pass(runs)
+            return f"{plural(len(runs), 'stored run')} of {side.name}", _typical_pass(
+                runs, _wall_time_ms(runs)
+            )
     return None
 
 
@@ -94,7 +97,7 @@ def _from_one_pass(plan: Plan, harness: Harness, reader: Reader) -> tuple[str, A
     return "one pass of head", _typical_pass(result.exported, duration_ms=result.seconds * 1000)
 
 
-def _typical_pass(runs: Sequence[Run], duration_ms: float | None = None) -> Amount:
+def _typical_pass(runs: Sequence[Run], duration_ms: float | None) -> Amount:
     """Task by task, because the stored passes that confirmed a change ran only some of the tasks."""
     by_task = defaultdict(list)
     for run in runs:
@@ -114,6 +117,23 @@ def _typical_pass(runs: Sequence[Run], duration_ms: float | None = None) -> Amou
         cost_usd=total(lambda run: run.cost_usd),
         duration_ms=duration_ms or total(lambda run: run.duration_ms),
     )
+
+
+def _wall_time_ms(runs: Sequence[Run]) -> float | None:
+    """From the start of a whole pass to the end of its last run, which counts start-up and overlap."""
+    by_repeat = defaultdict(list)
+    for run in runs:
+        by_repeat[run.repeat or ""].append(run)
+    tasks, times = {run.task for run in runs}, []
+    for repeat, own in by_repeat.items():
+        started = repeat_start_ns(repeat)
+        if (
+            started
+            and {run.task for run in own} == tasks
+            and all((run.start_ns or 0) >= started for run in own)
+        ):
+            times.append(max(((run.start_ns or 0) - started) / 1e6 + (run.duration_ms or 0) for run in own))
+    return median(times) if times else None
 
 
 def _tokens(run: Run) -> int | None:

@@ -18,6 +18,9 @@ _TAIL_BYTES = 8192
 class Interrupted(Exception):
     """The user asked to stop."""
 
+    def __init__(self) -> None:
+        self.at_ns = time.time_ns()
+
 
 class CannotStart(AgentdiffError):
     def __init__(self, command: Sequence[str], error: OSError) -> None:

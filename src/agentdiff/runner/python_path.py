@@ -39,12 +39,13 @@ class PythonPath:
             for root in dict.fromkeys([*entries, *self._installed_roots(search_path, app_dir)])
             if self._is_source(root)
         ]
+        self._users_packages = [entry for entry in search_path if entry.endswith("-packages")]
         self._fallback = area / "fallback"
         self._fallback.mkdir()
         for name, target in _agentdiff_and_dependencies().items():
             (self._fallback / name).symlink_to(target)
 
-    def for_checkout(self, checkout: Path, inherited: str) -> str:
+    def for_checkout(self, checkout: Path, inherited: str, *, borrow_packages: bool) -> str:
         """The value of PYTHONPATH. The roots are on it for launchers that bring their own sitecustomize."""
         startup = checkout.with_name(f"{checkout.name}.startup")
         startup.mkdir()
@@ -54,7 +55,7 @@ class PythonPath:
             "ignored": self._ignored,
             "area": self._area,
             "checkout": checkout,
-            "fallback": self._fallback,
+            "fallback": [self._fallback, *(self._users_packages if borrow_packages else [])],
         }
         (startup / "places.json").write_text(json.dumps(places, default=str))
         roots = [str(checkout / root) for root in self._roots]

@@ -77,7 +77,7 @@ class Session:
         try:
             for side, count in wanted.items():
                 if count and not self.bench.is_ready(side):
-                    say(f"Checking out and installing {side.name} ({side.label or side.commit[:12]})")
+                    say(f"Checking out and installing {side.name} ({side.label or side.ref[:12]})")
                     self.bench.set_up(side, copies=min(count, math.ceil(self._lanes / 2)))
             self._run_all(order, tasks)
         except (Interrupted, GitError):
@@ -148,6 +148,8 @@ class Session:
                     say("\n".join(f"  {line}" for line in tail(log).splitlines()))
                 if not logs:
                     say("It printed nothing.")
+                if self._plan.tasks and not result.exported:
+                    say(f"Check that --evals names a task that it has: {some(self._plan.tasks)}")
                 if result.fault.kind == "no_spans":
                     say(NO_SPANS_HINT)
 

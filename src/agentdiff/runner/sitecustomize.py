@@ -60,6 +60,6 @@ def _run_shadowed_sitecustomize() -> None:
 
 sys.path[:] = [str(_in_checkout(entry) or entry) for entry in sys.path]
 sys.meta_path[:] = [_Redirected(hook) if "editable" in hook.__module__ else hook for hook in sys.meta_path]
-sys.path.append(_PLACES["fallback"])
+sys.path.extend(_PLACES["fallback"])
 _run_shadowed_sitecustomize()
 _excepthook, sys.excepthook = sys.excepthook, _announce

@@ -21,6 +21,8 @@ DOCUMENT_BYTES = 1024 * MIB
 
 CONNECTIONS = 512
 """Open connections on each port."""
+CALLS_PER_CONNECTION = 8
+"""Further gRPC calls wait in the client."""
 HEADER_SECONDS = 10.0
 """For a handshake, and for a new HTTP connection to send its first headers."""
 BODY_SECONDS = 30.0

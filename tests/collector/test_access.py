@@ -6,7 +6,9 @@ import pytest
 from agentdiff_collector.access import Access, read_tokens
 from agentdiff_collector.errors import CollectorError
 from agentdiff_collector.server import running_collector
+from tests.collector.otlp import json_request, json_span
 from tests.support.collector import call, post, request, serialized, span, stored
+from tests.support.places import program
 
 BODY = serialized(span())
 
@@ -88,3 +90,23 @@ def test_a_token_file_has_one_on_each_line_and_may_not_be_empty(tmp_path):
     path.write_text("\n")
     with pytest.raises(CollectorError, match="holds no token"):
         read_tokens(None, path)
+
+
+@pytest.mark.slow
+def test_a_real_browser_is_refused(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    attempts = """async ([url, body]) => {
+        const json = {method: "POST", body, headers: {"Content-Type": "application/json"}};
+        await fetch(`${url}/v1/traces`, {...json, mode: "no-cors"}).catch(() => {});
+        const tried = [fetch(`${url}/v1/traces`, json), fetch(`${url}/metrics`)];
+        return (await Promise.allSettled(tried)).map((each) => each.status);
+    }"""
+    with running_collector(str(tmp_path)) as collector, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        # To a browser, localhost and 127.0.0.1 are different sites.
+        page.goto(f"http://localhost:{collector.http_port}/healthz")
+        body = json_request(json_span()).decode()
+        assert page.evaluate(attempts, [collector.http_endpoint, body]) == ["rejected", "rejected"]
+        assert b'code="PERMISSION_DENIED"' in request(collector, "GET", "/metrics").body
+    assert stored(tmp_path) == []

@@ -122,28 +122,23 @@ def _signal_of(record: memoryview) -> Signal:
     return Signal.METRICS if first.isascii() and first.decode().isprintable() else Signal.TRACES
 
 
-def _parse(shape: type[M], content: memoryview) -> M:
-    if len(content) > _SURELY_SMALL:
-        check_record_size(len(content))
-        wire.check_size_in_memory(content, shape.DESCRIPTOR)
-    try:
-        return shape.FromString(content)  # type: ignore[arg-type]
-    except DecodeError:
-        raise InvalidInput(
-            "protobuf cannot parse it: it is damaged, nested too deeply, or has text that is not UTF-8"
-        ) from None
-
-
 class _Reader:
     """Converts one record, and counts its values."""
 
-    __slots__ = ("values",)
+    __slots__ = ("_converted", "_counted")
 
     def __init__(self) -> None:
-        self.values = 0
+        self._counted = self._converted = 0
+
+    @property
+    def values(self) -> int:
+        return max(self._counted, self._converted)
 
     def origin(self, resource: memoryview, resource_url: str, scope: memoryview, scope_url: str) -> Origin:
-        parsed_resource, parsed_scope = _parse(Resource, resource), _parse(InstrumentationScope, scope)
+        parsed_resource, parsed_scope = (
+            self._parse(Resource, resource),
+            self._parse(InstrumentationScope, scope),
+        )
         return Origin(
             resource=self._attributes(parsed_resource.attributes),
             resource_schema_url=resource_url,
@@ -156,9 +151,9 @@ class _Reader:
         )
 
     def span(self, content: memoryview, origin: Origin) -> Span:
-        span = _parse(trace_pb2.Span, content)
+        span = self._parse(trace_pb2.Span, content)
         status, events, links = span.status, span.events, span.links
-        self.values += len(events) + len(links)
+        self._converted += len(events) + len(links)
         return Span(
             origin=origin,
             trace_id=required_id(span.trace_id, 16, "trace id"),
@@ -181,7 +176,7 @@ class _Reader:
         )
 
     def log(self, content: memoryview, origin: Origin) -> Log:
-        log = _parse(logs_pb2.LogRecord, content)
+        log = self._parse(logs_pb2.LogRecord, content)
         return Log(
             origin=origin,
             trace_id=optional_id(log.trace_id, 16),
@@ -196,6 +191,19 @@ class _Reader:
             flags=log.flags,
             dropped_attributes=log.dropped_attributes_count,
         )
+
+    def _parse(self, shape: type[M], content: memoryview) -> M:
+        if len(content) > _SURELY_SMALL:
+            check_record_size(len(content))
+            self._counted += wire.count_values(content, shape.DESCRIPTOR)
+            if self._counted > limits.VALUES:
+                raise too_many_values()
+        try:
+            return shape.FromString(content)  # type: ignore[arg-type]
+        except DecodeError:
+            raise InvalidInput(
+                "protobuf cannot parse it: it is damaged, nested too deeply, or has text that is not UTF-8"
+            ) from None
 
     def _event(self, event: trace_pb2.Span.Event) -> Event:
         return Event(
@@ -216,7 +224,7 @@ class _Reader:
         )
 
     def _attributes(self, pairs: Any, depth: int = 0) -> Attributes:
-        self.values += len(pairs)
+        self._converted += len(pairs)
         # Most values are text or counts, and asking for those is faster than asking which kind is set.
         return {
             pair.key: (value := pair.value).string_value or value.int_value or self._value(value, depth)
@@ -232,5 +240,5 @@ class _Reader:
         if kind == "kvlist_value":
             return self._attributes(value.kvlist_value.values, depth + 1)
         items = value.array_value.values
-        self.values += len(items)
+        self._converted += len(items)
         return [self._value(item, depth + 1) for item in items]

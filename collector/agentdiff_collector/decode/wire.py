@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode.items import too_deep, too_many_values
+from agentdiff_collector.decode.items import too_deep
 from agentdiff_collector.errors import InvalidInput
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
@@ -36,25 +36,25 @@ def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
         yield tag >> 3, kind, data[start:position]
 
 
-def check_size_in_memory(data: memoryview, descriptor: Any) -> None:
-    """Refuse a message that holds more values than the limit, before the parser allocates them."""
-    left = limits.VALUES
+def count_values(data: memoryview, descriptor: Any) -> int:
+    """How many values a message holds, without allocating them. Counting stops just past the limit."""
+    count = 0
 
     def walk(message: memoryview, shape: Any, depth: int) -> None:
-        nonlocal left
-        if depth > _DEEPEST_MESSAGE:
-            raise too_deep()
+        nonlocal count
         known = shape.fields_by_number
         holds_one_value = shape.name in ("KeyValue", "AnyValue")
         for index, (number, kind, content) in enumerate(fields(message)):
-            if index > 1 or not holds_one_value:
-                left -= 1
-                if left < 0:
-                    raise too_many_values()
+            count += index > 1 or not holds_one_value
+            if count > limits.VALUES:
+                return
             if kind == LENGTH and content and number in known and known[number].message_type:
+                if depth == _DEEPEST_MESSAGE:
+                    raise too_deep()
                 walk(content, known[number].message_type, depth + 1)
 
     walk(data, descriptor, 0)
+    return count
 
 
 def _varint(data: memoryview, position: int) -> tuple[int, int]:

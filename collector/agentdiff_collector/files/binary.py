@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from itertools import count
+from typing import BinaryIO
 
 from agentdiff_collector import limits
 from agentdiff_collector.decode import Item, json_items, protobuf_items
@@ -14,7 +15,7 @@ _RESOURCE_TAG = b"\n"
 _LONGEST_LENGTH = 5
 
 
-def framed_parts(stream: io.BufferedReader) -> Iterator[Part]:
+def framed_parts(stream: BinaryIO) -> Iterator[Part]:
     """Each message follows its length. It is protobuf or JSON, and may be compressed alone."""
     for number in count(1):
         if not (prefix := stream.read(4)):
@@ -27,7 +28,7 @@ def framed_parts(stream: io.BufferedReader) -> Iterator[Part]:
         yield Part(f"message {number}", _message_items(message))
 
 
-def unframed_parts(stream: io.BufferedReader) -> Iterator[Part]:
+def unframed_parts(stream: BinaryIO) -> Iterator[Part]:
     """Requests back to back parse as one, whose resources can be read one at a time."""
     position = 0
     while head := stream.read(1):
@@ -56,7 +57,7 @@ def _message_items(message: bytes) -> Iterator[Item]:
     yield from json_items(message) if message.startswith(b"{") else protobuf_items(message)
 
 
-def _exactly(stream: io.BufferedReader, size: int) -> bytes:
+def _exactly(stream: BinaryIO, size: int) -> bytes:
     if size > limits.DOCUMENT_BYTES:
         raise too_large()
     if len(data := stream.read(size)) < size:

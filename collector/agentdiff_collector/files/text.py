@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 from agentdiff_collector import limits
 from agentdiff_collector.decode import json_items
@@ -24,9 +24,9 @@ _MOST_STRAYS = 1000
 _NOT_TRACES = "this is neither OTLP JSON, with resourceSpans or resourceLogs, nor console exporter output"
 
 
-def text_parts(stream: io.BufferedReader, head: bytes) -> Iterator[Part]:
+def text_parts(stream: BinaryIO, head: bytes) -> Iterator[Part]:
     """A program's own output may lie between the console exporter's. In any other file it is an error."""
-    text = io.TextIOWrapper(stream, encoding=json.detect_encoding(head), errors="replace")
+    text = io.TextIOWrapper(stream, encoding=json.detect_encoding(head), errors="surrogateescape")
     strays: list[Part] = []
     from_console = from_otlp = False
     for line, source, value in _Documents(text):
@@ -41,9 +41,8 @@ def text_parts(stream: io.BufferedReader, head: bytes) -> Iterator[Part]:
             keys = document.keys() if isinstance(document, dict) else {None}
             if keys & _REQUEST_KEYS:
                 from_otlp = True
-                yield Part(
-                    where, json_items((source if document is value else json.dumps(document)).encode())
-                )
+                request = source if document is value else json.dumps(document)
+                yield Part(where, json_items(request.encode(errors="surrogateescape")))
             elif is_console_record(document):
                 from_console = True
                 yield Part(where, console_items(document, len(source) if document is value else 0))
@@ -123,6 +122,8 @@ class _Documents:
                     raise too_large()
         except InvalidInput as error:
             self._cut_short = error
+        except UnicodeError:
+            self._cut_short = InvalidInput(f"it begins as {self._text.encoding} text, but does not go on so")
         if size:
             self._buffer, self._position = "".join(pieces), 0
         return size > 0

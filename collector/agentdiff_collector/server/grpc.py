@@ -34,7 +34,6 @@ class GrpcServer:
         self._read_turns = threading.Semaphore(_CONCURRENT_READS)
         self._reading: dict[grpc.ServicerContext, float] = {}
         self._stopped = threading.Event()
-        self._threads = ThreadPoolExecutor(_THREADS, "agentdiff-grpc")
         # On the wire, a unary call is a stream of one message. As a stream it is read when we choose: after
         # the token is checked, and when there is room.
         handlers = [
@@ -43,7 +42,9 @@ class GrpcServer:
             )
             for signal, service in _SERVICES.items()
         ]
-        self._server = grpc.server(self._threads, handlers, options=_options())
+        self._server = grpc.server(
+            ThreadPoolExecutor(_THREADS, "agentdiff-grpc"), handlers, options=_options()
+        )
         self.port = self._bind(port)
 
     def start(self) -> None:
@@ -124,7 +125,7 @@ def _options() -> list[tuple[str, int]]:
         # By default gRPC shares a port that is in use, and the other process would get half of the spans.
         ("grpc.so_reuseport", 0),
         ("grpc.max_allowed_incoming_connections", limits.CONNECTIONS),
-        ("grpc.max_concurrent_streams", 64),
+        ("grpc.max_concurrent_streams", limits.CALLS_PER_CONNECTION),
         ("grpc.server_handshake_timeout_ms", int(limits.HEADER_SECONDS * 1000)),
         ("grpc.max_connection_idle_ms", int(limits.IDLE_SECONDS * 1000)),
         # Otherwise the flow-control window grows, and messages that we have not asked for fill the memory.

@@ -12,7 +12,7 @@ from agentdiff_collector.records import Record
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.server.answers import Receipt
 from agentdiff_collector.server.budget import Budget
-from agentdiff_collector.server.monitor import log
+from agentdiff_collector.server.logs import log
 from agentdiff_collector.store import Writer
 from agentdiff_collector.tagging import add_header_tags
 

@@ -1,4 +1,4 @@
-"""What an operator sees: Prometheus metrics, and log events whose fields travel in `record.fields`."""
+"""What an operator sees: Prometheus metrics, and a line in the log for whatever went wrong."""
 
 import logging
 import time
@@ -8,14 +8,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from agentdiff_collector.decode import Signal
 from agentdiff_collector.server.answers import Failure, Receipt
-
-LOGGER = logging.getLogger("agentdiff.collector")
+from agentdiff_collector.server.logs import log
 
 _QUIET_SECONDS = 1.0
-
-
-def log(level: int, event: str, error: BaseException | None = None, **fields: object) -> None:
-    LOGGER.log(level, event, exc_info=error, extra={"fields": fields})
 
 
 class Monitor:

@@ -54,8 +54,7 @@ def serve(
     from agentdiff.config.redaction import read_redaction
     from agentdiff_collector.access import Access, is_loopback, read_tokens
     from agentdiff_collector.server import announced, running_collector
-    from agentdiff_collector.server.logs import log_to_stderr
-    from agentdiff_collector.server.monitor import log
+    from agentdiff_collector.server.logs import log, logging_to_stderr
 
     access = Access(
         host=host,
@@ -65,8 +64,7 @@ def serve(
         tls_key=tls_key,
     )
     location, redaction = store_location(store), read_redaction(redact)
-    log_to_stderr(as_json=log_format == "json")
-    with ExitStack() as stack:
+    with logging_to_stderr(as_json=log_format == "json"), ExitStack() as stack:
         stop = _stop_on_signal(stack)
         endpoints = stack.enter_context(
             running_collector(
@@ -92,7 +90,8 @@ def serve(
         while not stop.wait(0.2):
             pass
         log(logging.INFO, "draining")
-    log(logging.INFO, "stopped")
+        stack.close()
+        log(logging.INFO, "stopped")
 
 
 def _say_how_to_send(endpoint: str) -> None:

@@ -112,6 +112,7 @@ def test_damaged_files_are_refused_or_can_be_stored(rounds, tmp_path):
         framed(PROTOBUF),
         framed(pa.compress(message, "zstd", asbytes=True) for message in JSON),
         console.encode(),
+        JSON[0].decode().encode("utf-16"),
     ]
     for _ in range(rounds):
         odd = json.dumps(with_an_odd_value(json.loads(json.dumps(printed)), chance)).encode()

@@ -61,9 +61,10 @@ def test_a_large_resource_counts_once_for_each_record_that_will_hold_it(decoded)
 def test_a_span_of_countless_empty_attributes_is_not_parsed(monkeypatch):
     monkeypatch.setattr(limits, "VALUES", 1000)
     request = protobuf_request(PROTOBUF_IDS + field(9, b"") * limits.MIB, PROTOBUF_IDS)
-    records, rejected, message = gather(protobuf_items(request, Signal.TRACES))
-    assert (len(records), rejected) == (1, 1)
-    assert "over 1,000" in message
+    countless, plain = protobuf_items(request, Signal.TRACES)
+    assert (countless.record, countless.values, plain.problem) == (None, 1001, "")
+    with pytest.raises(TooLarge, match="over 1,000"):
+        gather([countless, plain])
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def console_output(between=""):
         tracers.add_span_processor(SimpleSpanProcessor(exporter))
     for exporter in (logs, ConsoleLogRecordExporter(out=out)):
         loggers.add_log_record_processor(SimpleLogRecordProcessor(exporter))
-    tracer = tracers.get_tracer("")
+    tracer = tracers.get_tracer("test")
     with tracer.start_as_current_span("invoke_agent clerk") as agent:
         out.write(between)
         with tracer.start_as_current_span(

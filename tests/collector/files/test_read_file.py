@@ -165,6 +165,12 @@ def test_a_compressed_stream_that_is_cut_short_gives_what_came_before(read, comp
     assert "cut short" in error
 
 
+def test_a_span_in_a_legacy_encoding_is_rejected_and_not_misread(read):
+    reading = Reading()
+    assert read(LINES.decode().encode("cp1252", "replace"), reading) == (RECORDS[1:], None)
+    assert reading.first_rejection == "line 1: it has text that is not UTF-8"
+
+
 def test_a_bad_span_is_counted_with_its_line_and_the_rest_is_read(read):
     reading = Reading()
     records, error = read(JSON[0] + b"\n" + json_request(json_span(traceId="1"), json_span()), reading)

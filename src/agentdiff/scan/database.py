@@ -2,14 +2,16 @@
 
 import glob
 import uuid
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from agentdiff.scan.cache import folder_of
 from agentdiff_collector.store import DataFile, Store
 
-_REMOTE = "agentdiff"
+if TYPE_CHECKING:
+    from agentdiff_collector.store.lending import LentFiles
 
 
 def open_database(store: Store) -> duckdb.DuckDBPyConnection:
@@ -19,29 +21,28 @@ def open_database(store: Store) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     if not store.is_local:
-        from fsspec.implementations.arrow import ArrowFSWrapper
-
         # DuckDB's own S3 support is an extension that it downloads, so lend it the store's filesystem.
-        class Remote(ArrowFSWrapper):  # type: ignore[misc]
-            protocol, cachable = _REMOTE, False
-
-            @classmethod
-            def _strip_protocol(cls, path: str) -> str:
-                return path.removeprefix(f"{_REMOTE}://")
-
-        database.register_filesystem(Remote(store.filesystem))
+        database.register_filesystem(_lent(store))
     return database
 
 
 def address(store: Store, file: DataFile) -> str:
     """The name by which DuckDB knows `file`, and gives in the `filename` column."""
-    return file.path if store.is_local else f"{_REMOTE}://{file.path}"
+    return file.path if store.is_local else f"{_lent(store).protocol}://{file.path}"
 
 
-def rows_in(store: Store, files: Iterable[DataFile]) -> str:
+def rows_in(store: Store, files: Sequence[DataFile]) -> str:
     """A SQL table expression for the rows of `files`, of which there must be at least one."""
+    if not store.is_local:
+        _lent(store).prefetch(files)
     names = ", ".join(literal(glob.escape(address(store, file))) for file in files)
     return f"read_parquet([{names}], hive_partitioning = false, filename = true, file_row_number = true)"
+
+
+def _lent(store: Store) -> "LentFiles":
+    from agentdiff_collector.store.lending import lent_files
+
+    return lent_files(store)
 
 
 def literal(text: str) -> str:

@@ -179,7 +179,7 @@ def test_each_holdout_use_counts_and_editing_the_suite_resets_nothing(alone, cli
     agent = "def run(task): return 'Done.'"
     dev = alone(tasks, agent, **settings)
     assert (list(dev.repeats), "holds out 1 of 2 tasks" in dev.stdout) == (["refund"], True)
-    assert list(alone(tasks, agent, "--split", "holdout", "--repeats", "2", **settings).repeats) == ["search"]
+    assert list(alone(tasks, agent, "--split", "holdout", **settings).repeats) == ["search"]
     refused = alone(tasks, agent, "--split", "all", description="edited", **settings)
     assert (refused.returncode, "--allow-holdout-overrun" in refused.stderr) == (2, True)
     assert alone(tasks, agent, "--split", "all", "--allow-holdout-overrun", **settings).returncode == 0

@@ -61,9 +61,9 @@ class _File(Struct):
 def read_cohort(path: Path) -> Cohort | None:
     """The runs in a result file. None if it is some other kind of file."""
     with path.open("rb") as file:
-        # Dropping the zeros finds the key in UTF-16 too. Sorted keys put it after nothing that is long.
+        # Dropping the zeros finds the keys in UTF-16 too.
         start = file.read(65536).replace(b"\0", b"")
-    if b'"suite_hash"' not in start:
+    if not (b'"suite_hash"' in start and b'"repeats"' in start) and b'"modal_tool_calls"' not in start:
         return None
     try:
         # The standard library's parser takes the NaN that its writer allows.

@@ -50,6 +50,10 @@ def test_a_retry_loop_leads_and_all_that_it_raises_are_its_effects():
     }
 
 
+def test_two_tools_that_loop_in_turn_are_one_finding():
+    assert only(compared(run(SEARCH, LOOKUP), run(*[SEARCH, LOOKUP] * 4))).kind == "loop"
+
+
 def test_a_removed_subagent_has_the_fall_in_tokens_and_time_beside_it():
     inner = [Step(kind="agent", name="writer", parent=0), replace(SEARCH, parent=1), model("small", parent=1)]
     finding = only(

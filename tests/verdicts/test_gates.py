@@ -116,7 +116,7 @@ def test_a_quarantined_task_shows_and_counts_toward_nothing():
     others = [r for n in range(5) for r in repeats(replace(GOOD, task=f"t{n}"), 10)]
     sides = [*others, *repeats(GOOD, 10)], [*others, *repeats(replace(GOOD, passed=False, cost_usd=5), 10)]
     assert compared(*sides).verdict == "red"
-    report = compared(*sides, quarantined={"refund": "vendor is down"})
+    report = compared(*sides, quarantined={"ref*": "vendor is down"})
     assert {(finding.task, finding.quarantined) for finding in report.findings} == {
         ("refund", "vendor is down")
     }

@@ -15,7 +15,8 @@ def accept(
     ] = None,
     reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why. Reports show it.")] = "",
     quarantine: Annotated[
-        list[str] | None, Option("--quarantine", metavar="TASK", help="Stop a whole task from gating.")
+        list[str] | None,
+        Option("--quarantine", metavar="TASK", help="Stop a task from gating. It may hold *."),
     ] = None,
     remove: Annotated[bool, Option("--remove", help="Make them gate again.")] = False,
 ) -> None:

@@ -9,6 +9,7 @@ from agentdiff.verdicts.analysis import Analysis
 from agentdiff.verdicts.budgets import check_budgets
 from agentdiff.verdicts.describe import describe, describe_side
 from agentdiff.verdicts.report import Budget, Finding, Note, Power, Report, Verdict
+from agentdiff.verdicts.selection import matches
 from agentdiff.verdicts.settings import Settings, Similarity
 from agentdiff.verdicts.significance.power import power_of
 from agentdiff.verdicts.validity import CHECKS
@@ -77,7 +78,9 @@ def _unused_entries(analysis: Analysis, findings: Sequence[Finding]) -> Iterator
             kind="accepted", summary=f"Accepted but not found. If merged: agentdiff accept --remove {listed}"
         )
     known = {run.task for side in analysis.sample.given for run in side} | {*analysis.layout.names}
-    if unknown := len(analysis.settings.quarantined.keys() - known):
+    if unknown := sum(
+        not any(matches(task, name) for task in known) for name in analysis.settings.quarantined
+    ):
         yield Note(
             kind="quarantined", summary=f"{plural(unknown, 'quarantined task')} did not run on either side."
         )

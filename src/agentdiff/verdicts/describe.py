@@ -147,10 +147,7 @@ def _metrics(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[tuple[
         for place, base, head in rows:
             change = None
             if place is None and changed:
-                everywhere = np.arange(len(layout.names))
-                shift = profile.shift(everywhere)
-                beyond_noise = evidence.tail(number, 0, everywhere)[0] <= 0.025
-                change = shift.after / shift.before - 1 if shift and shift.before and beyond_noise else None
+                change = _overall_change(evidence, number, everywhere=len(changed) == len(layout.names))
             elif place is not None and layout.names[place] in changed and profile.weights[place]:
                 before, after = profile.typical[:, place].tolist()
                 change = after / before - 1 if before else None
@@ -167,6 +164,18 @@ def _metrics(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[tuple[
                         change=change,
                     ),
                 )
+
+
+def _overall_change(evidence: Evidence, number: int, *, everywhere: bool) -> float | None:
+    """Of a metric that a finding names, if it moves the whole as well and not only some tasks."""
+    profile, tasks = evidence.profile(number), np.arange(len(evidence.layout.names))
+    shift = profile.shift(tasks)
+    if shift is None or not shift.before or not shift.matters(profile.metric.margin, 0, 0):
+        return None
+    tail, rising = evidence.tail(number, 0, tasks)
+    return (
+        shift.after / shift.before - 1 if everywhere or (tail <= 0.001 and rising == shift.rising) else None
+    )
 
 
 def _spread(values: Floats) -> Spread | None:

@@ -74,7 +74,7 @@ def lay_out(base: Sequence[Run], head: Sequence[Run], settings: Settings) -> Lay
     private: dict[str, None] = {}
     for side, runs in enumerate((base, head)):
         for run in runs:
-            if unpaired and run.task in settings.quarantined:
+            if unpaired and settings.quarantined and settings.quarantine_of(run.task) is not None:
                 continue
             name = group_name(run, unpaired, settings.stratify)
             if settings.stratify or (run.task_source == "prompt" and not unpaired):
@@ -84,7 +84,6 @@ def lay_out(base: Sequence[Run], head: Sequence[Run], settings: Settings) -> Lay
     runs = [run for name in names for side in groups[name] for run in side]
     sizes = [len(side) for name in names for side in groups[name]]
     slot = np.repeat(np.arange(len(sizes)), np.array(sizes, dtype=np.int64))
-    reasons = settings.quarantined
     return Layout(
         runs=runs,
         task=slot // 2,
@@ -100,7 +99,7 @@ def lay_out(base: Sequence[Run], head: Sequence[Run], settings: Settings) -> Lay
             stratified_by=tuple(settings.stratify),
         ),
         private=sorted(private),
-        quarantined=[reasons.get(name, reasons.get(groups[name][0][0].task)) for name in names],
+        quarantined=[settings.quarantine_of(name if unpaired else groups[name][0][0].task) for name in names],
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.verdicts.selection import matches
 
 Similarity = Callable[[str, str], float]
 """How alike two texts are in meaning, from 0 to 1."""
@@ -54,13 +55,16 @@ class Settings:
     accepted: Mapping[str, str] = field(default_factory=dict)
     """Reasons, by finding id."""
     quarantined: Mapping[str, str] = field(default_factory=dict)
-    """Reasons, by task."""
+    """Reasons, by task. A name may hold `*`."""
     unpaired: bool = False
     """Pool runs by agent, for traffic in which no task repeats."""
     stratify: Sequence[str] = ()
     """Compare only runs that agree on these attributes."""
     cluster_by: str | None = None
     """Runs that share this attribute, such as a user's id, are not independent."""
+
+    def quarantine_of(self, task: str) -> str | None:
+        return next((reason for name, reason in self.quarantined.items() if matches(task, name)), None)
 
     @property
     def attributes(self) -> tuple[str, ...]:

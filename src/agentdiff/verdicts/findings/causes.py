@@ -29,6 +29,11 @@ class Cause:
     replacement: Change | None = None
     """The tool that is now called where the lead's was."""
 
+    def explains(self, change: Change, around: "Surroundings") -> bool:
+        """By itself, or through the calls that it brought with it."""
+        calls = (part for part in (self.replacement, *self.effects) if part and part.variable.kind in _CALLS)
+        return any(rule(part, change, around) for part in (self.lead, *calls) for rule in _EXPLANATIONS)
+
 
 class Surroundings:
     """What the calls of a tool or subagent are nested in, and where in a run they come."""
@@ -163,7 +168,7 @@ def find_causes(changes: list[Change], around: Surroundings) -> list[Cause]:
         if replaced := next((cause for cause in able if _replaces(cause, change, around)), None):
             replaced.replacement = change
             continue
-        likely = [cause for cause in able if any(rule(cause.lead, change, around) for rule in _EXPLANATIONS)]
+        likely = [cause for cause in able if cause.explains(change, around)]
         if likely and _covered(change, likely, around.evidence):
             max(likely, key=lambda cause: len({*cause.lead.tasks} & {*change.tasks})).effects.append(change)
             continue

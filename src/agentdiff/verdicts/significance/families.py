@@ -15,9 +15,10 @@ from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, distinct, sizes
 from agentdiff.verdicts.stats.permutation import TIE, Maximum, at_least, count_sums, rank_sums
 
 CONFIRMED = 0.05
-SUSPECTED = 0.125
+SUSPECTED = 0.10
 PARTIAL_FACTOR = 2
 """A change in only some of a task's runs gets half the share, which a total one needs at four repeats."""
+_ENOUGH_REPEATS = 5
 _STRIKING_TAIL = 1 / 250
 # Factors on a tail. They depend on no run's side, so they steer power and leave the 5% as it is.
 _WEIGHTS = {"order": 1.5, "output": 2.0}
@@ -109,9 +110,8 @@ class Families:
             _GAP_WEIGHT if variable.aspect == "number" else _WEIGHTS.get(variable.kind, 1.0)
             for variable in self.evidence.variables
         ]
-        common = (self._label_tasks * self._variable_tasks) ** 0.1 * np.bincount(self._kind)[
-            self._kind
-        ] ** 0.01
+        in_kind = np.bincount(self._kind)[self._kind]
+        common = (self._label_tasks * self._variable_tasks) ** 0.1 * in_kind**0.01
         return np.asarray(np.array(by_variable)[self.evidence.labels.cells.variable] * common)
 
     def _single_tasks(self, tested: Tested, weights: Floats) -> tuple[Floats, Floats]:
@@ -131,9 +131,8 @@ class Families:
         labels, variables = self.evidence.labels, self.evidence.variables
         cells, sizes = labels.cells, self.evidence.layout.sizes[:, labels.cells.task]
         fewest, in_task = np.minimum(cells.n_base, cells.n_head), sizes.min(axis=0)
-        # A tool that few runs call is too seldom seen however often the task ran, but such tools are many.
-        few = (in_task < 5) | ((fewest < 5) & (self._variable_tasks == 1))
-        total = ~cells.unsteady & few & (fewest >= in_task.clip(max=3))
+        # A clean split among some of a task's runs is one of many such subsets.
+        total = ~cells.unsteady & (in_task < _ENOUGH_REPEATS) & (fewest >= in_task.clip(max=3))
         seen = np.bincount(self.evidence.counts.variable[_first_in_task(self.evidence.counts)])
         for at in np.flatnonzero(total).tolist():
             variable = variables[cells.variable[at]]

@@ -164,3 +164,34 @@ def test_a_subagent_called_twice_is_two_steps():
         outline(the_run(top, agent("helper", 1, 2, parent=top), agent("helper", 3, 4, parent=top)))
         == ["agent helper"] * 2
     )
+
+
+def test_an_agent_that_a_plain_loop_calls_is_a_subagent_and_its_conversation_is_not_the_runs():
+    root, asked = span("main", 0, 99), ("c1", "ask", {})
+    helper = agent("helper", 2, 8, {"gen_ai.conversation.id": "fixed"}, parent=root)
+    answered = chat(9, 10, sent=[user("Go."), assistant(asked), result("c1", "done")], parent=root)
+    run = the_run(root, chat(0, 1, asks=[asked], parent=root), helper, chat(3, 4, parent=helper), answered)
+    assert (run.run_id, outline(run)) == (
+        root.trace_id,
+        ["llm", "tool ask", "  agent helper", "    llm", "llm"],
+    )
+
+
+def test_agents_known_only_from_their_requests_take_turns():
+    root = span("graph", 0, 99)
+    requests = [chat(n, n + 0.5, {"gen_ai.agent.name": name}, parent=root) for n, name in enumerate("abbab")]
+    assert outline(the_run(root, *requests)) == [
+        "llm",
+        "agent b",
+        "  llm",
+        "  llm",
+        "llm",
+        "agent b",
+        "  llm",
+    ]
+
+
+def test_a_retried_call_is_two_calls_one_after_the_other():
+    top = agent()
+    tries = [tool("search", start, start + 1, call_id="c1", parent=top) for start in (2, 4)]
+    assert parallels(top, chat(0, 1, asks=[SEARCH], parent=top), *tries) == [None, None]

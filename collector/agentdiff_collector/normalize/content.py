@@ -56,7 +56,9 @@ def read_inputs(facts: Facts, value: Any) -> None:
         facts.system_prompt = _instructions("\n".join(instructions))
     # What came before the model last spoke is history: an earlier turn, or examples.
     for item in reversed(raw[len(instructions) :]):
-        message = read_message(item)
+        if (facts.prompt or facts.results) and type(item) is dict and item.get("role") == "assistant":
+            break
+        message = opening if opening and item is raw[len(instructions)] else read_message(item)
         facts.results = message.results + facts.results
         if message.role == "assistant":
             if facts.prompt or facts.results:
@@ -103,7 +105,12 @@ def read_answer(facts: Facts, value: Any) -> None:
 
 
 def read_system_prompt(facts: Facts, value: Any) -> None:
-    facts.system_prompt = _instructions(text_of(value))
+    facts.system_prompt = _system_prompt(value) if type(value) is str else _instructions(text_of(value))
+
+
+@lru_cache(maxsize=32)
+def _system_prompt(text: str) -> str | None:
+    return _instructions(text_of(text))
 
 
 def tool_definitions(value: Any) -> Definitions | None:
@@ -126,7 +133,7 @@ def _definitions(text: str) -> Definitions | None:
 
 def _whole(facts: Facts, value: Any) -> Any:
     value = parsed(value)
-    if not is_cut_short(value):
+    if type(value) is not str or not is_cut_short(value):
         return value
     if CUT_SHORT not in facts.gaps:
         facts.gaps += (CUT_SHORT,)

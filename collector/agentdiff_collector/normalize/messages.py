@@ -72,6 +72,28 @@ def messages_in(value: Any) -> list[Any]:
 
 
 def read_message(raw: Any) -> Message:
+    return _conventional(raw) or _any_shape(raw)
+
+
+def _conventional(raw: Any) -> Message | None:
+    """A short way through a message in the conventions' own shape, which most are."""
+    try:
+        (part,), role = raw["parts"], _ROLES[raw["role"]]
+        kind = part["type"]
+        if kind == "text" and role != "tool" and type(part["content"]) is str:
+            return Message(role, as_text(part["content"]) or None)
+        if kind == "tool_call" and (name := label(part["name"])):
+            arguments = as_arguments(part["arguments"])
+            return Message(role, None, (Call(name, label(part["id"]), arguments, skill_of(name, arguments)),))
+        if kind == "tool_call_response" and len(part) == 3 and type(part["response"]) is str:
+            text = as_text(part["response"])
+            return Message("tool", None, (), (Result(label(part["id"]), None, text and clip(text)),))
+    except (KeyError, TypeError, ValueError):
+        pass
+    return None
+
+
+def _any_shape(raw: Any) -> Message:
     raw = _unwrapped(raw)
     if type(raw) is list and len(raw) == 2:
         raw = {"role": raw[0], "content": raw[1]}

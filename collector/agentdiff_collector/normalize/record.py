@@ -20,7 +20,7 @@ from agentdiff_collector.normalize.outcomes import (
 )
 from agentdiff_collector.normalize.reading import Dialect, Reading, event_name
 from agentdiff_collector.normalize.skills import skill_of
-from agentdiff_collector.normalize.tags import TASK_KEYS, tags_of
+from agentdiff_collector.normalize.tags import TASK_KEYS, once_per_origin, tags_of
 from agentdiff_collector.normalize.usage import usage_of
 from agentdiff_collector.normalize.values import (
     as_arguments,
@@ -31,7 +31,7 @@ from agentdiff_collector.normalize.values import (
     truth,
     unquoted,
 )
-from agentdiff_collector.records import Log, Record, Span
+from agentdiff_collector.records import Log, Origin, Record, Span
 
 FACTS_KEY = "agentdiff.facts"
 """Holds the facts of a record whose content was redacted, and can no longer be read."""
@@ -51,19 +51,30 @@ def facts_of(record: Record) -> Facts:
     if (attributes := unquoted(attributes)) is not record.attributes:
         record = msgspec.structs.replace(record, attributes=attributes)
     _, run_id, task, repeat = tags_of(record)
-    facts = Facts(run_id=run_id, task=task, repeat=repeat, service=label(origin.resource.get("service.name")))
-    facts.conversation = label(first(attributes, _CONVERSATION) or first(origin.resource, _CONVERSATION))
-    facts.workspace = label(origin.resource.get("agentdiff.workspace"))
+    facts = Facts(run_id=run_id, task=task, repeat=repeat)
+    facts.service, facts.workspace, conversation, scope = _of_origin(origin)
+    facts.conversation = label(first(attributes, _CONVERSATION)) or conversation
     try:
         _read(record, facts)
     except Exception:
         # Any attribute can hold any value, and one odd span must not lose the batch that it came in.
         facts.gaps += ("a record could not be read",)
     if facts.kind is not None:
-        facts.scope = f"{origin.scope_name} {origin.scope_version}".strip() or None
+        facts.scope = scope
         if record.dropped_attributes or (isinstance(record, Span) and record.dropped_events):
             facts.gaps += ("attributes or events were dropped by the SDK",)
     return facts
+
+
+@once_per_origin
+def _of_origin(origin: Origin) -> tuple[str | None, str | None, str | None, str | None]:
+    resource = origin.resource
+    return (
+        label(resource.get("service.name")),
+        label(resource.get("agentdiff.workspace")),
+        label(first(resource, _CONVERSATION)),
+        f"{origin.scope_name} {origin.scope_version}".strip() or None,
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -146,9 +157,8 @@ def _finish_request(reading: Reading, facts: Facts) -> None:
 def _finish_call(reading: Reading, facts: Facts) -> None:
     facts.name = label(reading.name)
     facts.call_id = label(reading.call_id)
-    arguments = parsed(reading.arguments)
-    facts.arguments = as_arguments(arguments)
-    if is_cut_short(arguments):
+    facts.arguments = as_arguments(reading.arguments)
+    if facts.arguments is None and is_cut_short(parsed(reading.arguments)):
         facts.gaps += (content.CUT_SHORT,)
     if reading.result is not None:
         result = read_result(reading.result)

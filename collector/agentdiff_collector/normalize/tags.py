@@ -1,7 +1,8 @@
 """The tags that a record was given outright: on itself, else on its resource."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from agentdiff_collector.normalize.values import first, label, unquoted
 from agentdiff_collector.records import Attributes, Origin, Record
@@ -23,6 +24,8 @@ _COMMIT = re.compile(r"[0-9a-f]{7,40}|[0-9a-f]{64}")
 TASK_KEYS = ("agentdiff.task", "test.case.name")
 _KEYS = frozenset({*_REF, *TASK_KEYS, "service.version", "agentdiff.run_id", "agentdiff.repeat"})
 
+T = TypeVar("T")
+
 
 class Tags(NamedTuple):
     ref: str | None
@@ -31,22 +34,30 @@ class Tags(NamedTuple):
     repeat: str | None
 
 
-# Records come in batches that share one origin, and few have tags of their own.
-_latest: tuple[Origin | None, Tags] = (None, Tags(None, None, None, None))
+def once_per_origin(read: Callable[[Origin], T]) -> Callable[[Origin], T]:
+    """Remember the latest answer: records come in batches that share one origin."""
+    latest: tuple[Origin, T] | None = None
+
+    def remembered(origin: Origin) -> T:
+        nonlocal latest
+        known = latest
+        if known is None or known[0] is not origin:
+            known = latest = (origin, read(origin))
+        return known[1]
+
+    return remembered
 
 
 def tags_of(record: Record) -> Tags:
-    global _latest
-    if not _KEYS.isdisjoint(record.attributes):
-        return _read(
-            record.origin.resource
-            | {k: v for k, v in unquoted(record.attributes).items() if k in _KEYS and label(v)}
-        )
-    origin, tags = _latest
-    if origin is not record.origin:
-        tags = _read(record.origin.resource)
-        _latest = (record.origin, tags)
-    return tags
+    if _KEYS.isdisjoint(record.attributes):
+        return _of_resource(record.origin)
+    own = {key: value for key, value in unquoted(record.attributes).items() if key in _KEYS and label(value)}
+    return _read(record.origin.resource | own)
+
+
+@once_per_origin
+def _of_resource(origin: Origin) -> Tags:
+    return _read(origin.resource)
 
 
 def _read(attributes: Attributes) -> Tags:

@@ -9,7 +9,7 @@ _NOTHING = Usage()
 
 
 def usage_of(reading: Reading) -> Usage | None:
-    cost = number(reading.cost_usd)
+    cost = None if reading.cost_usd is None else number(reading.cost_usd)
     usage = Usage(
         count(reading.input_tokens),
         count(reading.output_tokens),
@@ -21,6 +21,8 @@ def usage_of(reading: Reading) -> Usage | None:
     if usage == _NOTHING:
         return None
     cached, reasoning = (usage.cache_read or 0) + (usage.cache_write or 0), usage.reasoning or 0
+    if not cached and not reasoning:
+        return usage
     # A part that exceeds its whole, or that the total has on top of input and output, was counted apart.
     total = count(reading.total_tokens)
     surplus = total - (usage.input or 0) - (usage.output or 0) if total else 0

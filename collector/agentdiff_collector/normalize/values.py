@@ -18,6 +18,8 @@ _SCRUBBED = "[Scrubbed due to "
 _SCRUB_MARKER = re.compile(r"""\[Scrubbed due to (?:'[^']*'|"[^"]*"|[^\]]*)\]""")
 _WITHHELD = frozenset({"__REDACTED__", "<REDACTED>", "[REDACTED]", "<redacted>", "<elided>"})
 _OPENS_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*[\[{"'])""")
+_LONG_NUMBER = re.compile(r"\d{19}")
+_WRAPPED = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 _LONGEST_REPR = 100_000
 _DEEPEST = 32
 
@@ -49,6 +51,8 @@ def is_withheld(text: str) -> bool:
 
 def label(value: Any) -> str | None:
     """A name or an id."""
+    if value is None:
+        return None
     if type(value) is str:
         if not value or (value[0] in "[<_" and is_withheld(value)):
             return None
@@ -110,10 +114,26 @@ def is_cut_short(value: Any) -> bool:
 
 def as_arguments(value: Any) -> Any:
     """A JSON value with its texts clipped, or None if it cannot be known."""
+    if type(value) is str and len(value) <= LIMIT and value[:1] == "{" and _SCRUBBED not in value:
+        # Nothing in so short an object needs clipping, and its brackets bound its depth.
+        with suppress(ValueError):
+            if value.count("{") + value.count("[") <= _DEEPEST and not _LONG_NUMBER.search(value):
+                return _decode(value)
     value = parsed(value)
     if type(value) is str and (not value or is_withheld(value) or is_cut_short(value)):
         return None
     return _plain(value, _DEEPEST)
+
+
+def call_arguments(value: Any) -> Any:
+    """The arguments of a function that was wrapped, and recorded as `(*args, **kwargs)`."""
+    given = parsed(value)
+    if type(given) is not dict or type(given.get("kwargs")) is not dict or not given.keys() <= _WRAPPED:
+        return given
+    positional = listed(given.get("args"))
+    if len(positional) == 1 and not given["kwargs"]:
+        return positional[0]
+    return ({"args": positional} if positional else {}) | given["kwargs"]
 
 
 def as_text(value: Any) -> str | None:

@@ -50,6 +50,8 @@ class Walk(Struct):
     """All that is not set aside, parents first."""
     agents: dict[tuple[Act | None, str], Act] = {}
     """The latest subagent of each name inside each step."""
+    latest: dict[Act | None, Act] = {}
+    """The latest act directly inside each step."""
 
 
 class _Place(Struct, gc=False):
@@ -115,6 +117,7 @@ def _add(result: Walk, kind: StepKind, node: Node, place: _Place) -> Act:
     span_id = None if row.is_log else row.span_id
     act = Act(kind, node.facts, start, end, span_id, place.parent, place.agent, place.invocation, row.is_log)
     result.acts.append(act)
+    result.latest[place.parent] = act
     return act
 
 
@@ -123,12 +126,13 @@ def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
     parent = place.parent
     if name is None or (name == place.agent and (parent is None or parent.kind == "agent")):
         return place
-    if parent is None and result.agent in (None, name):
+    declared = node.facts.kind == "agent"
+    is_first = result.agent is None and not (declared and _is_at_work(result))
+    if parent is None and (is_first or result.agent == name):
         result.agent = name
         return _Place(None, name, place.invocation, place.request)
-    declared = node.facts.kind == "agent"
     act = result.agents.get((parent, name))
-    if act is None or (declared and act.span_id and not _is_twin(act, node)):
+    if act is None or not _goes_on(result, act, node):
         act = result.agents[parent, name] = _add(result, "agent", node, place)
         if not declared:
             act.facts, act.span_id = Facts(scope=node.facts.scope), None
@@ -138,8 +142,17 @@ def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
     return _Place(act, name, place.invocation)
 
 
-def _is_twin(act: Act, node: Node) -> bool:
-    return act.facts.scope != node.facts.scope and node.row.start_ns < (act.end_ns or 0)
+def _is_at_work(result: Walk) -> bool:
+    """Whether an agent that has no span, such as a plain tool loop, is waiting for a call to end."""
+    act = result.latest.get(None)
+    return act is not None and act.kind == "llm" and bool(act.facts.calls)
+
+
+def _goes_on(result: Walk, agent: Act, node: Node) -> bool:
+    """Whether `node`, which names the same subagent as `agent`, is part of the same invocation."""
+    if node.facts.kind == "agent" and agent.span_id:
+        return agent.facts.scope != node.facts.scope and node.row.start_ns < (agent.end_ns or 0)
+    return result.latest[agent.parent] is agent or (agent.parent is not None and agent.parent.kind == "tool")
 
 
 def _is_outer_agent(place: _Place, name: str) -> bool:

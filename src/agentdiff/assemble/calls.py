@@ -2,14 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 
 from msgspec.structs import replace
 
 from agentdiff.assemble.acts import Act
-from agentdiff_collector.normalize import Call, Facts
+from agentdiff_collector.normalize import Call, Facts, Result
 
 # JavaScript's clocks round a span's start to the millisecond.
 TOLERANCE_NS = 1_000_000
@@ -25,8 +24,12 @@ def with_calls(acts: list[Act]) -> list[Act]:
     tools = [act for act in acts if act.kind == "tool"]
     unmatched = _match(tools, asked) if asked and tools else asked
     added = [_spanless(*each) for each in unmatched]
-    _presume_issuers(acts)
-    _add_results(acts, tools + added)
+    if any(tool.issuer is None for tool in tools):
+        _presume_issuers(acts)
+    # A call with a span and a result needs the model's account only if that says it failed.
+    unanswered = added or any(tool.facts.output is None for tool in tools)
+    if any(unanswered or result.is_error for act in acts for result in act.facts.results):
+        _add_results(acts, tools + added)
     taken = [
         act
         for act, (_, _, call) in zip(added, unmatched, strict=True)
@@ -38,17 +41,19 @@ def with_calls(acts: list[Act]) -> list[Act]:
 def _match(tools: list[Act], asked: list[_Asked]) -> list[_Asked]:
     """Pair each tool span with its call, and return the calls that are left."""
     # Some providers number the calls of each response from zero, so an id counts only if it is unique.
-    uses = Counter(call.id for _, _, call in asked)
-    by_id = {each[2].id: each for each in asked if each[2].id and uses[each[2].id] == 1}
-    claimed = by_id.keys() & {tool.facts.call_id for tool in tools}
-    waiting = [each for each in asked if each[2].id not in claimed]
+    by_id: dict[str | None, _Asked | None] = {None: None}
+    for each in asked:
+        by_id[each[2].id] = None if each[2].id in by_id else each
+    claimed = set()
     rest = []
     for tool in tools:
-        if tool.facts.call_id in claimed:
-            _pair(tool, *by_id[tool.facts.call_id])
+        if found := by_id.get(tool.facts.call_id):
+            claimed.add(tool.facts.call_id)
+            _pair(tool, *found)
         else:
             rest.append(tool)
-    for fits in (_same_call, _same_name, _same_arguments):
+    waiting = [each for each in asked if each[2].id not in claimed]
+    for fits in (_same_call, _same_name, _same_arguments) if rest and waiting else ():
         rest = [tool for tool in rest if not _match_by(fits, tool, waiting)]
     return waiting
 
@@ -87,7 +92,7 @@ def _match_by(fits: Callable[[Facts, Call], bool], tool: Act, waiting: list[_Ask
     if chosen is not None:
         request, rank, call = waiting.pop(chosen)
         _pair(tool, request, rank, call)
-        tool.facts.name = call.name
+        tool.facts = replace(tool.facts, name=call.name)
     return chosen is not None
 
 
@@ -96,9 +101,9 @@ def _pair(tool: Act, request: Act, rank: int, call: Call) -> None:
     tool.issuer, tool.rank = request, rank
     # What the model sent is free of the defaults, context objects and envelopes that frameworks add.
     arguments = facts.arguments if call.arguments is None else call.arguments
-    tool.facts = replace(
-        facts, arguments=arguments, call_id=call.id or facts.call_id, skill=facts.skill or call.skill
-    )
+    known = (arguments, call.id or facts.call_id, facts.skill or call.skill)
+    if known != (facts.arguments, facts.call_id, facts.skill):
+        tool.facts = replace(facts, arguments=known[0], call_id=known[1], skill=known[2])
 
 
 def _spanless(request: Act, rank: int, call: Call) -> Act:
@@ -130,13 +135,14 @@ def _add_results(acts: list[Act], tools: list[Act]) -> None:
         own = {tool.facts.call_id or tool.facts.name: tool for tool in issued.get(request, ())}
         for result in request.facts.results:
             # A tool that the provider runs has its result in the response that asked for it.
-            if tool := waiting.pop(result.id or result.name, None) or own.pop(result.id or "", None):
-                _add_result(tool, result.output, result.is_error, request)
+            key = result.id or result.name
+            if key in waiting or (result.id and key in own):
+                _add_result((waiting if key in waiting else own).pop(key), result, request)
         waiting |= own
 
 
-def _add_result(tool: Act, output: str | None, is_error: bool, request: Act) -> None:
-    facts = tool.facts
+def _add_result(tool: Act, result: Result, request: Act) -> None:
+    facts, output, is_error = tool.facts, result.output, result.is_error
     if facts.output is None or (is_error and facts.error is None):
         error = facts.error or ((output or "error") if is_error else None)
         tool.facts = replace(facts, output=facts.output or output, error=error)

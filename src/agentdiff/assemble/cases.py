@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from agentdiff.assemble.rows import Options
-from agentdiff.assemble.tree import Node
+from agentdiff.assemble.tree import Node, descendants
 
 Tag = Callable[[Node], str | None]
 
@@ -29,6 +29,12 @@ def cases_of(tops: list[Node], options: Options) -> list[Case]:
         return node.row.attributes.get(options.run_by) if options.run_by else node.facts.run_id
 
     cases = [Case(tops)]
+    first = tops[0].facts
+    tags = (None, first.task, first.run_id)
+    if not options.run_by and all(
+        (n.facts.case, n.facts.task, n.facts.run_id) == tags for n in descendants(tops)
+    ):
+        return cases
     for tag in (_harness_task, _task, run_id):
         cases = [part for case in cases for part in _split(case, tag)]
     return cases

@@ -12,7 +12,7 @@ def without_layers(acts: list[Act]) -> list[Act]:
         if act.wraps:
             _hand_down(act)
     acts = sorted((act for act in acts if not act.wraps), key=_order)
-    if len({_layer(act) for act in acts if act.kind in ("llm", "tool")}) < 2:
+    if len({(act.facts.scope, act.from_log) for act in acts}) < 2:
         return acts
     twins = _twins(acts)
     for act in acts:

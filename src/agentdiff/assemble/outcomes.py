@@ -62,7 +62,7 @@ def outcomes_by_run(groups: list[list[Fragment]], lone: list[Fragment]) -> list[
             said[min(named) if len(named) == 1 else index].append(each)
     for fragment in lone:
         for each in fragment.outcomes:
-            for index in by_response.get(each[1].response_id) or by_id.get(fragment.run.run_id, ()):
+            for index in by_response.get(each[1].response_id) or by_id.get(fragment.run.run_id) or ():
                 if _agrees(fragment.run, groups[index][0].run):
                     said[index].append(each)
     return said

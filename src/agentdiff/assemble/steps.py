@@ -40,21 +40,21 @@ def steps_of(acts: list[Act]) -> tuple[list[Step], list[Act]]:
 
 def _together(siblings: list[Act]) -> list[tuple[Act, Act]]:
     """Each act that was issued with others or really overlapped them, with the first of its group."""
-    groups: list[list[Act]] = []
-    group: list[Act] = []
-    reach = 0
-    for act in siblings:
+    found = []
+    first, reach = siblings[0], siblings[0].end_ns or 0
+    for act in siblings[1:]:
+        end = act.end_ns or 0
         if act.issuer is not None:
-            joins = bool(group) and group[0].issuer is act.issuer
+            # A second span for the same call is a retry.
+            joins = first.issuer is act.issuer and first.rank != act.rank
         else:
-            overlap = min(reach, act.end_ns or 0) - act.start_ns
-            joins = bool(group) and _may_overlap(group[0], act) and overlap > _tolerance(act)
-        if not joins:
-            group, reach = [], 0
-            groups.append(group)
-        group.append(act)
-        reach = max(reach, act.end_ns or 0)
-    return [(act, group[0]) for group in groups if len(group) > 1 for act in group]
+            joins = _may_overlap(first, act) and min(reach, end) - act.start_ns > _tolerance(act)
+        if joins:
+            found += [(first, first), (act, first)]
+            reach = max(reach, end)
+        else:
+            first, reach = act, end
+    return found
 
 
 def _may_overlap(first: Act, act: Act) -> bool:

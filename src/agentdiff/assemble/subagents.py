@@ -6,6 +6,11 @@ from agentdiff_collector.normalize import Facts
 
 def with_undeclared_subagents(acts: list[Act]) -> list[Act]:
     """A call that names a subagent has one inside it. So has a call with a conversation of its own."""
+    if not any(
+        act.parent or act.delegates or act.span_id is None or act.kind == "agent" or _delegate(act)
+        for act in acts
+    ):
+        return acts
     _move_into_spanless_calls(acts)
     _move_into_logged_calls(acts)
     _move_into_namesakes(acts)

@@ -49,7 +49,8 @@ def _adopt_stray_outcomes(case: Case, tops: list[Node]) -> None:
 
 def _fragment(case: Case, options: Options) -> Fragment | None:
     walked = walk(case.tops)
-    own = [row for node in descendants(case.tops) for row in (node.row, *node.logs)]
+    nodes = descendants(case.tops)
+    own = [node.row for node in nodes] + [log for node in nodes for log in node.logs]
     outcomes = [(row.end_ns or row.start_ns, row.facts.outcome) for row in own if row.facts.outcome]
     is_run = any(node.facts.kind in ("llm", "tool", "agent", "workflow") for node in walked.nodes)
     if not is_run and not outcomes:
@@ -61,12 +62,13 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
     rows = around + own
     attributes: dict[str, str] = {}
     for row in reversed(rows):
-        attributes |= row.attributes
-    run_id = _run_id(case, rows, attributes, options)
+        if row.attributes:
+            attributes |= row.attributes
+    run_id = _run_id(case, walked.agent, rows, attributes, options)
     spans = [node.row for node in case.tops if not node.row.is_log]
     echo = _echo(walked, spans)
     trace_id = own[0].trace_id
-    start, end = _extent(case, walked, len(walked.nodes) < sum(1 for _ in descendants(case.tops)))
+    start, end = _extent(case, walked, len(walked.nodes) < len(nodes))
     run = Run(
         task=attributes.get(options.task_by or "") or _task(around, own) or "",
         steps=steps,
@@ -104,7 +106,9 @@ def _task(around: list[Row], own: list[Row]) -> str | None:
     return next((row.facts.task for row in rows if row.facts.task), None)
 
 
-def _run_id(case: Case, rows: list[Row], attributes: dict[str, str], options: Options) -> str | None:
+def _run_id(
+    case: Case, agent: str | None, rows: list[Row], attributes: dict[str, str], options: Options
+) -> str | None:
     if options.run_by == "trace":
         return None
     tagged = attributes.get(options.run_by or "") or next(
@@ -113,19 +117,14 @@ def _run_id(case: Case, rows: list[Row], attributes: dict[str, str], options: Op
     if tagged or not any(row.facts.conversation for row in rows):
         return tagged
     # A subagent's conversation id is its own, and may be the same in every run.
-    level: list[tuple[Node, str | None]] = [(node, None) for node in case.tops]
-    while level:
-        below = []
-        for node, agent in level:
-            facts = node.facts
-            name = facts.name if facts.kind == "agent" else None
-            if facts.aside or (agent and name and name != agent):
-                continue
+    nodes = [Node(node.row, node.facts) for node in case.around] + case.tops
+    for node in nodes:
+        facts = node.facts
+        if not facts.aside and (facts.kind != "agent" or facts.name in (None, agent)):
             if facts.conversation:
                 return facts.conversation
             if facts.kind != "tool":
-                below += [(child, agent or name) for child in node.children]
-        level = below
+                nodes += node.children
     return None
 
 

@@ -1,7 +1,7 @@
 """The rows of a trace as a forest, with each log record on its span."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from operator import attrgetter
 
 from msgspec import Struct
@@ -36,23 +36,31 @@ def forests(rows: Iterable[Row]) -> list[list[Node]]:
     seeded = len(copies) < len(nodes)
 
     tops = []
+    may_loop = False
     for node in nodes:
-        parents = copies.get(node.row.parent_span_id) if node.row.parent_span_id else None
-        if parents is None:
-            tops.append(node)
+        row = node.row
+        if parents := copies.get(row.parent_span_id or ""):
+            parent = _nearest(row, parents) if seeded else parents[0]
+            parent.children.append(node)
+            may_loop = may_loop or parent.row.start_ns >= row.start_ns
         else:
-            _nearest(node.row, parents).children.append(node)
-    tops += _cut_cycles(nodes, tops)
-    tops += _attach_logs([row for row in ordered if row.is_log], copies)
+            tops.append(node)
+    if may_loop:
+        tops += _cut_cycles(nodes, tops)
+    if len(nodes) < len(ordered):
+        tops += _attach_logs([row for row in ordered if row.is_log], copies)
+    if len(tops) == 1:
+        return [tops]
     tops.sort(key=lambda node: _ORDER(node.row))
     return _executions(tops) if seeded else [tops]
 
 
-def descendants(tops: list[Node]) -> Iterator[Node]:
+def descendants(tops: list[Node]) -> list[Node]:
     """`tops` and all under them, the outermost first."""
-    while tops:
-        yield from tops
-        tops = [child for node in tops for child in node.children]
+    nodes = list(tops)
+    for node in nodes:
+        nodes += node.children
+    return nodes
 
 
 def _nearest(row: Row, copies: list[Node]) -> Node:

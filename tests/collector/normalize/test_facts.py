@@ -259,3 +259,17 @@ def test_any_value_in_any_attribute_gives_facts_that_can_be_stored(sample, key, 
 def test_deep_nesting_is_survived(body):
     for record in (tool("f", 0, 1, body), log("gen_ai.choice", 0, body=body)):
         assert msgspec.json.decode(msgspec.json.encode(facts_of(record)), type=Facts).kind
+
+
+def test_a_wrapped_functions_arguments_are_taken_out_of_their_envelope():
+    envelope = {"args": [], "sanitize_inputs_outputs": False, "kwargs": ARGUMENTS}
+    assert (
+        facts({"openinference.span.kind": "TOOL", "input.value": json.dumps(envelope)}).arguments == ARGUMENTS
+    )
+
+
+def test_messages_alone_do_not_make_a_span_a_request():
+    found = facts(
+        {"gen_ai.input.messages": '[{"role": "user", "content": "Hi"}]', "gen_ai.output.messages": "[]"}
+    )
+    assert (found.kind, found.prompt) == ("chain", "Hi")

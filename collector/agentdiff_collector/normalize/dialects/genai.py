@@ -80,7 +80,6 @@ _SIGNS_OF_A_REQUEST = (
     "gen_ai.usage.input_tokens",
     "gen_ai.usage.prompt_tokens",
     *(f"gen_ai.{side}.{digit}" for side in ("prompt", "completion") for digit in range(10)),
-    "gen_ai.output.messages",
 )
 
 
@@ -125,7 +124,9 @@ def _undeclared_kind(attributes: Attributes) -> Kind | None:
         return "tool"
     if "embed" in str(attributes.get("gen_ai.request.model")):
         return None
-    return "llm" if any(key.startswith(_SIGNS_OF_A_REQUEST) for key in attributes) else None
+    if any(key.startswith(_SIGNS_OF_A_REQUEST) for key in attributes):
+        return "llm"
+    return "chain" if "gen_ai.input.messages" in attributes else None
 
 
 def _read_request(attributes: Attributes, reading: Reading) -> None:

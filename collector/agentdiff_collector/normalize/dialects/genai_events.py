@@ -11,10 +11,12 @@ _CHOICE = "gen_ai.choice"
 
 
 def _read_span(span: Span, reading: Reading) -> None:
+    if not span.events and "events" not in span.attributes:
+        return
     events = [(event.name, _body(event.attributes)) for event in span.events]
     # Logfire and early Pydantic AI keep the same events in one attribute.
     if type(listed := parsed(span.attributes.get("events"))) is list:
-        events += [(item.get("event.name"), item) for item in listed if type(item) is dict]
+        events += [(str(item.get("event.name")), item) for item in listed if type(item) is dict]
     sent, choices = [], []
     for name, body in events:
         if name in _ROLES:

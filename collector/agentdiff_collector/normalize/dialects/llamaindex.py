@@ -3,7 +3,7 @@
 import re
 
 from agentdiff_collector.normalize.reading import Dialect, Reading
-from agentdiff_collector.normalize.values import first, mapping
+from agentdiff_collector.normalize.values import call_arguments, first, mapping
 from agentdiff_collector.records import Span
 
 _AGENT_RUN = re.compile(r"(?:\w*Agent|AgentWorkflow)\.(?:run|workflow)")
@@ -60,9 +60,7 @@ def _read_own_span(span: Span, reading: Reading) -> None:
 
 
 def _read_call(reading: Reading) -> None:
-    given, returned = mapping(reading.arguments), mapping(reading.result)
-    if given.keys() == {"kwargs"}:
-        reading.arguments = given["kwargs"]
+    reading.arguments, returned = call_arguments(reading.arguments), mapping(reading.result)
     if "raw_output" in returned:
         reading.name = returned.get("tool_name") or reading.name
         reading.result = returned["raw_output"]

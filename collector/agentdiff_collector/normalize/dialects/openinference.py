@@ -8,7 +8,7 @@ import re
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.reading import Dialect, Reading
 from agentdiff_collector.normalize.usage import read_response
-from agentdiff_collector.normalize.values import first, mapping, nested
+from agentdiff_collector.normalize.values import call_arguments, first, mapping, nested
 from agentdiff_collector.records import Attributes, Span
 
 _KINDS: dict[str, Kind] = {
@@ -62,6 +62,7 @@ def _read_span(span: Span, reading: Reading) -> None:
     elif facts.kind in ("tool", "retrieval"):
         reading.name = reading.name or span.name
         reading.take(attributes, _CALL)
+        reading.arguments = call_arguments(reading.arguments)
     elif facts.kind is not None:
         reading.take(attributes, {"input.value": "inputs", "output.value": "outputs"})
         if facts.kind == "agent":

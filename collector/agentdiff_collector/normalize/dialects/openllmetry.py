@@ -8,7 +8,7 @@ from typing import Any
 
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.reading import Dialect, Reading
-from agentdiff_collector.normalize.values import first, nested, parsed
+from agentdiff_collector.normalize.values import call_arguments, first, nested, parsed
 from agentdiff_collector.records import Span
 
 _KINDS: dict[str, Kind] = {"workflow": "chain", "task": "chain", "agent": "agent", "tool": "tool"}
@@ -48,15 +48,9 @@ def _read_span(span: Span, reading: Reading) -> None:
 def _given(value: Any) -> Any:
     """The input, out of an envelope that is full of ids which are new on every run."""
     envelope = parsed(value)
-    if type(envelope) is not dict or "kwargs" not in envelope:
-        return envelope
-    if "inputs" in envelope or "input_str" in envelope:
+    if type(envelope) is dict and "kwargs" in envelope and ("inputs" in envelope or "input_str" in envelope):
         return first(envelope, ("inputs", "input_str"))
-    if envelope.keys() == {"args", "kwargs"} and not envelope["args"]:
-        return envelope["kwargs"]
-    if envelope.keys() == {"args", "kwargs"} and not envelope["kwargs"] and len(envelope["args"]) == 1:
-        return envelope["args"][0]
-    return envelope
+    return call_arguments(envelope)
 
 
 def _returned(value: Any) -> Any:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from agentdiff_collector import normalize
 from agentdiff_collector.store.catalog import Catalog
-from agentdiff_collector.store.layout import DataFile
+from agentdiff_collector.store.layout import UNASSIGNED, DataFile
 from agentdiff_collector.store.merge import in_order, merged
 from agentdiff_collector.store.owners import Owners, distinct_trace_ids
 from agentdiff_collector.store.parquet import PIECE_BYTES, ROW_GROUP_BYTES, Damaged, Draft, pieces
@@ -60,6 +60,7 @@ class Compaction:
         self._partitions: dict[str, set[DataFile]] = defaultdict(set)
         self._settled: set[DataFile] = set()
         self._damaged: list[Damaged] = []
+        self._replaced_any = False
 
     def run(self) -> Compacted:
         # Sweeping comes first too, since on a full disk that is what makes room to merge.
@@ -73,7 +74,7 @@ class Compaction:
         except _Stopped:
             pass
         finally:
-            if self._settled:
+            if self._replaced_any:
                 self._catalog.sweep()
                 pa.default_memory_pool().release_unused()
         return Compacted(
@@ -101,25 +102,34 @@ class Compaction:
                 return  # Another process has compacted or deleted here since the listing.
 
     def _worth_rewriting(self, files: set[DataFile]) -> list[DataFile]:
-        """A file that gains from being rewritten alone: its rows have found their ref, or are stale."""
+        """A file that gains from being rewritten alone."""
         for file in files - self._settled:
-            if file.unassigned and (self._full or file.size < SMALL_BYTES or not file.merged):
-                owners = self._owners([file])
-                keys = pieces(self._volume, file, ["trace_id", "start_ns"])
-                if owners and any(any(owners.certain(piece)) for piece in keys):
-                    return [file]
-            if self._full:
-                versions = pieces(self._volume, file, ["facts_version"])
-                if any(pc.any(_stale(piece)).as_py() for piece in versions):
-                    return [file]
+            self._settled.add(file)
+            # Batches are what `_owners` takes for news, so none may stay one while there are rows to place.
+            is_news = not file.merged and any(name.startswith(UNASSIGNED) for name in self._partitions)
+            if is_news or (file.unassigned and self._has_rows_to_move(file)) or self._has_stale_facts(file):
+                return [file]
         return []
 
+    def _has_rows_to_move(self, file: DataFile) -> bool:
+        if not (owners := self._owners([file])):
+            return False
+        keys = pieces(self._volume, file, ["trace_id", "start_ns"])
+        count = sum(home is not None for piece in keys for home in owners.certain(piece))
+        return count > (0 if self._full or file.size < SMALL_BYTES else file.rows // 20)
+
+    def _has_stale_facts(self, file: DataFile) -> bool:
+        versions = pieces(self._volume, file, ["facts_version"]) if self._full else ()
+        return any(pc.any(_stale(piece)).as_py() for piece in versions)
+
     def _owners(self, unassigned: list[DataFile]) -> Owners:
-        first, last = min(file.first_ns for file in unassigned), max(file.last_ns for file in unassigned)
+        """Two merged files met when one was still a batch, so only a full compaction compares them."""
+        news = [file for file in unassigned if self._full or not file.merged]
         tagged = [
             file
             for file in chain.from_iterable(self._partitions.values())
-            if not file.unassigned and file.overlaps(first, last)
+            if not file.unassigned
+            and any(file.overlaps(old.first_ns, old.last_ns) for old in (news if file.merged else unassigned))
         ]
         ids = (piece for file in unassigned if tagged for piece in pieces(self._volume, file, ["trace_id"]))
         return Owners(self._volume, tagged, distinct_trace_ids(ids))
@@ -141,6 +151,7 @@ class Compaction:
             if not self._catalog.still_live(inputs):
                 raise FileNotFoundError(partition)
             output = draft.publish(inputs)
+        self._replaced_any = True
         self._partitions[partition].difference_update(inputs)
         for file in (output, *moving.written):
             self._settled.add(file)

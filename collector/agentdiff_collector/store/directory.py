@@ -46,7 +46,9 @@ class Directory(Volume):
         if not shared:
             with suppress(PermissionError):  # a mounted volume can be writable and not ours
                 self._path.chmod(0o700)
-        ignored = [f"/{name}" for name in (".gitignore", MARKER, *_FOLDERS)] if shared else ["*"]
+        ignored = (
+            [f"/{name}" for name in (".gitignore", MARKER, "collectors", *_FOLDERS)] if shared else ["*"]
+        )
         with suppress(FileExistsError), open(self._path / ".gitignore", "x", opener=_private) as file:
             file.write("\n".join(ignored) + "\n")
         with _temporary(self._path, f".{MARKER}") as draft:

@@ -40,15 +40,18 @@ def erase(store: Store, choose: Choose, *, dry_run: bool = False) -> Erased:
         if dry_run:
             files = store.files()
             return _Pass(store, choose(files), Erased(), dry_run=True).over(files)
+        total = Erased()
         with store.volume.rewriting(wait=True):
             try:
-                return _erase(store, choose)
+                _erase(store, choose, total)
             finally:
-                store.clear_cache()
+                if total.records:
+                    store.clear_cache()
+        return total
 
 
-def _erase(store: Store, choose: Choose) -> Erased:
-    total, selection = Erased(), None
+def _erase(store: Store, choose: Choose, total: Erased) -> None:
+    selection = None
     for _ in range(_PASSES):
         # Replaced files hold the records too, and would be live again once their heir was removed.
         files = store.catalog.sweep(grace=0)
@@ -58,7 +61,7 @@ def _erase(store: Store, choose: Choose) -> Erased:
             _Pass(store, selection, total, dry_run=False).over(files)
             store.catalog.sweep(grace=0)
             if store.is_local or total.records == before:
-                return total
+                return
         # A bucket has no locks. A compactor may be uploading what it read before this began, so look again.
         time.sleep(_UPLOAD_SECONDS)
     raise Unavailable(

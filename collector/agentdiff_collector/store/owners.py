@@ -4,6 +4,7 @@ A trace id alone does not say: an agent that seeds `random` sends the same ids a
 those apart.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -29,6 +30,9 @@ class Owners:
                     self._add(
                         file, pieces(volume, file, ["trace_id", "ref", "start_ns", "end_ns"]), trace_ids
                     )
+        for by_partition in self._extents.values():
+            for partition, extents in by_partition.items():
+                by_partition[partition] = _united(extents)
 
     def _add(self, file: DataFile, tables: Iterable[pa.Table], trace_ids: pa.Array) -> None:
         table = pa.concat_tables(tables)
@@ -52,9 +56,25 @@ class Owners:
     def _gaps(self, table: pa.Table) -> Iterable[dict[str, int]]:
         for trace_id, time in zip(table["trace_id"].to_pylist(), table["start_ns"].to_pylist(), strict=True):
             yield {
-                partition: min(max(start - time, time - end, 0) for start, end in extents)
+                partition: _distance(time, extents)
                 for partition, extents in self._extents.get(trace_id, {}).items()
             }
+
+
+def _united(extents: list[Extent]) -> list[Extent]:
+    """The same times, in order and without overlap."""
+    united: list[Extent] = []
+    for start, end in sorted(extents):
+        if united and start <= united[-1][1]:
+            united[-1] = (united[-1][0], max(end, united[-1][1]))
+        else:
+            united.append((start, end))
+    return united
+
+
+def _distance(time: int, united: list[Extent]) -> int:
+    index = bisect_left(united, (time, time))
+    return min(max(start - time, time - end, 0) for start, end in united[max(index - 1, 0) : index + 1])
 
 
 def distinct_trace_ids(tables: Iterable[pa.Table]) -> pa.Array:

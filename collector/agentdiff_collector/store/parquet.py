@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -31,17 +32,18 @@ class Damaged(StoreError):
 class Draft:
     """A file being written. Rows must come in the order of `Row.key`, with no key twice."""
 
-    def __init__(self, volume: Volume, partition: str) -> None:
-        self._volume, self._partition = volume, partition
+    def __init__(self, volume: Volume, partition: str, path: Path, writer: pq.ParquetWriter) -> None:
+        self._volume, self._partition, self._path, self._writer = volume, partition, path, writer
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = self._first_ns = self._last_ns = self.rows = 0
 
     @classmethod
     @contextmanager
     def open(cls, volume: Volume, partition: str) -> Iterator["Draft"]:
-        draft = cls(volume, partition)
-        with volume.draft() as draft._path, pa.OSFile(str(draft._path), "wb") as sink:
-            draft._writer = pq.ParquetWriter(
+        with (
+            volume.draft() as path,
+            pa.OSFile(str(path), "wb") as sink,
+            pq.ParquetWriter(
                 sink,
                 SCHEMA,
                 compression="zstd",
@@ -52,9 +54,9 @@ class Draft:
                 # A page ends only between batches, and rows can be large.
                 write_batch_size=64,
                 store_schema=False,
-            )
-            with draft._writer:
-                yield draft
+            ) as writer,
+        ):
+            yield cls(volume, partition, path, writer)
 
     def write(self, table: pa.Table) -> None:
         if not table.num_rows:

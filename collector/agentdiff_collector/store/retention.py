@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from agentdiff_collector.errors import Unavailable
 from agentdiff_collector.store.erase import Erased, erase
 from agentdiff_collector.store.layout import SECOND_NS, DataFile, partition_of
@@ -85,21 +88,19 @@ class _Pruning:
         newest: dict[str, DataFile] = {}
         for file in sorted(tagged, key=lambda file: (file.last_ns, file.modified), reverse=True):
             newest.setdefault(file.partition, file)
-        older = sorted(newest, key=lambda name: self._last_ns(newest[name]), reverse=True)[keep:]
+        older = sorted(newest, key=lambda name: self._ends(newest[name])[0], reverse=True)[keep:]
         for partition in older:
             self._pruned.refs.append(self._ref([file for file in files if file.partition == partition]))
         return set(older)
 
-    def _last_ns(self, file: DataFile) -> int:
-        """Exact, since a name gives only the second."""
-        return max(self._ends(file), default=file.last_ns)
-
     def _ends(self, file: DataFile) -> list[int]:
-        ends: list[int] = []
-        with suppress(Damaged):
-            for piece in pieces(self._volume, file, ["start_ns", "end_ns"]):
-                ends += map(max, piece["start_ns"].to_pylist(), piece["end_ns"].to_pylist())
-        return ends
+        """An even sample of the times at which the file's records ended, from the last one back."""
+        try:
+            table = pa.concat_tables(pieces(self._volume, file, ["start_ns", "end_ns"]))
+        except Damaged:
+            return [file.last_ns]
+        ends = pc.max_element_wise(table["start_ns"], table["end_ns"]).sort("descending")
+        return list(ends[:: 1 + len(ends) // _SAMPLES].to_pylist())
 
     def _ref(self, files: list[DataFile]) -> str:
         for file in files:
@@ -112,8 +113,7 @@ class _Pruning:
     def _time_that_frees(self, files: list[DataFile], wanted: int) -> int:
         weighted = []
         for file in files:
-            ends = sorted(self._ends(file), reverse=True)
-            sample = ends[:: 1 + len(ends) // _SAMPLES]
+            sample = self._ends(file)
             weighted += [(end, file.size / len(sample)) for end in sample]
         freed = 0.0
         for end, size in sorted(weighted):

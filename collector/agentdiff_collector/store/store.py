@@ -64,7 +64,8 @@ class Store:
 
     @property
     def exists(self) -> bool:
-        if not self._exists:
+        # A directory is asked every time, since people remove one under a running collector.
+        if self.is_local or not self._exists:
             with self.failing_to("open"):
                 self._exists = self._read_marker()
         return self._exists

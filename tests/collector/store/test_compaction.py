@@ -108,6 +108,29 @@ def test_children_with_seeded_ids_never_move_to_another_refs_root(tmp_path):
     }
 
 
+def test_children_that_come_after_their_root_was_compacted_move_too(tmp_path):
+    records = run(1, "a")
+    store = filled(tmp_path, records[3:], [span(2, ref="a")])
+    store.compact()
+    store.append(records[:2])
+    store.compact()
+    assert rows_by_partition(store) == {partition_of("a"): 4}
+
+
+def test_an_idle_compaction_opens_no_file(tmp_path, monkeypatch):
+    store = filled(tmp_path, run(1, "a"), [span(2, ref="b")], [span(3)])
+    store.compact()
+    monkeypatch.setattr(parquet, "opened", lambda *_: pytest.fail("a file was opened"))
+    assert store.compact().files_after == 3
+
+
+def test_large_files_wait_out_a_burst(tmp_path, monkeypatch):
+    monkeypatch.setattr(compaction, "_EFFICIENT_BYTES", 1)
+    monkeypatch.setattr(compaction, "_MEMORY_BYTES", 1)
+    store = filled(tmp_path, *([span(trace, ref="a")] for trace in range(1, 9)))
+    assert [store.compact().files_after for _ in range(2)] == [4, 1]
+
+
 def test_stale_facts_are_worked_out_again(tmp_path, monkeypatch):
     records = run(1, "a")[3:]
     with monkeypatch.context() as older:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -72,6 +73,14 @@ def test_a_directory_whose_folders_the_store_would_wipe_is_refused(tmp_path):
     (tmp_path / "cache").mkdir()
     with pytest.raises(StoreError, match=r"not an agentdiff store.*cache/"):
         Store.open(tmp_path, create=True)
+
+
+def test_a_store_that_is_removed_while_open_is_made_again(tmp_path):
+    store = filled(tmp_path / "store", [span(1)])
+    shutil.rmtree(tmp_path / "store")
+    store.append([span(2)])
+    assert Store.open(tmp_path / "store").files() == live(store)
+    assert stored(store) == [span(2)]
 
 
 def test_many_can_create_a_store_at_once(tmp_path):

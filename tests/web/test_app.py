@@ -1,4 +1,5 @@
 from http.client import HTTPConnection
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +82,12 @@ def test_a_token_guards_all_but_the_health_check(store):
         assert ask(address, "/").status == 401
         assert ask(address, "/", Authorization="Bearer sesame").status == 200
         assert ask(address, "/healthz").status == 200
+
+
+def test_a_damaged_file_is_named_on_every_visit(tmp_path):
+    sound = {file.path for file in stored(tmp_path, shop("main", repeats=1)).files()}
+    [added] = {file.path for file in stored(tmp_path, shop("main", repeats=2)).files()} - sound
+    Path(added).write_text("not Parquet")
+    with serving(tmp_path) as address:
+        pages = [ask(address, "/runs?ref=main").text for _ in range(2)]
+    assert all("is damaged" in page and "4 runs of main" in page for page in pages)

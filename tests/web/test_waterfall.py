@@ -33,9 +33,13 @@ def test_messages_are_found_by_their_shape():
     attributes = {
         "gen_ai.input.messages": json.dumps([{"role": "user", "parts": [{"type": "text", "content": "Hi"}]}]),
         "ai.prompt.messages": [{"role": "assistant", "content": "Hello"}],
+        "llm.input_messages.10.message.role": "tool",
+        "llm.input_messages.2.message.role": "assistant",
+        "llm.input_messages.2.message.tool_calls.0.tool_call.function.name": "search",
         "cut.short": '[{"role": "us',
     }
     assert conversations(attributes) == {
         "gen_ai.input.messages": [("user", "Hi")],
         "ai.prompt.messages": [("assistant", "Hello")],
+        "llm.input_messages": [("assistant", "search"), ("tool", "")],
     }

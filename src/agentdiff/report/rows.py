@@ -155,7 +155,7 @@ def _in_some_tasks(report: Report, name: str) -> str:
         task
         for finding in report.findings
         if finding.evidence == "confirmed"
-        and any(name in (change.kind, change.subject) for change in (finding, *finding.effects))
+        and any(name in (change.kind, change.subject) for change in wording.with_effects(finding))
         for task in wording.tasks_of(finding)
     }
     return f"in {numbers.plural(len(tasks), 'task')}" if tasks else ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agentdiff import numbers
 from agentdiff.verdicts import Finding, Note, Report
-from agentdiff.verdicts.report import ChangedFile, Distributions, Side, Size
+from agentdiff.verdicts.report import ChangedFile, Distributions, Effect, Side, Size
 
 GATE_STATUS = {
     "passed": "passed",
@@ -88,6 +88,10 @@ def tasks_of(finding: Finding) -> Sequence[str]:
     return finding.tasks if finding.task is None else [finding.task]
 
 
+def with_effects(finding: Finding) -> list[Finding | Effect]:
+    return [finding, *finding.effects]
+
+
 def changed_tasks(report: Report) -> set[str]:
     return {task for finding in report.findings for task in tasks_of(finding)}
 
@@ -136,7 +140,7 @@ def passes(scope: Distributions) -> str:
     """`5/5 → 2/5`, or `81% → 64%` of many runs."""
     rates = scope.base_passed, scope.head_passed
     if max(scope.base_runs, scope.head_runs) >= 100:
-        return " → ".join(numbers.percent(rate and rate.share) for rate in rates)
+        return " → ".join(numbers.percent(rate.share if rate else None) for rate in rates)
     return " → ".join(f"{rate.count}/{rate.runs}" if rate else numbers.UNAVAILABLE for rate in rates)
 
 

@@ -23,7 +23,7 @@ FILTERS = (
 )
 
 
-def address(path: str, **parameters: str | int | Sequence[str] | None) -> str:
+def address(path: str, **parameters: Sequence[str] | None) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
     return f"{path}?{query}" if query else path
 
@@ -82,7 +82,7 @@ class Query(Links):
         return address(path, **{name: self.all(name) for name in ("base", "head", *FILTERS)}, **more)
 
     def on_page(self, number: int) -> str:
-        return address("", **{**self._values, "page": number})
+        return address("", **self._values | {"page": [str(number)]})
 
     def run(self, run: Run) -> str:
         return address("/run", ref=run.ref, key=run.key)

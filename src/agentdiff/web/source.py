@@ -34,6 +34,8 @@ class _Kept(Generic[T]):
     value: T
     files: frozenset[str]
     good_until: float
+    damaged: dict[str, str]
+    """The files that could not be read for it, which each page made from it names again."""
 
 
 class _Memo(Generic[T]):
@@ -44,10 +46,10 @@ class _Memo(Generic[T]):
 
     def get(self, key: Hashable, reader: Reader, make: Callable[[], T]) -> T:
         files = frozenset(file.path for file in reader.store.files())
-        if kept := self._current(key, files):
+        if kept := self._current(key, files, reader):
             return kept.value
         with self._making:
-            if kept := self._current(key, files):
+            if kept := self._current(key, files, reader):
                 return kept.value
             self._kept.pop(key, None)
             if len(self._kept) == self._size:
@@ -55,12 +57,20 @@ class _Memo(Generic[T]):
             started = time.monotonic()
             value = make()
             took = time.monotonic() - started
-            self._kept[key] = _Kept(value, files, started + took * _REUSE if took > _SLOW_SECONDS else 0)
+            self._kept[key] = _Kept(
+                value,
+                files,
+                started + took * _REUSE if took > _SLOW_SECONDS else 0,
+                dict(reader.listing.damaged),
+            )
             return value
 
-    def _current(self, key: Hashable, files: frozenset[str]) -> _Kept[T] | None:
+    def _current(self, key: Hashable, files: frozenset[str], reader: Reader) -> _Kept[T] | None:
         kept = self._kept.get(key)
-        return kept if kept and (kept.files == files or time.monotonic() < kept.good_until) else None
+        if kept is None or (kept.files != files and time.monotonic() > kept.good_until):
+            return None
+        reader.listing.damaged.update(kept.damaged)
+        return kept
 
 
 class _RememberingReader(Reader):

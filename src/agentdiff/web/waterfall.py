@@ -1,6 +1,7 @@
 """A run's spans as bars in time, each with its messages, arguments and attributes."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from agentdiff_collector.records import STATUS_ERROR, Log, Record, Span
 
 _LONGEST = 20_000
 _DEEPEST = 12
+_FLAT = re.compile(r"(.+?)\.(\d{1,6})\.(?:message\.)?(.+)")
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def readable(value: Any, indent: int | None = 2) -> str:
 def conversations(attributes: Mapping[str, Any]) -> dict[str, list[tuple[str, str]]]:
     """The attributes that hold a list of messages, whatever the dialect calls them, as roles and texts."""
     found = {}
-    for key, value in attributes.items():
+    for key, value in {**attributes, **_unflattened(attributes)}.items():
         messages = _decoded(value)
         if (
             messages
@@ -86,6 +88,19 @@ def conversations(attributes: Mapping[str, Any]) -> dict[str, list[tuple[str, st
         ):
             found[key] = [(str(message["role"]), _said(message)) for message in messages]
     return found
+
+
+def _unflattened(attributes: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """Messages that are spelled as many attributes, such as `llm.input_messages.0.message.role`."""
+    lists: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for key, value in attributes.items():
+        if found := _FLAT.fullmatch(key):
+            message, field = lists[found[1]].setdefault(int(found[2]), {"parts": []}), found[3]
+            if field == "role":
+                message["role"] = value
+            elif field.endswith(("content", "text", "name", "arguments")):
+                message["parts"].append(value)
+    return {key: [messages[number] for number in sorted(messages)] for key, messages in lists.items()}
 
 
 def _said(message: dict[str, Any]) -> str:

@@ -127,7 +127,7 @@ class Page:
             for finding in self.report.findings
             for scope in [scopes.get(finding.task, self.report.overall)]
             for argument in scope.arguments
-            if any(change.subject == rows.argument_name(argument) for change in (finding, *finding.effects))
+            if any(change.subject == rows.argument_name(argument) for change in wording.with_effects(finding))
         ]
 
     def pairs(self, most: int) -> dict[Pair, tuple[Finding, SideBySide]]:
@@ -151,7 +151,7 @@ class Page:
         return [
             finding
             for finding in self.report.findings
-            if kinds is None or any(change.kind in kinds for change in (finding, *finding.effects))
+            if kinds is None or any(change.kind in kinds for change in wording.with_effects(finding))
         ]
 
     def _paths_in(self, tasks: set[str]) -> Sides:

@@ -6,6 +6,7 @@ After every kill, each acknowledged span must show exactly once. Any other outco
 """
 
 import argparse
+import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -40,7 +41,10 @@ def main():
     seeds = range(options.kills)
     stores = [seeds[start : start + KILLS_PER_STORE] for start in seeds[::KILLS_PER_STORE]]
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        totals = sum(pool.map(one_store, stores), Counter())
+        totals = Counter()
+        for done, counts in zip(stores, pool.map(one_store, stores), strict=True):
+            totals += counts
+            print(f"{done[-1] + 1} kills survived", file=sys.stderr, flush=True)
     for name, count in sorted(totals.items()):
         print(f"{count:>9,}  {name}")
     print("No acknowledged span was lost or counted twice.")

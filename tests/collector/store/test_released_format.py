@@ -54,7 +54,9 @@ def test_its_records_still_have_the_ids_that_they_were_stored_with(store):
 
 
 def test_its_runs_are_assembled(store, cli):
-    query = "select ref, agent, tool, arguments from runs join tool_calls using (run_key, ref) order by ref"
+    query = (
+        "select ref, runs.agent, tool, arguments from runs join tool_calls using (run_key, ref) order by ref"
+    )
     assert json.loads(cli("sql", query, "--format", "json").stdout) == [
         {"ref": "base", "agent": "clerk", "tool": "search", "arguments": {"query": "nothing"}},
         {"ref": "head", "agent": "clerk", "tool": "search", "arguments": {"query": "x"}},

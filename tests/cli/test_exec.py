@@ -64,6 +64,11 @@ def test_the_ref_is_the_flag_then_the_users_attribute_then_the_dirty_tree(cli, p
     assert sorted(ref.partition("-")[0] for ref in stored_refs(cli, project.path)) == ["dirty", "flag", "own"]
 
 
+def test_an_agent_that_sets_its_own_ref_is_still_found(cli, project):
+    project.commit("head", code="TAGS['agentdiff.ref'] = 'v2'")
+    assert "2 runs of 2 tasks at v2" in cli("exec", *COMMAND, cwd=project.path, env=project.env).stderr
+
+
 def test_a_running_collector_is_used(cli, project, monkeypatch):
     project.commit("head")
     monkeypatch.setattr("agentdiff.runner.collecting.running_collector", None)

@@ -156,7 +156,7 @@ assert "generated" not in os.listdir() or "sk-secret" not in open("generated").r
 
 def test_a_pytest_that_is_not_in_the_lock_file_still_runs_on_the_refs_packages(project, run):
     program("uv")
-    test = "import runpy, pytest\ndef test_agent():\n    with pytest.raises(SystemExit): runpy.run_path('agent.py')"
+    test = "import runpy, pytest\ndef test_it(): pytest.raises(SystemExit, runpy.run_path, 'agent.py')"
 
     def lock(version):
         project.repository.write(

@@ -13,7 +13,7 @@ from agentdiff.config.redaction import read_redaction
 from agentdiff.model import Run
 from agentdiff.numbers import duration
 from agentdiff.runner.checkout import Checkout
-from agentdiff.runner.collecting import collector_for
+from agentdiff.runner.collecting import collector_for, runs_of
 from agentdiff.runner.environment import child_environment, new_repeat
 from agentdiff.runner.harness import Finished, Harness, Outcome, Pass
 from agentdiff.runner.health import Fault, PassResult, diagnose
@@ -148,7 +148,7 @@ class Bench:
 
     def _runs_of(self, this: Pass) -> list[Run]:
         with self._reading:
-            return [run for run in self._reader.runs(this.ref) if run.repeat == this.repeat]
+            return runs_of([this.repeat], self._reader, this.ref)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from agentdiff.errors import ExitStatus
 from agentdiff.git import current_ref, project_root
 from agentdiff.model import Run
 from agentdiff.numbers import count, dollars, plural
-from agentdiff.runner.collecting import collector_for
+from agentdiff.runner.collecting import collector_for, runs_of
 from agentdiff.runner.environment import NO_SPANS_HINT, child_environment, new_repeat, resource_attributes
 from agentdiff.runner.plan import label_variables, labelled, read_env_files
 from agentdiff.runner.process import CannotStart, interruption
@@ -60,9 +60,9 @@ def capture(
                 endpoint, ref=ref, repeat=repeat, workspace=project_root(), inherited=inherited
             )
             statuses[repeat] = _in_foreground(command, env, stop)
-    own = [run for run in reader.runs(ref) if run.repeat in statuses]
+    own = runs_of(list(statuses), reader, ref)
     return Capture(
-        ref=ref,
+        ref=next((run.ref for run in own if run.ref), ref),
         runs=own,
         records=_records_at(reader, ref) - before,
         silent_repeats=len(statuses.keys() - {run.repeat for run in own}),

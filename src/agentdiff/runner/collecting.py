@@ -1,10 +1,13 @@
-"""The collector that a child process exports to."""
+"""The collector that a child process exports to, and reading back what it exported."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from agentdiff.config.redaction import read_redaction
+from agentdiff.model import Run
+from agentdiff.runner.environment import repeat_start_ns
 from agentdiff.runner.relay import single_endpoint
+from agentdiff.scan import Reader
 from agentdiff_collector.server import find_collector, running_collector
 
 
@@ -17,3 +20,12 @@ def collector_for(location: str, redact: Sequence[str] | None = None) -> Iterato
             running_collector(location, redaction=redaction)
         )
         yield stack.enter_context(single_endpoint(http=collector.http_endpoint, grpc=collector.grpc_endpoint))
+
+
+def runs_of(repeats: Sequence[str], reader: Reader, ref: str) -> list[Run]:
+    """The runs of these processes, which were told to use `ref`. An agent may set another in its code."""
+    if runs := [run for run in reader.runs(ref) if run.repeat in repeats]:
+        return runs
+    since = min((repeat_start_ns(repeat) or 0 for repeat in repeats), default=0)
+    others = (summary.ref for summary in reader.refs() if summary.last_ns >= since and summary.ref != ref)
+    return [run for other in others for run in reader.runs(other) if run.repeat in repeats]

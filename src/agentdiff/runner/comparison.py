@@ -75,11 +75,8 @@ def compare_refs(request: Request, settings: Settings) -> Comparison:
     ]
     if not any(checkout.locks for checkout in session.bench.checkouts):
         notes += uninstalled_notes(plan)
-    notes += (
-        [Note(kind="store", summary="A file of the store is damaged.", forbids_green=True)]
-        if reader.warnings
-        else []
-    )
+    for warning in reader.warnings:
+        say(warning, style="yellow")
     report = adaptive.final_report(
         base, head, fresh[plan.base], fresh[plan.head], settings, notes=notes, similarity=similarity
     )

@@ -13,6 +13,7 @@ import argparse
 import statistics
 import tempfile
 import time
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -22,6 +23,8 @@ from servers import Agentdiff, Mlflow, Phoenix
 from traffic import Traffic
 
 BATCH, SENDERS = 512, 4
+
+Figures = namedtuple("Figures", ["rate", "cpu_rate", "size"])
 
 
 def send_http(server, bodies, content_type="application/x-protobuf"):
@@ -85,7 +88,7 @@ def throughput(server, spans, send=send_http, label="HTTP protobuf"):
         f"| {ready:.2f} |",
         flush=True,
     )
-    return rate, size
+    return Figures(rate, cpu_rate, size)
 
 
 def latency(server, requests):
@@ -116,7 +119,7 @@ def main():
     print("| Server | Spans | Spans/s | Spans/CPU-s | Bytes/span | Peak MB | Ready, s |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        rate, size = throughput(Agentdiff(folder / "http"), options.spans)
+        ours = throughput(Agentdiff(folder / "http"), options.spans)
         if not options.only_protobuf:
             throughput(Agentdiff(folder / "grpc"), options.spans // 2, send_grpc, "gRPC")
             throughput(Agentdiff(folder / "json"), options.spans // 5, send_json, "HTTP JSON")
@@ -127,8 +130,9 @@ def main():
         ]
         print()
         if peers:
-            print(f"Speed: {rate / max(rate for rate, _ in peers):.1f} times the faster peer's.")
-            print(f"Disk: 1/{min(size for _, size in peers) / size:.1f} of the smaller peer's.")
+            print(f"Speed: {ours.rate / max(peer.rate for peer in peers):.1f} times the faster peer's.")
+            print(f"By CPU time: {ours.cpu_rate / max(peer.cpu_rate for peer in peers):.1f} times.")
+            print(f"Disk: 1/{min(peer.size for peer in peers) / ours.size:.1f} of the smaller peer's.")
         if not options.only_protobuf:
             latency(Agentdiff(folder / "latency"), max(100, options.spans // 200))
 

@@ -51,10 +51,11 @@ class Server:
 
     def settle(self):
         """Wait for workers that are still starting, so that they are not charged to the spans."""
-        before = -1
-        while (now := self.cpu_seconds()) - before > 0.1:
-            before = now
+        for _ in range(30):
+            before = self.cpu_seconds()
             time.sleep(1)
+            if self.cpu_seconds() - before < 0.1:
+                return
 
     def connect(self):
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
@@ -130,13 +131,17 @@ class Mlflow(SqliteServer):
     name, health, database = "MLflow", "/health", "mlflow.db"
 
     def arguments(self):
-        return ["-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(self.port)]
+        # On two cores its four workers can start so slowly that they are killed and started again for ever.
+        patience = ["--uvicorn-opts", "--timeout-worker-healthcheck 600"]
+        return ["-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(self.port), *patience]
 
     def environment(self):
         return {
             "MLFLOW_BACKEND_STORE_URI": f"sqlite:///{self.folder / self.database}",
             "MLFLOW_DISABLE_TELEMETRY": "true",
             "MLFLOW_MODEL_CATALOG_URI": "",
+            # Eight more processes that store no spans, and would count against it.
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             "PATH": f"{Path(self.python).parent}{os.pathsep}{os.environ['PATH']}",
         }
 

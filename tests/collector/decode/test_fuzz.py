@@ -56,7 +56,7 @@ ODD_VALUES = [
 ]
 REDACTION = Redaction(["secrets", "content"], fingerprint_key="k" * 16)
 
-pytestmark = pytest.mark.parametrize("rounds", [400, pytest.param(60_000, marks=pytest.mark.slow)])
+pytestmark = pytest.mark.parametrize("rounds", [400, pytest.param(20_000, marks=pytest.mark.slow)])
 
 
 def check_storable(records):

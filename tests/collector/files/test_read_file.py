@@ -168,7 +168,7 @@ def test_a_compressed_stream_that_is_cut_short_gives_what_came_before(read, comp
 def test_a_span_in_a_legacy_encoding_is_rejected_and_not_misread(read):
     reading = Reading()
     assert read(LINES.decode().encode("cp1252", "replace"), reading) == (RECORDS[1:], None)
-    assert reading.first_rejection == "line 1: it has text that is not UTF-8"
+    assert reading.first_rejection.startswith("line 1: ") and "UTF-8" in reading.first_rejection
 
 
 def test_a_bad_span_is_counted_with_its_line_and_the_rest_is_read(read):

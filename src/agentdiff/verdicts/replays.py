@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from agentdiff.model import Run
@@ -11,7 +12,7 @@ def without_replays(base: Sequence[Run], head: Sequence[Run]) -> tuple[list[Run]
     """Each side with its replays counted once, and how many runs of head replay one of base."""
     sides = [[(run, _response_ids(run)) for run in side] for side in (base, head)]
     uses = Counter(ids for side in sides for _, ids in side if ids)
-    if not _ids_are_real([(run, ids) for side in sides for run, ids in side if uses[ids] > 1]):
+    if not _ids_are_real([[run for run, ids in side if uses[ids] > 1] for side in sides]):
         return list(base), list(head), 0
     kept: list[dict[object, Run]] = [{}, {}]
     for side, first in zip(sides, kept, strict=True):
@@ -32,15 +33,17 @@ def _response_ids(run: Run) -> tuple[str, ...]:
     return tuple(ids)
 
 
-def _ids_are_real(repeated: list[tuple[Run, tuple[str, ...]]]) -> bool:
+def _ids_are_real(sides: list[list[Run]]) -> bool:
     """Mock servers give one id, or a count that restarts, to different responses. That is no replay."""
-    said: dict[str | None, Any] = {}
-    for run, _ in repeated:
-        for step, following in zip(run.steps, [*run.steps[1:], None], strict=True):
-            if step.kind == "llm":
-                is_call = following and following.kind == "tool" and following.parallel is None
-                call = (following.name, following.arguments) if following and is_call else None
-                response = (run.task, step.output, step.output_tokens, call)
-                if said.setdefault(step.response_id, response) != response:
+    places: dict[str | None, Any] = {}
+    contents: list[dict[str | None, Any]] = [{}, {}]
+    for runs, said in zip(sides, contents, strict=True):
+        for run in runs:
+            requests = [at for at, step in enumerate(run.steps) if step.kind == "llm"]
+            for number, (at, end) in enumerate(pairwise([*requests, len(run.steps)])):
+                step, calls = run.steps[at], sorted(run.steps[at + 1 : end], key=lambda call: call.name)
+                place = (run.task, number, [call.name for call in calls])
+                if places.setdefault(step.response_id, place) != place:
                     return False
-    return True
+                said.setdefault(step.response_id, (step.output, [call.arguments for call in calls]))
+    return all(contents[0][id_] == contents[1][id_] for id_ in contents[0].keys() & contents[1].keys())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Surroundings:
 
     def __init__(self, scene: Scene, evidence: Evidence) -> None:
         self.scene, self.evidence = scene, evidence
+        self.positions, self.one_way = cache(self._positions), cache(self._one_way)
 
     @cached_property
     def enclosing(self) -> dict[str, set[str]]:
@@ -57,7 +58,7 @@ class Surroundings:
                 found[name] |= {known for known in (step.agent, step.skill, parent and parent.name) if known}
         return found
 
-    def positions(self, change: Change) -> tuple[int, ...]:
+    def _positions(self, change: Change) -> tuple[int, ...]:
         """The usual place of the call that came or went, on the side that makes it more."""
         if change.variable.kind not in ("tool", "loop"):
             return ()
@@ -72,7 +73,7 @@ class Surroundings:
             places.append(tuple(named[code:][:10]))
         return max(places, key=places.count, default=())
 
-    def one_way(self, change: Change) -> bool:
+    def _one_way(self, change: Change) -> bool:
         """Whether values were only gained, or only lost, as happens when the number of calls changes."""
         counts = self.evidence.counts
         cells = counts.span(change.number)

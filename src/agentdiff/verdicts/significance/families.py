@@ -222,9 +222,9 @@ class Families:
         if not len(named):
             return np.flatnonzero(hit & (cells.variable == np.bincount(cells.variable[hit]).argmax()))
         named = named[np.argsort(self.evidence.labels.sums.tail[named] * self._weights[named], kind="stable")]
-        tasks = list(dict.fromkeys(cells.task[named].tolist()))
-        kept = tasks[: max(len(tasks) - round(luck[~lucky].sum()), 1)]
-        return named[np.isin(cells.task[named], kept)]
+        splits = list(dict.fromkeys(cells.signature[named].tolist()))
+        kept = splits[: max(len(splits) - round(luck[~lucky].sum()), 1)]
+        return named[np.isin(cells.signature[named], np.array(kept, dtype=np.uint64))]
 
 
 def _family(kind: str, aspect: str) -> str:

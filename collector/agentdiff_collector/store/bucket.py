@@ -28,6 +28,13 @@ class Bucket(Volume):
     def create(self, marker: bytes) -> None:
         self._put(MARKER, marker)
 
+    def check_place(self) -> None:
+        bucket = self.root.partition("/")[0]
+        # A policy that covers only the prefix forbids asking about the bucket.
+        with suppress(OSError):
+            if self.filesystem.get_file_info(bucket).type == fs.FileType.NotFound:
+                raise StoreError(f"cannot open the store at {self.location}: there is no bucket '{bucket}'")
+
     def entries(self, folder: str) -> list[Entry]:
         everything = fs.FileSelector(f"{self.root}/{folder}", recursive=True, allow_not_found=True)
         return [

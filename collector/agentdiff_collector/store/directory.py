@@ -57,6 +57,10 @@ class Directory(Volume):
         with suppress(PermissionError):
             _sync(self._path.parent)
 
+    def check_place(self) -> None:
+        if self._path.is_file():
+            raise StoreError(f"{self.location} is a file, and a store is a directory")
+
     def entries(self, folder: str) -> list[Entry]:
         found = []
         with suppress(FileNotFoundError), os.scandir(self._path / folder) as children:

@@ -71,12 +71,11 @@ class Store:
         return self._exists
 
     def _read_marker(self) -> bool:
-        if self.is_local and Path(self.location).is_file():
-            raise StoreError(f"{self.location} is a file, and a store is a directory")
         try:
             with self.filesystem.open_input_stream(f"{self.volume.root}/{MARKER}") as file:
                 version = msgspec.json.decode(file.read(2**16), type=_Marker).format
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
+            self.volume.check_place()
             return False
         except (msgspec.DecodeError, UnicodeError) as error:
             raise StoreError(

@@ -36,6 +36,10 @@ class Volume(ABC):
         """Make a store here. Any number of processes may do so at once."""
 
     @abstractmethod
+    def check_place(self) -> None:
+        """Where no store was found, raise `StoreError` if none could be here either."""
+
+    @abstractmethod
     def entries(self, folder: str) -> list[Entry]:
         """Every file under `folder`, at any depth."""
 

@@ -80,8 +80,8 @@ def test_wrong_credentials_are_an_error_and_never_an_empty_store(location, monke
 
 
 def test_a_missing_bucket_is_named(server):
-    with pytest.raises(StoreError, match="s3://absent/store"):
-        Store.open("s3://absent/store", create=True)
+    with pytest.raises(StoreError, match="there is no bucket 'absent'"):
+        Store.open("s3://absent/store")
 
 
 def test_an_outage_is_never_taken_for_damage_or_for_an_empty_store(location, server, cli):

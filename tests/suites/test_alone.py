@@ -48,6 +48,7 @@ def test_however_an_agent_reports_its_steps_each_is_counted_once(alone):
     assert seen == [(way, True, ["llm", "tool"], 100, ()) for way in ways], done.stdout
 
 
+@pytest.mark.slow
 def test_an_instrumented_langgraph_agent_with_its_adapter_is_counted_once(alone):
     agent = """
 from langchain.agents import create_agent

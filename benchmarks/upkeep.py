@@ -3,7 +3,7 @@
 The month goes through the collector's own calls: an append for each batch, and a compaction after it.
 Every third day has a new ref, and only root spans carry it.
 
-    python -m benchmarks.upkeep --batches-a-day 100
+    python -m benchmarks.upkeep --batches-a-day 24
 """
 
 import argparse
@@ -42,20 +42,20 @@ def month(batches_a_day):
         yield now, batch
 
 
-def seconds(store, query):
-    """The best of three, each with an empty cache."""
+def seconds(store, query, tries):
+    """The least processor time of some tries, each with an empty cache."""
     times = []
-    for _ in range(3):
+    for _ in range(tries):
         store.clear_cache()
-        started = time.perf_counter()
+        started = time.process_time()
         query(Reader(store.location))
-        times.append(time.perf_counter() - started)
+        times.append(time.process_time() - started)
     return min(times)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--batches-a-day", type=int, default=100)
+    parser.add_argument("--batches-a-day", type=int, default=24)
     batches = list(month(parser.parse_args().batches_a_day))
     spans = len(batches) * SPANS_PER_BATCH
     with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +75,8 @@ def main():
             "a month, served": served,
             "never compacted": loose,
         }.items():
-            files, times = store.files(), [seconds(store, query) for query in QUERIES.values()]
+            files = store.files()
+            times = [seconds(store, query, 1 if store is loose else 3) for query in QUERIES.values()]
             baseline = baseline or times
             cells = (f"{own:>9.2f} s ×{own / base:<5.2f}" for own, base in zip(times, baseline, strict=True))
             print(f"{name:18}{len(files):>7,}{sum(file.size for file in files) / spans:>14,.0f}", *cells)

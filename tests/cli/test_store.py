@@ -22,6 +22,7 @@ from tests.collector.store.samples import (
     stored,
     table,
 )
+from tests.support.places import FRAMEWORKS, RECORDINGS, needs_shared
 
 
 @pytest.fixture
@@ -181,6 +182,18 @@ def test_an_export_is_imported_with_nothing_lost(cli, store, tmp_path, name):
     assert stat.S_IMODE((tmp_path / name).stat().st_mode) == 0o600
     assert cli("ingest", name, "--store", "copy").returncode == 0
     assert repr(stored(Store.open(tmp_path / "copy"))) == repr(ordered(records))
+
+
+@needs_shared
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_real_frameworks_records_are_exported_whole_and_deleted_whole(cli, store, tmp_path, framework):
+    cli("ingest", *(RECORDINGS / framework).glob("base.*"))
+    cli("store", "export", "all.jsonl")
+    cli("ingest", "all.jsonl", "--store", "copy")
+    assert stored(Store.open(tmp_path / "copy")) == stored(store) != []
+    (ref,) = table(store)["ref"].drop_null().unique().to_pylist()
+    cli("store", "delete", "ref", ref)
+    assert stored(store) == []
 
 
 def test_one_ref_is_exported_with_its_untagged_records(cli, store, tmp_path):

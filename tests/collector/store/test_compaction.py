@@ -225,6 +225,18 @@ def test_a_stopped_compaction_leaves_the_store_as_it_was(tmp_path):
     assert on_disk(store) == before
 
 
+def test_a_compactor_without_a_lock_does_not_undo_a_deletion_made_while_it_worked(tmp_path, monkeypatch):
+    store, refreshed = filled(tmp_path, [span(1)], [span(2)]), compaction._refreshed
+
+    def delete_meanwhile(piece):
+        store.volume.remove([file.key for file in live(store)])
+        return refreshed(piece)
+
+    monkeypatch.setattr(compaction, "_refreshed", delete_meanwhile)
+    store.compact()
+    assert stored(store) == []
+
+
 def test_compactors_without_locks_beside_writers_and_a_reader_lose_nothing(tmp_path):
     filled(tmp_path)
     acknowledged, finished = [], threading.Event()

@@ -1,7 +1,7 @@
 """Aligning two runs: how fast, how often the fork is found, and whether the metrics are the peer's.
 
-    python -m benchmarks.trajectory
-    python -m benchmarks.trajectory --trajectory-diff VENV/bin/python --agentdelta VENV/bin/python
+    OMP_NUM_THREADS=1 python -m benchmarks.trajectory
+    OMP_NUM_THREADS=1 python -m benchmarks.trajectory --trajectory-diff VENV/bin/python --agentdelta VENV/bin/python
 
 Each peer needs an environment of its own: agent-trajectory-diff owns the import `agentdiff`, and agentdelta
 brings torch. Times are CPU seconds for the comparison alone, with files read and models loaded beforehand.
@@ -174,7 +174,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--pairs", type=int, default=2000)
-    parser.add_argument("--model-pairs", type=int, default=100, help="pairs for what embeds every text")
+    parser.add_argument("--model-pairs", type=int, default=40, help="pairs for what embeds every text")
     parser.add_argument("--semantic", action="store_true", help="also with the semantic extra")
     parser.add_argument("--trajectory-diff", metavar="PYTHON")
     parser.add_argument("--agentdelta", metavar="PYTHON")

@@ -61,6 +61,8 @@ def test_the_table_marks_the_fork_and_shows_the_values(cli, files):
         ("retries.json", (GATE, *LOOSE, "--max-tool-repeats", 2), 1),
         ("tenfold.json", (GATE,), 1),
         ("tenfold.json", (GATE, "--allow-changed-arguments"), 0),
+        ("tenfold.json", ("--fail-on", "regression"), 1),
+        ("tenfold.json", ("--fail-on", "never"), 0),
         ("tenfold.json", ("--exit-code",), 1),
         ("base.json", ("--exit-code", "--format", "rich", "--explain", "--tree"), 0),
         ("free.json", (GATE,), 3),
@@ -160,6 +162,7 @@ def test_files_of_many_runs_are_compared_as_cohorts_unless_a_task_picks_one(cli,
     pair = report["findings"][0]["pair"]
     assert "amount: 49.99 → 499.99" in cli("diff", pair["base_run"], pair["head_run"]).stdout
     assert cli("a.jsonl", "b.jsonl", "--fail-on", "drift").returncode == 1
+    assert cli("a.jsonl", "b.jsonl", GATE).returncode == 1
     assert "No fork" in cli("a.jsonl", "b.jsonl", "--task", "hi").stdout
 
 

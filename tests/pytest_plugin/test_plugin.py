@@ -139,7 +139,8 @@ def test_under_exec_each_test_is_a_task_counted_once(cli, tmp_path, conftest, fl
     (tmp_path / "test_shop.py").write_text(AGENT)
     (tmp_path / "conftest.py").write_text(conftest)
     cli("exec", "--", *PYTEST, *flags, env=ALONE | env)
-    query = "select task, passed, tool_calls from runs order by task"
+    # The shared fixture's call is a run of its own, with no outcome.
+    query = "select task, passed, tool_calls from runs where passed is not null order by task"
     assert [tuple(row.values()) for row in json.loads(cli("sql", query, "--format", "json").stdout)] == [
         ("test_shop.py::test_refund", True, 2),
         ("test_shop.py::test_threads[False]", False, 2),

@@ -1,4 +1,7 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rapidfuzz.distance import Indel
 
 from agentdiff import compare, parse_trace_data
 from agentdiff.model import Step
@@ -83,3 +86,14 @@ def test_recovery_runs_from_a_failure_to_the_first_shared_step():
 )
 def test_a_lost_cost_is_no_saving(before, after, change):
     assert compare(run(cost_usd=before), run(cost_usd=after)).cost_delta_percentage == change
+
+
+def test_recovery_breaks_ties_as_agent_trajectory_diff_does():
+    report = compare(run(LOOKUP, REFUND, REPLY), run(TIMEOUT, LOOKUP, REPLY))
+    assert report.candidate_recovery_steps == 2
+
+
+@given(st.text("abc", max_size=12), st.text("abc", max_size=12))
+def test_divergence_is_the_normalised_distance_by_insertion_and_deletion(a, b):
+    report = compare(run(*map(call, a)), run(*map(call, b)))
+    assert report.trajectory_divergence_index == pytest.approx(Indel.normalized_distance(a, b))

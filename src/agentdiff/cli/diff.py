@@ -1,8 +1,6 @@
 """`agentdiff diff`."""
 
-import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,13 +12,11 @@ from agentdiff.errors import AgentdiffError, ExitStatus
 if TYPE_CHECKING:
     from agentdiff.model import Cohort
     from agentdiff.trajectory import PairReport
+    from agentdiff.trajectory.render.output import Output
 
 Limit = float | None
 Count = int | None
 
-# The names that agent-trajectory-diff and agentdelta use.
-_FORMAT_ALIASES = {"terminal": "text", "rich": "text", "pr": "markdown"}
-_FORMATS = ("text", "json", "markdown")
 _DAY_SECONDS = 86_400
 
 
@@ -103,7 +99,7 @@ def diff(
         str | None, _gate("--scenario", "Use this scenario table of the settings.", "NAME")
     ] = None,
     fail_on: Annotated[
-        list[str] | None, _gate("--fail-on", "For files of many runs: the gates of `cohort`.", "LIST")
+        list[str] | None, _gate("--fail-on", "The gates of `cohort`, for files of many runs.", "LIST")
     ] = None,
     baseline: Annotated[
         Path | None, _keep("--baseline -b", "A baseline file that may be rotated.", "FILE")
@@ -134,13 +130,15 @@ def diff(
     from agentdiff.config import trajectory as tables
     from agentdiff.config.file import read_config
     from agentdiff.trajectory.calls import judge_named
+    from agentdiff.trajectory.render.output import Output, format_named
     from agentdiff.trajectory.rotation import Rotation
     from agentdiff.trajectory.sides import Sides
+    from agentdiff.verdicts.gates import parse_gates
 
     settings = read_config(config)
     filed = tables.read_cli(settings)
-    output = _Output(
-        format="json" if json else _format_named(format or filed.format or "text"),
+    output = Output(
+        format="json" if json else format_named(format or filed.format or "text"),
         file=output_file,
         also={"json": report_json, "markdown": report_md},
         show_values=show_values,
@@ -189,57 +187,15 @@ def diff(
             raise AgentdiffError(
                 f"--update-baseline and --output-file are for one run, and {names[1]} holds more"
             )
+        if not fail_on and (exit_code or fail_on_regression):
+            fail_on = ["drift"]
         raise Exit(_compare_cohorts(base.cohort, head.cohort, output, fail_on))
     report = policy.check(base.counterparts(candidate), candidate)
     output.deliver(report, names)
     if rotation and (done := rotation.consider(report, policy, head.file)):
         _say(done)
-    raise Exit(_status(report, fail_on_regression=fail_on_regression, on_fork=exit_code))
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Output:
-    format: str
-    file: Path | None
-    also: dict[str, Path | None]
-    show_values: bool
-    show_matches: bool
-
-    def deliver(self, report: "PairReport", names: tuple[str, str]) -> None:
-        from agentdiff.terminal import console
-        from agentdiff.trajectory.render import text
-
-        for format, path in [*self.also.items(), (self.format, self.file)]:
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(self._rendered(report, format), encoding="utf-8")
-        if self.file:
-            console(stderr=True).print(text.gate_lines(report), soft_wrap=True)
-        elif self.format == "text":
-            screen = console()
-            screen.print(text.screen(report, show_matches=self.show_matches, names=names))
-            screen.print(text.gate_lines(report), soft_wrap=True)
-        else:
-            sys.stdout.buffer.write(self._rendered(report, self.format).encode())
-            sys.stdout.flush()
-
-    def _rendered(self, report: "PairReport", format: str) -> str:
-        from agentdiff.trajectory.render.json import json_text
-        from agentdiff.trajectory.render.markdown import markdown
-        from agentdiff.trajectory.render.text import plain_text
-
-        if format == "json":
-            return json_text(report, show_values=self.show_values)
-        if format == "markdown":
-            return markdown(report, show_values=self.show_values, show_matches=self.show_matches)
-        return plain_text(report, show_matches=self.show_matches, with_gates=True)
-
-
-def _format_named(name: str) -> str:
-    format = _FORMAT_ALIASES.get(name.lower(), name.lower())
-    if format not in _FORMATS:
-        raise AgentdiffError(f"diff has no format '{name}'. Use {', '.join(_FORMATS)}")
-    return format
+    gated = fail_on_regression or bool(fail_on and parse_gates(fail_on) != ["never"])
+    raise Exit(_status(report, fail_on_regression=gated, on_fork=exit_code))
 
 
 def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
@@ -251,7 +207,7 @@ def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) ->
 
 
 def _compare_cohorts(
-    base: "Cohort", head: "Cohort", output: _Output, fail_on: list[str] | None
+    base: "Cohort", head: "Cohort", output: "Output", fail_on: list[str] | None
 ) -> ExitStatus:
     from agentdiff.api import compare
     from agentdiff.cli.reporting import Reporting

@@ -63,7 +63,7 @@ class _Tolerances(_Table):
 
 class Scenario(_Table):
     mode: Literal["statistical", "strict"] = "statistical"
-    sample_runs: int = Field(3, ge=1)
+    sample_runs: int = Field(default=3, ge=1)
     max_cost_increase_pct: float = 20.0
     hard_invariants: Invariants = Invariants()
     tolerances: _Tolerances = _Tolerances()

@@ -26,6 +26,7 @@ class Capture:
         self.tags = present({"agentdiff.task": task, "agentdiff.run_id": run_id or uuid.uuid4().hex})
         self.root: trace.Span = trace.INVALID_SPAN
         self.paused = False
+        self._holds_tasks = False
         self._within: tuple[Capture, ...] = ()
         self._traces: set[int] = set()
         self._begun: set[tuple[int, int]] = set()
@@ -39,15 +40,27 @@ class Capture:
         token = _enclosing.set((*self._within, self))
         _open.append(self)
         try:
-            with tap.listening(self), run_span(tracer, name, {**self.tags, **attributes}) as self.root:
+            with tap.listening(self), run_span(tracer, name, attributes) as self.root, self._tagging():
                 yield
         finally:
             _open.remove(self)
             _enclosing.reset(token)
 
+    @contextmanager
+    def _tagging(self) -> Iterator[None]:
+        """Tasks inside a block that is no task are runs of their own, which its run id would merge."""
+        if "agentdiff.task" in self.tags:
+            self.root.set_attributes(self.tags)
+        try:
+            yield
+        finally:
+            if not self._holds_tasks:
+                self.root.set_attributes(self.tags)
+
     def on_start(self, span: Span) -> None:
         if span.context is None or not self._owns(span.context.trace_id):
             return
+        self._holds_tasks = self._holds_tasks or "agentdiff.task" in (span.attributes or ())
         # A thread that was given no context starts a trace of its own. The tags join it to the run.
         if self._begun and span.parent is None:
             span.set_attributes(

@@ -18,10 +18,9 @@ def as_text(value: object) -> str:
         return repr(value)
 
 
-def message(role: str, text: str | None) -> str | None:
-    if text is None:
-        return None
-    return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}], ensure_ascii=False)
+def message(role: str, text: str | None, *other_parts: Mapping[str, Any]) -> str | None:
+    parts = [*([] if text is None else [{"type": "text", "content": text}]), *other_parts]
+    return as_text([{"role": role, "parts": parts}]) if parts else None
 
 
 def call_attributes(name: str, arguments: object) -> dict[str, Any]:

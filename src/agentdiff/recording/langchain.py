@@ -56,9 +56,14 @@ class CallbackHandler:
         if event.get("run_id") not in self._running:
             self.on_llm_start(None, None, **event)
         generation = response.generations[0][0]
-        usage = getattr(getattr(generation, "message", None), "usage_metadata", None) or {}
+        reply = getattr(generation, "message", None)
+        usage = getattr(reply, "usage_metadata", None) or {}
+        calls = [
+            {"type": "tool_call", "id": call.get("id"), "name": call["name"], "arguments": call["args"]}
+            for call in getattr(reply, "tool_calls", None) or ()
+        ]
         attributes = {
-            "gen_ai.output.messages": message("assistant", generation.text or None),
+            "gen_ai.output.messages": message("assistant", generation.text or None, *calls),
             "gen_ai.usage.input_tokens": usage.get("input_tokens"),
             "gen_ai.usage.output_tokens": usage.get("output_tokens"),
             "gen_ai.usage.cache_read.input_tokens": usage.get("input_token_details", {}).get("cache_read"),
@@ -68,7 +73,10 @@ class CallbackHandler:
 
     def on_tool_start(self, serialized: Any, input_str: str, **event: Any) -> None:
         name = (serialized or {}).get("name") or event.get("name") or "tool"
-        self._begin(f"execute_tool {name}", call_attributes(name, event.get("inputs") or input_str), event)
+        attributes = call_attributes(name, event.get("inputs") or input_str)
+        self._begin(
+            f"execute_tool {name}", attributes | {"gen_ai.tool.call.id": event.get("tool_call_id")}, event
+        )
 
     def on_tool_end(self, output: Any, **event: Any) -> None:
         failed = "error" if getattr(output, "status", None) == "error" else None

@@ -20,6 +20,7 @@ from agentdiff.recording.conventions import (
 )
 from agentdiff_collector.records import STATUS_ERROR, Attributes, Origin, Record, Span
 
+_SHORTEST_NS = 1000
 _TOTALS = ("input_tokens", "cache_read_tokens", "output_tokens", "cost_usd")
 
 
@@ -78,7 +79,7 @@ def _carrying_totals(run: Run) -> list[Step]:
 
 def _times(steps: Sequence[Step], start: int) -> list[tuple[int, int]]:
     """The steps' own times if all have them. Otherwise times that keep their order, nesting and overlap."""
-    lengths = [max(round((step.duration_ms or 0) * 1e6), 2) for step in steps]
+    lengths = [max(round((step.duration_ms or 0) * 1e6), _SHORTEST_NS) for step in steps]
     begins = [step.start_ns for step in steps if step.start_ns is not None]
     if len(begins) == len(steps):
         return [(begin, begin + length) for begin, length in zip(begins, lengths, strict=True)]
@@ -88,7 +89,7 @@ def _times(steps: Sequence[Step], start: int) -> list[tuple[int, int]]:
     for index, (step, length) in enumerate(zip(steps, lengths, strict=True)):
         begin = (times[-1][0] if index and step.parent == index - 1 else clock) + 1
         if step.parallel is not None:
-            begin = groups.setdefault(step.parallel, begin)
+            begin = groups[step.parallel] = groups.get(step.parallel, begin) + 1
         times.append((begin, begin + length))
         clock = max(clock, begin + length)
     for step, (_, end) in zip(reversed(steps), reversed(times), strict=True):

@@ -76,6 +76,9 @@ def _install() -> None:
     _overhear(logs.ConcurrentMultiLogRecordProcessor, "on_emit")
 
     loggers = logs.LoggerProvider(shutdown_on_exit=False)
+    # A provider with no processor skips its records before they can be heard.
+    idle = {name: lambda *_, **__: True for name in logs.LogRecordProcessor.__abstractmethods__}
+    loggers.add_log_record_processor(type("Idle", (logs.LogRecordProcessor,), idle)())
     _lend(
         trace.ProxyTracer,
         "tracer",

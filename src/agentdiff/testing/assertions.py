@@ -20,7 +20,7 @@ def _configured(assertion: Callable[P, None]) -> Callable[P, None]:
     def with_config(*positional: P.args, **keywords: P.kwargs) -> None:
         __tracebackhide__ = True
         call = inspect.signature(assertion).bind(*positional, **keywords)
-        call.arguments = read_assertions(read_config()).given() | call.arguments  # type: ignore[assignment]
+        call.arguments = read_assertions(read_config()).given() | call.arguments
         assertion(*call.args, **call.kwargs)
 
     return with_config

@@ -137,12 +137,12 @@ def _row(status: Status, a: Node | None, b: Node | None, **judged: Any) -> Align
         kind=node.step.kind,
         name=node.step.name,
         depth=node.depth,
-        index_a=a and a.index,
-        index_b=b and b.index,
-        step_a=a and number_of(a.step, a.index),
-        step_b=b and number_of(b.step, b.index),
-        baseline_step=a and a.step,
-        candidate_step=b and b.step,
+        index_a=a.index if a else None,
+        index_b=b.index if b else None,
+        step_a=number_of(a.step, a.index) if a else None,
+        step_b=number_of(b.step, b.index) if b else None,
+        baseline_step=a.step if a else None,
+        candidate_step=b.step if b else None,
         **judged,
     )
 

@@ -31,7 +31,8 @@ def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | Non
     """`report` with the fields filled in that take the order of steps to know."""
     options = options_for(report, settings.arguments if settings else ())
     groups = _groups(report, base, head)
-    changed = {task for finding in report.findings for task in (finding.task, *finding.tasks)} & groups.keys()
+    named = {task for finding in report.findings for task in (finding.task, *finding.tasks)}
+    changed = [task for task in groups if task in named]
     each = max(_RUNS_FOR_PATHS // max(len(changed), 1), 50)
     paths = {task: _paths([_spread(runs, each) for runs in groups[task]]) for task in changed}
     return replace(
@@ -140,16 +141,14 @@ def _metrics(groups: Sequence[Sides], options: Options) -> TrajectoryMetrics:
     across, within, wasted, loops, recovery = [], [], [], [], []
     for a, b, other in _sample(groups):
         nodes = [walk(tree_of(run, options.rules)) for run in (a, b)]
-        order_a, order_b = ([node.step for node in side] for side in nodes)
-        across.append(metrics.divergence(a, b, (order_a, order_b)))
+        orders = [[node.step for node in side] for side in (*nodes, walk(tree_of(other)))]
+        divergence, recovered_in = metrics.overlap(a, b, orders[:2])
+        across.append(divergence)
+        recovery.append(recovered_in)
         if other is not a:
-            within.append(
-                metrics.divergence(a, other, (order_a, (node.step for node in walk(tree_of(other)))))
-            )
+            within.append(metrics.overlap(a, other, orders[::2]).divergence)
         wasted.append((metrics.wasted_effort(a), metrics.wasted_effort(b)))
         loops.append((len(loops_in(a, nodes[0])[0]), len(loops_in(b, nodes[1])[0])))
-        to_align = any(wasted[-1]) and max(map(len, nodes)) <= MOST_STEPS
-        recovery.append(metrics.recovery_steps(align(a, b, options).steps) if to_align else (0, 0))
     (base_wasted, head_wasted), (base_loops, head_loops), recovered = (
         [fmean(side) for side in zip(*pairs, strict=True)] for pairs in (wasted, loops, recovery)
     )

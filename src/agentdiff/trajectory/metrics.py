@@ -1,18 +1,22 @@
 """The numbers that sum up a pair of runs, as agent-trajectory-diff defines them."""
 
-from collections.abc import Hashable, Iterable, Sequence
-
-from rapidfuzz.distance import LCSseq
+from collections import defaultdict
+from collections.abc import Hashable, Sequence, Set
+from typing import NamedTuple
 
 from agentdiff.model import Run, Step
-from agentdiff.trajectory.rows import AlignedStep
 from agentdiff.trajectory.tree import canonical
 
 
-def divergence(
-    a: Run, b: Run, orders: tuple[Iterable[Step], Iterable[Step]], *, strict: bool = False
-) -> float:
-    """One minus the share of steps in the longest common subsequence. `orders` are the steps of each."""
+class Overlap(NamedTuple):
+    divergence: float
+    """One minus the share of steps that both runs take."""
+    recovery_steps: tuple[int, int]
+    """For each run, the good steps after a failure, up to the first that the other run takes too."""
+
+
+def overlap(a: Run, b: Run, orders: Sequence[Sequence[Step]], *, strict: bool = False) -> Overlap:
+    """`orders` are the steps of each run. Unlike the alignment, this reads no values unless `strict`."""
     # In a trace the name of a request is its model, and to swap the model is not to take another path.
     by_model = not (a.instrumentation or b.instrumentation)
     captured = all(any(step.arguments is not None for step in run.steps) for run in (a, b))
@@ -25,30 +29,53 @@ def divergence(
             return step.kind, name, canonical(step.arguments)
         return step.kind, name, frozenset(step.arguments if isinstance(step.arguments, dict) else ())
 
-    numbers: dict[Hashable, int] = {}
-    left, right = ([numbers.setdefault(signature(step), len(numbers)) for step in steps] for steps in orders)
+    left, right = orders
+    shared = _common(list(map(signature, left)), list(map(signature, right)))
     total = len(left) + len(right)
-    return (total - 2 * LCSseq.similarity(left, right)) / total if total else 0.0
+    return Overlap(
+        (total - 2 * len(shared)) / total if total else 0.0,
+        (_recovery(left, shared.keys()), _recovery(right, set(shared.values()))),
+    )
+
+
+def _common(left: Sequence[Hashable], right: Sequence[Hashable]) -> dict[int, int]:
+    """The positions of a longest common subsequence, by the bit-parallel method.
+
+    The recovery count depends on which one, so ties fall as in agent-trajectory-diff: from the end, and by
+    skipping on the right first. In row i, bit j is set if the item j of `right` adds nothing to the length.
+    """
+    places: dict[Hashable, int] = defaultdict(int)
+    for position, item in enumerate(right):
+        places[item] |= 1 << position
+    everything = (1 << len(right)) - 1
+    rows = [everything]
+    for item in left:
+        hits = rows[-1] & places[item]
+        rows.append(((rows[-1] + hits) | (rows[-1] - hits)) & everything)
+    pairs = {}
+    i, j = len(left) - 1, len(right) - 1
+    while i >= 0 and j >= 0:
+        if left[i] == right[j]:
+            pairs[i] = j
+            i, j = i - 1, j - 1
+        elif rows[i + 1] >> j & 1:
+            j -= 1
+        else:
+            i -= 1
+    return pairs
+
+
+def _recovery(steps: Sequence[Step], shared: Set[int]) -> int:
+    count, recovering = 0, False
+    for position, step in enumerate(steps):
+        count += recovering and not step.is_error
+        recovering = step.is_error or (recovering and position not in shared)
+    return count
 
 
 def wasted_effort(run: Run) -> float:
     """The share of steps that failed, or were retried or abandoned."""
     return sum(step.is_error for step in run.steps) / len(run.steps) if run.steps else 0.0
-
-
-def recovery_steps(rows: Sequence[AlignedStep]) -> tuple[int, int]:
-    """For each run, the good steps after a failure, up to the first that the other run takes too."""
-
-    def spent(steps: Iterable[Step | None]) -> int:
-        count, recovering = 0, False
-        for step, row in zip(steps, rows, strict=True):
-            if step is None or row.kind == "answer":
-                continue
-            count += recovering and not step.is_error
-            recovering = step.is_error or (recovering and row.status in ("added", "removed"))
-        return count
-
-    return spent(row.baseline_step for row in rows), spent(row.candidate_step for row in rows)
 
 
 def recovery_ratio(baseline: float, candidate: float) -> float:

@@ -96,12 +96,12 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
     known_blocks, known_repeats = loops_in(a, walk(trees[0]))
     if not options.detect_loops:
         blocks, known_blocks = [], []
-    recovery = metrics.recovery_steps(rows)
+    divergence, recovery = metrics.overlap(a, b, orders, strict=options.strict_tool_signatures)
     return PairReport(
         baseline=a,
         candidate=b,
         alignment=alignment,
-        trajectory_divergence_index=metrics.divergence(a, b, orders, strict=options.strict_tool_signatures),
+        trajectory_divergence_index=divergence,
         baseline_wei=metrics.wasted_effort(a),
         candidate_wei=metrics.wasted_effort(b),
         baseline_loops=len(known_blocks),

@@ -65,7 +65,8 @@ def _following(weights: Weights, groups: Sequence[int | None], pairing: Pairing)
         low = next((partners[i] + 1 for i in reversed(range(start)) if i in partners), 0)
         high = next((partners[i] for i in range(end, height) if i in partners), width)
         chosen = _assignment(weights[start:end, low:high])
-        order[start:end] = sorted(range(start, end), key=lambda i: chosen.get(i - start, width))
+        places = sorted((chosen.get(i - start, width), i) for i in range(start, end))
+        order[start:end] = [i for _, i in places]
     return order
 
 

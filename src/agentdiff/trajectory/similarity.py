@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Indel
 
-from agentdiff.trajectory.terms import Terms, facts_conflict, terms_of, words_of
+from agentdiff.trajectory.terms import Terms, facts_conflict, terms_of
 
 Matrix = NDArray[np.float32]
 
@@ -42,7 +42,7 @@ class Lexical:
         )
 
     def table(self, left: Sequence[str], right: Sequence[str]) -> Matrix:
-        return overlaps([words_of(text) for text in left], [words_of(text) for text in right])
+        return overlaps(*([terms_of(text).words for text in side] for side in (left, right)))
 
 
 LEXICAL = Lexical()

@@ -48,30 +48,28 @@ class Terms(NamedTuple):
 
 
 def is_made_up(text: str) -> bool:
-    return len(text) < 80 and _MADE_UP.fullmatch(text) is not None
+    return 8 <= len(text) < 80 and _MADE_UP.fullmatch(text) is not None
 
 
 def without_made_up(text: str) -> str:
     """`text` with a mark in place of each fresh id and clock reading."""
-    return _TOKEN.sub(lambda token: "…" if _is_made_up_token(token[0]) else token[0], text)
+    return _TOKEN.sub(lambda token: "…" if is_made_up(token[0]) else token[0], text)
 
 
-def words_of(text: str) -> set[str]:
-    """`terms_of(text).words`, for when nothing else is needed."""
-    return {word for token in set(_TOKEN.findall(text)) for word in _read(token)[0]}
-
-
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1 << 13)
 def terms_of(text: str) -> Terms:
-    readings = [_read(token) for token in _TOKEN.findall(text)]
-    words = frozenset(word for own, _ in readings for word in own)
-    capitals = re.findall(r"(?<=[\w,] )[^\W\d_a-z]\w+", text)
-    return Terms(
-        words=words,
-        facts=tuple(fact for _, facts in readings for fact in facts),
-        names=frozenset(word for name in capitals if name[0].isupper() for word in _read(name)[0]),
-        negated="not" in words,
-    )
+    words: list[str] = []
+    facts: list[str] = []
+    names: list[str] = []
+    mid_sentence = False
+    for piece in text.split():
+        own_words, own_facts, capital, continues = _read_piece(piece)
+        words += own_words
+        facts += own_facts
+        if capital and mid_sentence:
+            names += own_words
+        mid_sentence = continues
+    return Terms(frozenset(words), tuple(facts), frozenset(names), negated="not" in words)
 
 
 def facts_conflict(a: Terms, b: Terms) -> bool:
@@ -82,10 +80,18 @@ def facts_conflict(a: Terms, b: Terms) -> bool:
     return bool(counted_a - counted_b and counted_b - counted_a)
 
 
-_is_made_up_token = lru_cache(maxsize=1 << 14)(is_made_up)
-
-
 @lru_cache(maxsize=1 << 16)
+def _read_piece(piece: str) -> tuple[list[str], list[str], bool, bool]:
+    """Of the text between two spaces: words, facts, whether it has a capital, whether a sentence goes on."""
+    words: list[str] = []
+    facts: list[str] = []
+    for token in _TOKEN.findall(piece):
+        own_words, own_facts = _read(token)
+        words += own_words
+        facts += own_facts
+    return words, facts, piece[0].isupper(), piece[-1].isalnum() or piece[-1] == ","
+
+
 def _read(token: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """A token's words, and those of them that are facts."""
     if is_made_up(token):

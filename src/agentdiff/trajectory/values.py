@@ -2,9 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from agentdiff.model import Run, Step
 from agentdiff.verdicts.detectors.arguments import FIELD_NAME, normalized, rules_at
@@ -13,8 +16,8 @@ from agentdiff.verdicts.selection import matches
 from agentdiff.verdicts.settings import ArgumentRule
 from agentdiff_collector.normalize.values import parsed
 
-_DEEPEST = 32
 _QUOTED_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]')
+_YEAR = re.compile(r"20\d\d")
 _POSITION = re.compile(r"\[\d+\]")
 # Results report on themselves in ways that arguments do not.
 _BOOKKEEPING = re.compile(
@@ -22,7 +25,7 @@ _BOOKKEEPING = re.compile(
 )
 
 
-class Leaf(NamedTuple):
+class Leaf(Struct, frozen=True, gc=False):
     shown: Any
     """As it was recorded."""
     value: Any
@@ -34,7 +37,8 @@ class Leaf(NamedTuple):
     @property
     def timeless(self) -> Any:
         """`value` with dates counted from the run's start, so that "today" is the same on any day."""
-        return from_start(self.value, self.run)
+        may_hold_one = not isinstance(self.value, str) or _YEAR.search(self.value)
+        return from_start(self.value, self.run) if may_hold_one else self.value
 
 
 Leaves = dict[str, Leaf]
@@ -45,13 +49,13 @@ def argument_leaves(step: Step, run: Run, rules: Sequence[ArgumentRule]) -> Leav
     if step.arguments is None:
         return None
     own = [rule for rule in rules if matches(step.name, rule.tool)]
-    return dict(_flattened(step.arguments, "", run, own, _DEEPEST))
+    return _flattened(step.arguments, run, own)
 
 
 def result_leaves(text: str, run: Run) -> Leaves:
-    leaves = _flattened(parsed(text), "", run, (), _DEEPEST)
+    leaves = _flattened(parsed(text), run, ()).items()
     return {
-        path: leaf._replace(volatile=True) if _BOOKKEEPING.fullmatch(path.rpartition(".")[2]) else leaf
+        path: replace(leaf, volatile=True) if _BOOKKEEPING.fullmatch(path.rpartition(".")[2]) else leaf
         for path, leaf in leaves
     }
 
@@ -61,24 +65,23 @@ def public_path(path: str) -> str:
     return _QUOTED_KEY.sub("[*]", path)
 
 
-def _flattened(
-    value: Any, path: str, run: Run, rules: Sequence[ArgumentRule], room: int
-) -> Iterator[tuple[str, Leaf]]:
-    shown, exact = value, False
-    for rule in rules and rules_at(rules, _QUOTED_KEY.sub(".*", _POSITION.sub("[]", path))):
-        if rule.ignore:
-            return
-        value, exact = normalized(value, rule), exact or "exact" in rule.normalize
-    if isinstance(value, dict) and room:
-        for key, item in value.items():
-            yield from _flattened(item, _under(path, str(key)), run, rules, room - 1)
-    elif isinstance(value, list | tuple) and room:
-        for position, item in enumerate(value):
-            yield from _flattened(item, f"{path}[{position}]", run, rules, room - 1)
-    elif value is not None:
-        value = value if isinstance(value, str | int | float) else str(value)
-        volatile = not exact and names_a_nonce(path.rpartition(".")[2])
-        yield path, Leaf(shown, value if exact else without_place(value, run), volatile, run)
+def _flattened(whole: Any, run: Run, rules: Sequence[ArgumentRule]) -> Leaves:
+    leaves: Leaves = {}
+    pending = [("", whole)]
+    for path, shown in pending:
+        value, exact = shown, False
+        if rules and (own := rules_at(rules, _QUOTED_KEY.sub(".*", _POSITION.sub("[]", path)))):
+            if any(rule.ignore for rule in own):
+                continue
+            value, exact = reduce(normalized, own, value), any("exact" in rule.normalize for rule in own)
+        if isinstance(value, (str, int, float)):
+            volatile = not exact and names_a_nonce(path.rpartition(".")[2])
+            leaves[path] = Leaf(shown, value if exact else without_place(value, run), volatile, run)
+        elif isinstance(value, dict):
+            pending += [(_under(path, str(key)), item) for key, item in value.items()]
+        elif isinstance(value, (list, tuple)):
+            pending += [(f"{path}[{position}]", item) for position, item in enumerate(value)]
+    return leaves
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agentdiff.trajectory.pairing import Weights
 from agentdiff.trajectory.similarity import Judge, Matrix, overlaps
-from agentdiff.trajectory.terms import words_of
+from agentdiff.trajectory.terms import terms_of
 from agentdiff.trajectory.tree import Node
 
 T = TypeVar("T", bound=Hashable)
@@ -68,7 +68,9 @@ def _requests(left: Sequence[Node], right: Sequence[Node], judge: Judge) -> Matr
 def _actions(left: Sequence[Node], right: Sequence[Node]) -> Matrix:
     """The same call is worth more than two that are merely alike, so a shifted list of calls lines up."""
     given = [[_given(node) for node in side] for side in (left, right)]
-    returned = [[words_of((node.step.output or "")[:_OPENING]) for node in side] for side in (left, right)]
+    returned = [
+        [terms_of((node.step.output or "")[:_OPENING]).words for node in side] for side in (left, right)
+    ]
     same_end = _equal(*([(node.step.name, node.step.is_error) for node in side] for side in (left, right)))
     weights = 150 + 500 * overlaps(*given) ** 2 + 200 * overlaps(*returned)
     weights += _equal(*given) * np.float32(1000) + same_end * np.float32(100)
@@ -81,11 +83,14 @@ def _given(node: Node) -> frozenset[str]:
     """The words of the arguments, with those of the calls made inside."""
     words = {node.step.name}
     for inner in node.walk():
-        if inner.step.kind != "llm":
-            values = (
-                str(leaf.value)[:_OPENING] for leaf in (inner.arguments or {}).values() if not leaf.volatile
-            )
-            words |= {inner.step.name, *(word for value in values for word in words_of(value) or [value])}
+        if inner.step.kind == "llm":
+            continue
+        words.add(inner.step.name)
+        for leaf in (inner.arguments or {}).values():
+            if isinstance(leaf.value, str) and not leaf.volatile:
+                words.update(terms_of(leaf.value[:_OPENING]).words or [leaf.value])
+            elif not leaf.volatile:
+                words.add(str(leaf.value))
     return frozenset(words)
 
 

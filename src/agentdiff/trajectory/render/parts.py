@@ -81,9 +81,8 @@ def _details(row: AlignedStep, show_values: bool) -> list[str]:
         content = one_line((step.output or "").removeprefix("{}"), _WIDTH)
     else:
         content = value_text(step.arguments, _WIDTH)
-    return [
-        " ".join(filter(None, [content, step.is_error and f"failed: {one_line(step.error or 'error', 60)}"]))
-    ]
+    failure = f" failed: {one_line(step.error or 'error', 60)}" if step.is_error else ""
+    return [f"{content}{failure}".strip()]
 
 
 def metric_rows(report: PairReport) -> list[tuple[str, str, str, str]]:

@@ -195,3 +195,10 @@ def test_a_retried_call_is_two_calls_one_after_the_other():
     top = agent()
     tries = [tool("search", start, start + 1, call_id="c1", parent=top) for start in (2, 4)]
     assert parallels(top, chat(0, 1, asks=[SEARCH], parent=top), *tries) == [None, None]
+
+
+def test_a_call_whose_span_lost_its_context_is_no_run_of_its_own():
+    top = agent()
+    stray = tool("search", 2, 5, {"q": "x"}, trace=2, status_code=2, status_message="Timeout")
+    (call,) = the_run(top, chat(0, 1, asks=[SEARCH], parent=top), stray).tool_calls
+    assert (call.duration_ms, call.error) == (3, "Timeout")

@@ -41,31 +41,32 @@ def read_inputs(facts: Facts, value: Any) -> None:
             value = first(value, _QUESTION_KEYS) or value
     if type(value) is str:
         facts.prompt = _prompt(as_text(value))
-        return
-    raw = messages_in(value)
-    facts.history = len(raw) or None
+    elif raw := messages_in(value):
+        facts.history = len(raw)
+        _read_history(facts, raw)
+
+
+def _read_history(facts: Facts, raw: list[Any]) -> None:
     instructions = []
-    opening = None
     for item in raw:
         if (opening := read_message(item)).role != "system":
             break
         instructions.append(opening.text or "")
-    if raw and type(raw[-1]) is dict and (latest := as_text(raw[-1].get("instructions"))):
-        facts.system_prompt = facts.system_prompt or _instructions(latest)
-    if instructions and facts.system_prompt is None:
-        facts.system_prompt = _instructions("\n".join(instructions))
+    # Pydantic AI's own messages each carry the instructions.
+    carried = raw[-1].get("instructions") if type(raw[-1]) is dict else None
+    facts.system_prompt = facts.system_prompt or _instructions("\n".join(instructions) or as_text(carried))
     # What came before the model last spoke is history: an earlier turn, or examples.
-    for item in reversed(raw[len(instructions) :]):
-        if (facts.prompt or facts.results) and type(item) is dict and item.get("role") == "assistant":
+    for index in reversed(range(len(instructions), len(raw))):
+        item, has_news = raw[index], facts.prompt or facts.results
+        if has_news and type(item) is dict and item.get("role") == "assistant":
             break
-        message = opening if opening and item is raw[len(instructions)] else read_message(item)
+        message = opening if index == len(instructions) else read_message(item)
         facts.results = message.results + facts.results
-        if message.role == "assistant":
-            if facts.prompt or facts.results:
-                break
-        elif message.role == "user" and message.text:
+        if message.role == "assistant" and (has_news or message.results):
+            break
+        if message.role == "user" and message.text:
             facts.prompt = _prompt(message.text)
-    if facts.prompt is None and opening and opening.role == "user":
+    if facts.prompt is None and opening.role == "user":
         facts.prompt = _prompt(opening.text)
 
 

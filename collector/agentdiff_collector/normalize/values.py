@@ -15,7 +15,7 @@ from agentdiff_collector.normalize.text import LIMIT, clip
 from agentdiff_collector.records import Attributes
 
 _SCRUBBED = "[Scrubbed due to "
-_SCRUB_MARKER = re.compile(r"""\[Scrubbed due to (?:'[^']*'|"[^"]*"|[^\]]*)\]""")
+_SCRUB_MARKER = re.compile(r"""\[Scrubbed due to (?:'[^']{0,500}'|"[^"]{0,500}"|[^\]\[]{0,500})\]?""")
 _WITHHELD = frozenset({"__REDACTED__", "<REDACTED>", "[REDACTED]", "<redacted>", "<elided>"})
 _OPENS_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*[\[{"'])""")
 _LONG_NUMBER = re.compile(r"\d{19}")

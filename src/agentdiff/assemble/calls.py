@@ -12,6 +12,7 @@ from agentdiff_collector.normalize import Call, Facts, Result
 
 # JavaScript's clocks round a span's start to the millisecond.
 TOLERANCE_NS = 1_000_000
+_LOOK_BACK = 256
 
 _Asked = tuple[Act, int, Call]
 
@@ -82,7 +83,7 @@ def _match_by(fits: Callable[[Facts, Call], bool], tool: Act, waiting: list[_Ask
     """Take the first call that fits, of the latest request that had been answered and has one."""
     begun = bisect_right(waiting, tool.start_ns + TOLERANCE_NS, key=lambda each: each[0].start_ns)
     chosen = None
-    for index in reversed(range(begun)):
+    for index in reversed(range(max(0, begun - _LOOK_BACK), begun)):
         request, _, call = waiting[index]
         settled = chosen is not None and waiting[chosen][0].start_ns < tool.start_ns
         if chosen is not None and settled and waiting[chosen][0] is not request:

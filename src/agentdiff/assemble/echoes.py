@@ -1,7 +1,8 @@
 """Steps that are reported twice, in different traces or in a trace and in log records.
 
 An instrumentor that does not pass its context on leaves a second one, of the provider's client, to start a
-trace for every request. Claude Code reports each request both as a span and as a log record with no trace.
+trace for every request, and a tool that runs in a thread pool starts one too.
+Claude Code reports each request both as a span and as a log record with no trace.
 """
 
 from bisect import bisect_left
@@ -89,8 +90,14 @@ def _host(
 
 def _fits(host: _Host, echo: Fragment, step: Step, call_id: str | None) -> bool:
     other, run = host.steps[host.index], host.fragment.run
+    ours, theirs = step.response_id or call_id, other.response_id or host.fragment.call_ids[host.index]
+    if echo.echo == "call":
+        is_same = ours == theirs if ours and theirs else step.arguments == other.arguments
+        end = (run.start_ns or 0) + (run.duration_ms or 0) * 1e6
+        return (
+            is_same and other.span_id is None and host.start_ns - TOLERANCE_NS <= (step.start_ns or 0) <= end
+        )
     if echo.echo == "logs":
-        ours, theirs = step.response_id or call_id, other.response_id or host.fragment.call_ids[host.index]
         if ours and theirs and ours != theirs:
             return False
         if echo.named and host.fragment.named:
@@ -104,7 +111,8 @@ def _fits(host: _Host, echo: Fragment, step: Step, call_id: str | None) -> bool:
 
 
 def _completed(step: Step, echo: Step) -> Step:
-    arguments = step.arguments if echo.arguments is None else echo.arguments
+    # A span may have only a few of the arguments. The model and the log records have them all.
+    arguments = echo.arguments if step.span_id and echo.arguments is not None else step.arguments
     return replace(filled(step, echo), arguments=arguments, parent=step.parent, parallel=step.parallel)
 
 

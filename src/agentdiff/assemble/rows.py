@@ -7,6 +7,8 @@ from msgspec import Struct
 from agentdiff.model import Run
 from agentdiff_collector.normalize import Facts, Outcome, Result
 
+Echo = Literal["logs", "request", "call"]
+
 
 class Row(Struct, gc=False):
     """One span or log record."""
@@ -42,8 +44,8 @@ class Fragment(Struct, kw_only=True, gc=False, omit_defaults=True):
     """Its run id is a tag, which other traces may share."""
     is_run: bool = True
     """False if it holds only outcomes."""
-    echo: Literal["logs", "request"] | None = None
-    """Set if it may only repeat another trace: it is made of log records, or is one bare request."""
+    echo: Echo | None = None
+    """Set if it may only repeat another trace: it is made of log records, or is one bare step."""
     call_ids: list[str | None] = []
     """One for each step."""
     results: tuple[Result, ...] = ()

@@ -51,7 +51,10 @@ def _move_into_namesakes(acts: list[Act]) -> None:
     calls = (
         sorted((act for act in acts if act.kind == "tool"), key=lambda act: -act.start_ns) if agents else []
     )
+    names = {str(call.facts.name).lower() for call in calls}
     for agent in agents:
+        if not any(str(agent.facts.name).lower() in name for name in names):
+            continue
         if call := next((call for call in calls if _invokes(call, agent)), None):
             calls.remove(call)
             agent.parent = call

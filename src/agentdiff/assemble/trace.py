@@ -1,13 +1,12 @@
 """From the rows of one trace to what it holds of each run."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from agentdiff.assemble.acts import Act, Walk, walk
 from agentdiff.assemble.calls import with_calls
 from agentdiff.assemble.cases import Case, cases_of
 from agentdiff.assemble.layers import without_layers
-from agentdiff.assemble.rows import Fragment, Options, Row
+from agentdiff.assemble.rows import Echo, Fragment, Options, Row
 from agentdiff.assemble.steps import steps_of
 from agentdiff.assemble.subagents import with_undeclared_subagents
 from agentdiff.assemble.tree import Node, descendants, forests
@@ -179,7 +178,8 @@ def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
     return tuple(sorted(gaps))
 
 
-def _echo(walked: Walk, spans: list[Row]) -> Literal["logs", "request"] | None:
+def _echo(walked: Walk, spans: list[Row]) -> Echo | None:
     if not spans:
         return "logs"
-    return "request" if len(walked.acts) == 1 and spans[0].facts.kind == "llm" else None
+    kind = spans[0].facts.kind if len(walked.acts) == 1 else None
+    return "request" if kind == "llm" else "call" if kind == "tool" else None

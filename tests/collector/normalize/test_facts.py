@@ -273,3 +273,20 @@ def test_messages_alone_do_not_make_a_span_a_request():
         {"gen_ai.input.messages": '[{"role": "user", "content": "Hi"}]', "gen_ai.output.messages": "[]"}
     )
     assert (found.kind, found.prompt) == ("chain", "Hi")
+
+
+@pytest.mark.parametrize("reported", [900, 1010])
+def test_the_ai_sdks_input_for_anthropic_includes_the_cache_in_every_version(reported):
+    metadata = {"anthropic": {"usage": {"input_tokens": 900}, "cacheCreationInputTokens": 10}}
+    attributes = {
+        "ai.model.provider": "anthropic.messages",
+        "ai.response.providerMetadata": json.dumps(metadata),
+    }
+    attributes |= {"ai.usage.inputTokens": reported, "ai.usage.cachedInputTokens": 100}
+    assert facts(attributes, "ai.generateText.doGenerate").usage.input == 1010
+
+
+def test_a_marker_that_was_cut_short_is_not_kept_either():
+    assert facts_of(tool("f", 0, 1, {"key": "a [Scrubbed due to 'sk-sec"})).arguments == {
+        "key": "a [scrubbed]"
+    }

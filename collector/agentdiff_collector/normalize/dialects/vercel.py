@@ -36,6 +36,10 @@ _CALL = {
     "ai.toolCall.result": "result",
     "ai.toolCall.output": "result",
 }
+_ANTHROPIC_CACHE = {
+    "cacheReadInputTokens": "cache_read_tokens",
+    "cacheCreationInputTokens": "cache_write_tokens",
+}
 _ANSWER = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
 
 
@@ -62,14 +66,17 @@ def _read_request(attributes: Attributes, reading: Reading) -> None:
     reading.take(attributes, _REQUEST)
     calls = listed(parsed(first(attributes, ("ai.response.toolCalls", "ai.result.toolCalls"))))
     reading.outputs = [{"role": "assistant", "content": first(attributes, _ANSWER), "tool_calls": calls}]
-    # Before version 6, which added the details, Anthropic's counts were passed on as they came.
-    if "ai.usage.inputTokenDetails.noCacheTokens" not in attributes and "anthropic" in str(reading.provider):
-        cache = mapping(mapping(attributes.get("ai.response.providerMetadata")).get("anthropic"))
-        reading.take(cache, {"cacheReadInputTokens": "cache_read_tokens"})
-        reading.take(cache, {"cacheCreationInputTokens": "cache_write_tokens"})
-        reading.cache_is_apart = "cache_creation_input_tokens" not in mapping(cache.get("usage")) or (
-            mapping(cache.get("usage")).get("input_tokens") == reading.input_tokens
-        )
+    if "anthropic" in str(reading.provider):
+        _read_anthropic_cache(attributes, reading)
+
+
+def _read_anthropic_cache(attributes: Attributes, reading: Reading) -> None:
+    """Before version 6, Anthropic's input count was passed on as it came, without the cache."""
+    metadata = mapping(mapping(attributes.get("ai.response.providerMetadata")).get("anthropic"))
+    if metadata and "ai.usage.inputTokenDetails.noCacheTokens" not in attributes:
+        reading.take(metadata, _ANTHROPIC_CACHE)
+        uncached = mapping(metadata.get("usage")).get("input_tokens", reading.input_tokens)
+        reading.cache_is_apart = uncached == reading.input_tokens
 
 
 DIALECT = Dialect("vercel-ai", ("ai.operationId", "ai.model.", "ai.toolCall.", "ai.usage."), _read_span)

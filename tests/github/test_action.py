@@ -117,6 +117,7 @@ def test_every_push_updates_one_comment_and_the_gate_decides_the_job(project, ap
         assert "GITHUB_OUTPUT" not in entry["env"]
 
 
+@pytest.mark.slow
 def test_another_comparison_has_its_own_comment_and_a_read_only_token_only_warns(project, api, action):
     project.branch()
     project.repository.git("switch", "main")

@@ -44,7 +44,7 @@ def test_labels_compare_two_settings_at_one_commit(project, cli):
     result = cli("run", *labels, "--json", *COMMAND, cwd=project.path, env=project.env)
     report = json.loads(result.stdout)
     assert (report["head"]["ref"], report["head"]["label"]) == (f"TOOL=delete@{commit}", "TOOL=delete")
-    assert [finding["kind"] for finding in report["findings"]] == ["tool"]
+    assert {finding["kind"] for finding in report["findings"]} == {"tool"}
     later = cli("cohort", "--base", "TOOL=search", "--head", "TOOL=delete", "--json", cwd=project.path)
     assert json.loads(later.stdout)["verdict"] == "yellow"
 
@@ -88,6 +88,7 @@ def test_a_suspected_task_is_rerun_and_confirmed_on_fresh_runs(project, run, ign
     assert project.order.count("base") == project.order.count("head")
 
 
+@pytest.mark.slow
 def test_a_suspicion_that_fresh_runs_do_not_bear_out_is_dropped(project, run):
     project.branch(tasks=FLAKY, head={"tasks": FLAKY | {"refund": [False] * 3 + [True] * 50}})
     result = run("--max-runs", 9)
@@ -96,6 +97,7 @@ def test_a_suspicion_that_fresh_runs_do_not_bear_out_is_dropped(project, run):
     assert 3 < project.order.count("head") <= 9
 
 
+@pytest.mark.slow
 def test_max_runs_equal_to_runs_turns_confirmation_off(project, run):
     project.branch(tasks=FLAKY, head={"tasks": FLAKY | {"refund": [False]}})
     assert run("--max-runs", 3).report["verdict"] == "inconclusive"

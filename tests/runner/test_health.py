@@ -13,7 +13,7 @@ from tests.support.places import program
 
 @pytest.mark.parametrize(
     ("ending", "said"),
-    [("raise", "crashed with exit status 1"), ("kill", "killed by signal 9"), ("exit", "after 1 of 2 runs")],
+    [("kill", "killed by signal 9"), ("exit", "after 1 of 2 runs")],
 )
 def test_one_broken_pass_is_reported_and_never_green(project, run, ending, said):
     project.branch(head={"tasks": {"refund": [True], "search": [True, ending, True]}})

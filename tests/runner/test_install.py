@@ -69,7 +69,7 @@ def on_path(monkeypatch):
 
 @pytest.mark.parametrize(
     "tool",
-    ["uv", "requirements", *(pytest.param(name, marks=pytest.mark.slow) for name in ("pip", "poetry"))],
+    ["uv", *(pytest.param(name, marks=pytest.mark.slow) for name in ("requirements", "pip", "poetry"))],
 )
 def test_each_ref_gets_the_python_packages_of_its_own_lock_file(
     project, run, tool, tmp_path, on_path, monkeypatch

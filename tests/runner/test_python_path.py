@@ -48,7 +48,11 @@ def install_head(project, layout, *flags):
 
 @pytest.mark.parametrize(
     ("layout", "flags"),
-    [("path-file", ["-e"]), ("import-hook", ["-e"]), pytest.param("path-file", [], marks=pytest.mark.slow)],
+    [
+        pytest.param("path-file", ["-e"], marks=pytest.mark.slow),
+        ("import-hook", ["-e"]),
+        pytest.param("path-file", [], marks=pytest.mark.slow),
+    ],
 )
 def test_each_side_imports_its_own_code_whatever_the_user_has_installed(project, run, layout, flags):
     scripts = install_head(project, layout, *flags)

@@ -1,7 +1,7 @@
 """Aligning two runs: how fast, how often the fork is found, and whether the metrics are the peer's.
 
     OMP_NUM_THREADS=1 python -m benchmarks.trajectory
-    OMP_NUM_THREADS=1 python -m benchmarks.trajectory --trajectory-diff VENV/bin/python --agentdelta VENV/bin/python
+    OMP_NUM_THREADS=1 python -m benchmarks.trajectory --trajectory-diff PYTHON --agentdelta PYTHON
 
 Each peer needs an environment of its own: agent-trajectory-diff owns the import `agentdiff`, and agentdelta
 brings torch. Times are CPU seconds for the comparison alone, with files read and models loaded beforehand.

@@ -99,6 +99,14 @@ def test_steps_go_by_their_index_and_a_retry_is_wasted():
     ]
 
 
+def test_a_missing_total_is_the_sum_of_the_steps_only_if_every_request_has_a_cost():
+    data = trace_data(says("a"), says("b"))
+    data["steps"][0]["tokens"] = {"estimated_cost_usd": 0.25}
+    assert parse_trace_data(data).cost_usd is None
+    data["steps"][1]["tokens"] = {"estimated_cost_usd": 0.5}
+    assert parse_trace_data(data).cost_usd == 0.75
+
+
 def test_calls_that_name_one_parent_may_swap():
     def fanned(*calls):
         data = trace_data(says("Plan"), *calls)
@@ -170,9 +178,10 @@ def test_files_saved_on_windows_read_the_same(tmp_path, encoding):
         ),
         ('{"agent_name": "a", "steps": ' + "[" * 100_000, "cannot be read"),
         (baseline_text([run(says(parent=3))]), "not an earlier step"),
+        ('{"type": "trace_meta"}\n{"type": "Node"}', "record 2 has the type 'Node'"),
         ("name,age\nAna,3\n", "agentdelta trace"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, cause):
     (tmp_path / "bad.json").write_text(content)

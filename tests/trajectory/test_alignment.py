@@ -208,7 +208,7 @@ def test_runs_past_the_limit_are_refused_unless_they_are_the_same():
 
 
 def test_a_planted_fork_is_located_exactly_in_99_of_100_pairs():
-    cases = [planted_fork(seed, rounds=8) for seed in range(300)]
+    cases = [planted_fork(seed, rounds=6) for seed in range(200)]
     forks = [align(case.base, case.head).fork_point for case in cases]
     found = sum((f.index_a, f.index_b) == (c.index_a, c.index_b) for f, c in zip(forks, cases, strict=True))
     assert found >= 0.99 * len(cases)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentdiff.errors import AgentdiffError
 from agentdiff.foreign.nodes import Format, Node, run_of
 from agentdiff.model import Run, Step
 from agentdiff_collector.normalize.values import as_arguments, as_text
@@ -45,6 +46,11 @@ def _recognises(data: Any) -> bool:
 
 def _read(data: Any) -> list[Run]:
     lines = msgspec.convert(data if isinstance(data, list) else [data], list[dict[str, Any]])
+    for number, line in enumerate(lines, 1):
+        if line.get("type") not in (*_LINE_TYPES, "edge"):
+            raise AgentdiffError(
+                f"record {number} has the type {line.get('type')!r}, not trace_meta, node or edge"
+            )
     nodes = [msgspec.convert(line, _Node, strict=False) for line in lines if line.get("type") == "node"]
     # LangChain ends a chain after every part of a graph. Only the last such node is the answer.
     work = [node for node in nodes if node.node_type not in ("start", "end")]

@@ -86,6 +86,8 @@ def run_of(nodes: Sequence[Node], *, run_id: object, agent: object, given: Any, 
     steps = _nested(nodes)
     prompt = _sole_text(given)
     name = as_text(agent) or None
+    # If only some of the requests have a cost, their sum is not the run's.
+    priced = [step.cost_usd is not None for step in steps if step.kind == "llm"]
     return Run(
         task=prompt or name or "task",
         task_source="prompt" if prompt else "agent",
@@ -99,7 +101,7 @@ def run_of(nodes: Sequence[Node], *, run_id: object, agent: object, given: Any, 
         llm_calls=sum(step.kind == "llm" for step in steps),
         input_tokens=_sum(_own(steps, "input_tokens")),
         output_tokens=_sum(_own(steps, "output_tokens")),
-        cost_usd=_sum(_own(steps, "cost_usd")),
+        cost_usd=_sum(_own(steps, "cost_usd")) if len(set(priced)) < 2 else None,
     )
 
 

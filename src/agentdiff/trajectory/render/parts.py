@@ -88,6 +88,10 @@ def _details(row: AlignedStep, show_values: bool) -> list[str]:
 def metric_rows(report: PairReport) -> list[tuple[str, str, str, str]]:
     """Each metric's name, its value in each run where it has one, and the comparison."""
     a, b = report.baseline, report.candidate
+    # Other tools write 0 where they were told nothing.
+    costs = [numbers.dollars(run.cost_usd or None) for run in (a, b)]
+    tokens = [numbers.count(total_tokens(run) or None) for run in (a, b)]
+    durations = [numbers.duration(run.duration_ms or None) for run in (a, b)]
     new = sum(loop["type"] != "identical_call" for loop in report.new_loops)
     recovery = (str(report.baseline_recovery_steps), str(report.candidate_recovery_steps))
     return [
@@ -96,24 +100,9 @@ def metric_rows(report: PairReport) -> list[tuple[str, str, str, str]]:
         ("wasted effort (WEI)", f"{report.baseline_wei:.2f}", f"{report.candidate_wei:.2f}", ""),
         ("loops", str(report.baseline_loops), str(len(report.loops_detected)), f"{new} new" if new else ""),
         ("recovery steps (RSR)", *recovery, f"{report.recovery_step_ratio:.2f}"),
-        (
-            "cost",
-            numbers.dollars(a.cost_usd),
-            numbers.dollars(b.cost_usd),
-            _pct(report.cost_delta_percentage),
-        ),
-        (
-            "tokens",
-            numbers.count(total_tokens(a)),
-            numbers.count(total_tokens(b)),
-            _pct(report.token_delta_percentage),
-        ),
-        (
-            "duration",
-            numbers.duration(a.duration_ms),
-            numbers.duration(b.duration_ms),
-            _pct(report.latency_delta_percentage),
-        ),
+        _compared("cost", costs, report.cost_delta_percentage),
+        _compared("tokens", tokens, report.token_delta_percentage),
+        _compared("duration", durations, report.latency_delta_percentage),
     ]
 
 
@@ -123,9 +112,16 @@ def verdict(report: PairReport) -> str:
     if report.unjudged:
         return "Not judged in full"
     return "Within the limits" + (
-        "; cost is unavailable, so was not checked" if report.cost_delta_percentage is None else ""
+        "; cost is unavailable, so was not checked"
+        if not (report.baseline.cost_usd and report.candidate.cost_usd)
+        else ""
     )
 
 
-def _pct(change: float | None) -> str:
-    return "" if change is None else f"{change:+.1f}%"
+def _compared(name: str, sides: list[str], change: float | None) -> tuple[str, str, str, str]:
+    return (
+        name,
+        sides[0],
+        sides[1],
+        "" if change is None or numbers.UNAVAILABLE in sides else f"{change:+.1f}%",
+    )

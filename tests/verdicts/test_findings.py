@@ -164,3 +164,9 @@ def test_a_fall_in_pass_rate_is_listed_first_and_an_improvement_last():
     report = compare_cohorts(FLAKY.cohort("base", 6), head.cohort("head", 6))
     assert [finding.kind for finding in report.findings] == ["pass_rate", "argument", "tokens"]
     assert report.verdict == "red"
+
+
+def test_a_suspect_among_hundreds_of_repeats_says_how_many_more_it_needs():
+    (finding,) = compared([run(SEARCH)] * 600, [run(SEARCH)] * 594 + [run()] * 6).findings
+    assert finding.evidence == "suspected"
+    assert finding.more_runs > 100

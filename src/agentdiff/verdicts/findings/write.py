@@ -186,7 +186,7 @@ def _more_runs(change: Change, evidence: Evidence) -> int:
     tail = evidence.tail(
         change.number, int(change.codes[0]), change.scope if change.across else indices(change.tasks[:1])
     )[0]
-    if not change.across and tail <= TIE / math.comb(2 * repeats, repeats):
+    if not change.across and tail <= 1 / math.comb(2 * repeats, repeats) * TIE:
         # A total change: five repeats confirm it, and each one more covers nearly four times the tasks.
         return max(5 + math.ceil(math.log(max(len(evidence.layout.names) / 20, 1), 4)) - repeats, 1)
     tail = min(max(tail, 1e-12), 0.25)

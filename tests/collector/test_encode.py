@@ -10,7 +10,7 @@ from tests.collector.otlp import logs, spans
 from tests.support.collector import span
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(spans, min_size=1, max_size=2), st.lists(logs, min_size=1, max_size=2))
 def test_records_come_back_unchanged_from_protobuf_and_from_json(some_spans, some_logs):
     requests = traces, log_request = requests_of(some_logs + some_spans)

@@ -83,15 +83,21 @@ def serve(
             log(logging.WARNING, "no TLS", reason="tokens and traces cross the network as plain text")
         if log_format == "text" and sys.stderr.isatty():
             _say_how_to_send(endpoints.http_endpoint)
-        # Records hold no cycles, so the frequent searches for them are wasted.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        _tune_interpreter()
         # A signal that lands on another thread is handled only when this one wakes.
         while not stop.wait(0.2):
             pass
         log(logging.INFO, "draining")
         stack.close()
         log(logging.INFO, "stopped")
+
+
+def _tune_interpreter() -> None:
+    # Records hold no cycles, so the frequent searches for them are wasted.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # After every system call, the sockets' and the writer's threads wait this long for the decoder's.
+    sys.setswitchinterval(0.001)
 
 
 def _say_how_to_send(endpoint: str) -> None:

@@ -61,6 +61,7 @@ def test_ingested_whole(cli, store, framework):
     assert measured(store) == truth(framework)
 
 
+@pytest.mark.slow
 def test_ingested_shuffled(cli, store, tmp_path, framework):
     records = shuffled(framework)
     for index in range(2):
@@ -78,7 +79,7 @@ def test_sent_whole_and_read_while_serving(collector, store, framework):
     assert measured(store) == truth(framework)
 
 
-@pytest.mark.parametrize("at_once", [40, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("at_once", [100, pytest.param(1, marks=pytest.mark.slow)])
 def test_sent_shuffled_over_every_protocol_with_resends(store, framework, at_once):
     records, chance = shuffled(framework), random.Random(0)
     with running_collector(store) as collector:

@@ -31,6 +31,7 @@ def test_volatile_arguments_do_not_hide_the_amount_beside_them():
     finding = only(compared(side(49.99), side(499.99), 3))
     assert finding.summary == "refund args drifted: amount: 49.99 -> 499.99"
     assert (finding.subject, finding.tool, finding.path) == ("refund.amount", "refund", "amount")
+    assert finding.size.estimate == 1
 
 
 @pytest.mark.parametrize(

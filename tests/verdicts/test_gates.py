@@ -71,6 +71,11 @@ def test_a_gate_with_nothing_to_judge_exits_3_only_if_it_was_asked_for():
     assert judge(report, "drift").exit_status == 0
 
 
+def test_an_agent_that_always_crashes_does_not_pass_the_default_gate():
+    crash = run(error="no key", passed=False)
+    assert judge(compared(crash, crash)).checks[0].status == "nothing_to_judge"
+
+
 def test_a_suspected_change_fails_only_the_inconclusive_gate():
     assert failing(compared(GOOD, replace(GOOD, passed=False), 2)) == ["inconclusive"]
 

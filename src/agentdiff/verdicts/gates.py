@@ -54,6 +54,8 @@ def _eval_regression(report: Report) -> _Outcome:
     judged = [task for task in report.tasks if task.base_passed and task.head_passed]
     if not judged:
         return "nothing_to_judge", "no task has a pass or fail outcome on both sides"
+    if any(note.kind == "errors" for note in report.validity):
+        return "nothing_to_judge", "every run ended in an error"
     if report.confounded:
         return _CONFOUNDED
     return _result(report, [f for f in _gating(report) if f.kind == "pass_rate"], "fall in pass rate")

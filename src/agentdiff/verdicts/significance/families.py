@@ -38,7 +38,7 @@ class Shares:
 
 
 class Hit(NamedTuple):
-    """A test that is at least suspected. Hits sort strongest first."""
+    """A test that is at least suspected."""
 
     p: float
     strength: float
@@ -95,7 +95,7 @@ class Families:
                 *self._as_hits(ranks, rank_p <= SUSPECTED, rank_p, rank_strength),
                 *self._across_tasks(),
             ],
-            key=lambda hit: (*hit[:3], hit.variable),
+            key=_strongest_first,
         )
 
     def _kinds(self) -> Ints:
@@ -225,6 +225,12 @@ class Families:
         splits = list(dict.fromkeys(cells.signature[named].tolist()))
         kept = splits[: max(len(splits) - round(luck[~lucky].sum()), 1)]
         return named[np.isin(cells.signature[named], np.array(kept, dtype=np.uint64))]
+
+
+def _strongest_first(hit: Hit) -> tuple[float, float, bool, int, int]:
+    """A value that goes ties with the one that comes, but for rounding. The one that comes is reported."""
+    p, strength = (round(math.log(max(chance, 1e-300)), 6) for chance in (hit.p, hit.strength))
+    return p, strength, not hit.rising, hit.code, hit.variable
 
 
 def _family(kind: str, aspect: str) -> str:

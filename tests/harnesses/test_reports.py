@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from agentdiff.execution.harness import Finished, Pass
 from agentdiff.harnesses import choose_harness
 from agentdiff.model import Run, Step
 from agentdiff.recording import records_of_run
-from agentdiff.runner.harness import Finished, Pass
 from agentdiff.scan import runs_from_records
 from agentdiff_collector.encode import requests_of, to_json
 

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
-from agentdiff.cli.execution import with_request
+from agentdiff.cli.run_flags import with_request
 from agentdiff.errors import ExitStatus
 from agentdiff.runner.request import Request
 

@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from agentdiff.cli.execution import ENV_FILE_HELP
 from agentdiff.cli.options import StoreOption
 from agentdiff.cli.redacting import RedactOption
+from agentdiff.cli.run_flags import ENV_FILE_HELP
 
 
 def exec_(
@@ -28,7 +28,7 @@ def exec_(
 
     Exits with the command's own status.
     """
-    from agentdiff.runner.capture import capture, describe_capture
+    from agentdiff.execution.capture import capture, describe_capture
     from agentdiff.scan import Reader
     from agentdiff.terminal import say
 

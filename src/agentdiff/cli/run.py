@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from agentdiff.cli.execution import with_request
 from agentdiff.cli.reporting import Reporting, with_reporting
+from agentdiff.cli.run_flags import with_request
 from agentdiff.errors import AgentdiffError
 from agentdiff.runner.request import Request
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 from agentdiff.errors import ComparisonError
+from agentdiff.execution.collecting import collector_for
+from agentdiff.execution.environment import child_environment, new_repeat
 from agentdiff.model import Cohort
-from agentdiff.runner.collecting import collector_for
-from agentdiff.runner.environment import child_environment, new_repeat
 from agentdiff.scan import Reader
 
 REPEATS = 5

@@ -3,9 +3,9 @@
 import re
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.execution.credentials import GITHUB_TOKENS
 from agentdiff.git import GitError, git
 from agentdiff.github.job import Job
-from agentdiff.runner.credentials import GITHUB_TOKENS
 
 # What actions/checkout leaves behind: a header, a file that holds one, or an SSH key. Then a token in a URL.
 _PERSISTED = re.compile(

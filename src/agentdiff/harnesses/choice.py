@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.execution.harness import Harness
 from agentdiff.harnesses.command import Command
 from agentdiff.harnesses.eve import eve_harness
 from agentdiff.harnesses.promptfoo import promptfoo_harness
-from agentdiff.runner.harness import Harness
 from agentdiff.suites.harness import SuiteHarness
 from agentdiff.suites.suite import DEFAULT_NAME
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
 from agentdiff.outcomes.files import read_rows
 from agentdiff.outcomes.joining import join
-from agentdiff.runner.harness import Finished, Invocation, Outcome, Pass
 from agentdiff.terminal import say
 
 

@@ -13,12 +13,12 @@ from statistics import mean
 import msgspec
 from msgspec import Struct, field
 
+from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.execution.tasks import is_selected
 from agentdiff.harnesses.reports import Case, case_records
 from agentdiff.model import Run, Step
 from agentdiff.numbers import plural
 from agentdiff.outcomes.result import Result
-from agentdiff.runner.harness import Finished, Invocation, Outcome, Pass
-from agentdiff.runner.tasks import is_selected
 from agentdiff.scan import runs_from_records
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Record

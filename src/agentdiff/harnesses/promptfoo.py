@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
 from agentdiff.harnesses.reports import Case, case_records
 from agentdiff.model import Run
 from agentdiff.numbers import plural
 from agentdiff.outcomes.result import Result
 from agentdiff.recording.conventions import as_text
-from agentdiff.runner.harness import Finished, Invocation, Outcome, Pass
 
 _ERRORED = 2
 

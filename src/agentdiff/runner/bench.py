@@ -10,17 +10,17 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from agentdiff.config.redaction import read_redaction
+from agentdiff.execution.collecting import collector_for, runs_of
+from agentdiff.execution.environment import child_environment, new_repeat
+from agentdiff.execution.harness import Finished, Harness, Outcome, Pass
+from agentdiff.execution.process import Interrupted, run_group, tail
+from agentdiff.execution.tasks import is_selected
 from agentdiff.model import Run
 from agentdiff.numbers import duration
 from agentdiff.runner.checkout import Checkout
-from agentdiff.runner.collecting import collector_for, runs_of
-from agentdiff.runner.environment import child_environment, new_repeat
-from agentdiff.runner.harness import Finished, Harness, Outcome, Pass
 from agentdiff.runner.health import Fault, PassResult, diagnose
 from agentdiff.runner.plan import Plan, Side
-from agentdiff.runner.process import Interrupted, run_group, tail
 from agentdiff.runner.python_path import PythonPath
-from agentdiff.runner.tasks import is_selected
 from agentdiff.runner.worktree import scratch_area
 from agentdiff.scan import Reader
 

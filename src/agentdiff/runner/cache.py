@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
+from agentdiff.execution.credentials import is_credential
+from agentdiff.execution.harness import Harness
+from agentdiff.execution.tasks import is_selected
 from agentdiff.git import GitError, git
-from agentdiff.runner.credentials import is_credential
-from agentdiff.runner.harness import Harness
 from agentdiff.runner.health import PassResult
 from agentdiff.runner.plan import Plan, read_env_files
-from agentdiff.runner.tasks import is_selected
 from agentdiff.scan import Reader
 
 MAX_AGE_SECONDS = 24 * 3600

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from agentdiff.errors import ComparisonError, ExitStatus
+from agentdiff.execution.spend import spend_of
+from agentdiff.execution.tasks import format_tasks
 from agentdiff.model import Cohort, Run
 from agentdiff.numbers import dollars, plural
 from agentdiff.runner.cache import BaseCache
@@ -13,8 +15,6 @@ from agentdiff.runner.health import health_notes
 from agentdiff.runner.plan import Plan, Side, make_plan
 from agentdiff.runner.request import Request
 from agentdiff.runner.session import Session, harness_for, open_session, reader_for
-from agentdiff.runner.spend import spend_of
-from agentdiff.runner.tasks import format_tasks
 from agentdiff.runner.validity import changed_files, evaluator_notes, uninstalled_notes
 from agentdiff.terminal import say
 from agentdiff.trajectory import explain, semantic_similarity

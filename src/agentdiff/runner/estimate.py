@@ -8,16 +8,16 @@ from statistics import fmean, median
 from msgspec import Struct
 
 from agentdiff.errors import ExitStatus
+from agentdiff.execution.environment import repeat_start_ns
+from agentdiff.execution.harness import Harness
+from agentdiff.execution.tasks import is_selected
 from agentdiff.model import Run
 from agentdiff.numbers import count, dollars, duration, plural
 from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.comparison import NothingToCompare
-from agentdiff.runner.environment import repeat_start_ns
-from agentdiff.runner.harness import Harness
 from agentdiff.runner.plan import Plan, make_plan
 from agentdiff.runner.request import Request
 from agentdiff.runner.session import harness_for, open_session, reader_for
-from agentdiff.runner.tasks import is_selected
 from agentdiff.scan import Reader
 from agentdiff.verdicts import adaptive
 

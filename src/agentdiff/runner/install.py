@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentdiff.errors import ComparisonError
-from agentdiff.runner.credentials import is_credential
-from agentdiff.runner.process import CannotStart, run_group, tail
+from agentdiff.execution.credentials import is_credential
+from agentdiff.execution.process import CannotStart, run_group, tail
 from agentdiff.runner.request import InstallMode
 
 _TIMEOUT_SECONDS = 1800

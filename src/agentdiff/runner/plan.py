@@ -1,6 +1,5 @@
 """What the user asked for, checked against the repository before anything is installed or spent."""
 
-import io
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,13 +8,11 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from dotenv import dotenv_values
-
 from agentdiff.errors import AgentdiffError
+from agentdiff.execution.credentials import GITHUB_TOKENS
+from agentdiff.execution.variables import label_variables, labelled, read_env_files
 from agentdiff.git import WORKTREE, GitError, git, resolve_commit, working_tree
-from agentdiff.runner.credentials import GITHUB_TOKENS
 from agentdiff.runner.request import Request
-from agentdiff.text_file import read_text
 
 # Set inside a git hook, these would point the agent's git at the user's working tree.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -103,29 +100,6 @@ def listed(values: Iterable[str]) -> list[str]:
     """The items of a flag that is repeatable or comma-separated. A comma in brackets or braces is kept."""
     items = (item for value in values for item in re.split(r"\n|,(?![^{\[]*[}\]])", value))
     return [item.strip() for item in items if item.strip()]
-
-
-def labelled(ref: str, label: str | None) -> str:
-    """The label comes first, so that it is a prefix by which other commands can name the ref."""
-    return ref if label is None else f"{label}@{ref}"
-
-
-def label_variables(label: str | None) -> dict[str, str]:
-    """A label reaches the command as AGENTDIFF_LABEL, and one like MODEL=small also sets that variable."""
-    if label is None:
-        return {}
-    name, equals, value = label.partition("=")
-    return {"AGENTDIFF_LABEL": label} | ({name: value} if equals and name.isidentifier() else {})
-
-
-def read_env_files(paths: Iterable[Path]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for path in paths:
-        if "\0" in (text := read_text(path)):
-            raise AgentdiffError(f"--env-file {path} is not text. Save it as UTF-8.")
-        parsed = dotenv_values(stream=io.StringIO(text, newline=None))
-        values |= {name: value for name, value in parsed.items() if value is not None}
-    return values
 
 
 def _environment(env_files: Sequence[Path]) -> dict[str, str]:

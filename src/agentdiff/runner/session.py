@@ -8,17 +8,17 @@ from contextlib import chdir, contextmanager
 from typing import Literal
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.execution.environment import NO_SPANS_HINT
+from agentdiff.execution.harness import Harness
+from agentdiff.execution.process import Interrupted, interruption, tail
+from agentdiff.execution.spend import Spend, spend_of
 from agentdiff.git import GitError
 from agentdiff.harnesses import choose_harness
 from agentdiff.model import Run
 from agentdiff.numbers import dollars, duration, plural
 from agentdiff.runner.bench import Bench, open_bench
-from agentdiff.runner.environment import NO_SPANS_HINT
-from agentdiff.runner.harness import Harness
 from agentdiff.runner.health import PassResult, with_early_exits
 from agentdiff.runner.plan import Plan, Side, some
-from agentdiff.runner.process import Interrupted, interruption, tail
-from agentdiff.runner.spend import Spend, spend_of
 from agentdiff.scan import Reader
 from agentdiff.terminal import progress, say
 

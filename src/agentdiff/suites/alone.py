@@ -12,14 +12,14 @@ from pathlib import Path
 
 from agentdiff.config.redaction import read_redaction
 from agentdiff.errors import AgentdiffError, ComparisonError, ExitStatus
+from agentdiff.execution.capture import NO_REF
+from agentdiff.execution.collecting import collector_for
+from agentdiff.execution.environment import child_environment, new_repeat
+from agentdiff.execution.harness import Finished, Pass
+from agentdiff.execution.process import Interrupted, interruption, run_group, tail
+from agentdiff.execution.variables import read_env_files
 from agentdiff.git import current_ref, project_root
 from agentdiff.numbers import dollars, plural
-from agentdiff.runner.capture import NO_REF
-from agentdiff.runner.collecting import collector_for
-from agentdiff.runner.environment import child_environment, new_repeat
-from agentdiff.runner.harness import Finished, Pass
-from agentdiff.runner.plan import read_env_files
-from agentdiff.runner.process import Interrupted, interruption, run_group, tail
 from agentdiff.scan import Reader
 from agentdiff.suites.harness import SuiteHarness
 from agentdiff.suites.judging import Judged

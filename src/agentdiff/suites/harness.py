@@ -8,11 +8,11 @@ from pathlib import Path
 
 import agentdiff
 from agentdiff.errors import AgentdiffError
+from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.execution.process import run_group
+from agentdiff.execution.tasks import is_selected
 from agentdiff.git import project_root
 from agentdiff.numbers import plural
-from agentdiff.runner.harness import Finished, Invocation, Outcome, Pass
-from agentdiff.runner.process import run_group
-from agentdiff.runner.tasks import is_selected
 from agentdiff.suites.holdout import check_budget, spend_use
 from agentdiff.suites.judging import Judged, judge
 from agentdiff.suites.schema import Task, checked_target

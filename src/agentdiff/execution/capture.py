@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentdiff.errors import ExitStatus
+from agentdiff.execution.collecting import collector_for, runs_of
+from agentdiff.execution.environment import NO_SPANS_HINT, child_environment, new_repeat, resource_attributes
+from agentdiff.execution.process import CannotStart, interruption
+from agentdiff.execution.spend import spend_of
+from agentdiff.execution.variables import label_variables, labelled, read_env_files
 from agentdiff.git import current_ref, project_root
 from agentdiff.model import Run
 from agentdiff.numbers import count, dollars, plural
-from agentdiff.runner.collecting import collector_for, runs_of
-from agentdiff.runner.environment import NO_SPANS_HINT, child_environment, new_repeat, resource_attributes
-from agentdiff.runner.plan import label_variables, labelled, read_env_files
-from agentdiff.runner.process import CannotStart, interruption
-from agentdiff.runner.spend import spend_of
 from agentdiff.scan import Reader
 from agentdiff.terminal import say
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from agentdiff.config.redaction import read_redaction
+from agentdiff.execution.environment import repeat_start_ns
+from agentdiff.execution.relay import single_endpoint
 from agentdiff.model import Run
-from agentdiff.runner.environment import repeat_start_ns
-from agentdiff.runner.relay import single_endpoint
 from agentdiff.scan import Reader
 from agentdiff_collector.server import find_collector, running_collector
 

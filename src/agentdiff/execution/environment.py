@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from agentdiff.runner.tasks import VARIABLE, format_tasks
+from agentdiff.execution.tasks import VARIABLE, format_tasks
 
 NO_SPANS_HINT = (
     "The command has to export OTLP to $OTEL_EXPORTER_OTLP_ENDPOINT, with no address of its own in the code, "

@@ -22,7 +22,7 @@ from benchmarks.stores import SPANS_PER_RUN, build_store
 
 _PEER = """
 import duckdb, sys
-duckdb.sql("SELECT sum(len(json_keys(attributes))) FROM read_parquet($files)", params={"files": sys.argv[1:]}).fetchall()
+duckdb.read_parquet(sys.argv[1:]).aggregate("sum(len(json_keys(attributes)))").fetchall()
 """
 
 

@@ -17,8 +17,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from agentdiff.pairs.sources import load_trace
 from agentdiff.trajectory import Options, align, compare_runs, semantic_judge
-from agentdiff.trajectory.sources import load_trace
 from tests.support.traces import agentdelta_file, call, planted_fork, says, trace_file
 
 METRICS = {

@@ -20,6 +20,10 @@ def commands(group=None, prefix=""):
             yield prefix + name, command
 
 
+def shown(command):
+    return [parameter for parameter in command.params if not parameter.hidden]
+
+
 def _row(parameter):
     name = ", ".join(parameter.opts) if isinstance(parameter, TyperOption) else ""
     takes = "" if getattr(parameter, "is_flag", False) else parameter.metavar or ""
@@ -37,7 +41,7 @@ def page():
     lines, first_with = [], {}
     for name, command in commands():
         rows, same = [], {}
-        for parameter in command.params:
+        for parameter in shown(command):
             row = _row(parameter)
             if (earlier := first_with.setdefault(row, name)) == name or not isinstance(
                 parameter, TyperOption

@@ -7,14 +7,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.places import TOOLS
 from tests.support.repository import Repository
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
-# The developer's own settings must not reach the product, and `python` in a test is this interpreter.
+# The developer's own settings and models must not reach the product, and `python` is this interpreter.
 for name in [name for name in os.environ if name.startswith(("AGENTDIFF_", "OTEL_"))]:
     del os.environ[name]
+os.environ["HF_HUB_CACHE"] = str(TOOLS / "no-models")
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 

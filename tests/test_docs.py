@@ -117,7 +117,7 @@ def test_the_readme_lists_every_page():
 def test_every_command_and_flag_has_help_and_is_in_the_reference():
     for name, command in reference.commands():
         assert command.help, name
-        assert [parameter.name for parameter in command.params if not parameter.help] == [], name
+        assert [parameter.name for parameter in reference.shown(command) if not parameter.help] == [], name
     assert reference.page() == reference.PAGE.read_text(), "run scripts/reference.py"
 
 

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from agentdiff.api import compare, connect, load_cohort
     from agentdiff.errors import AgentdiffError
     from agentdiff.model import Cohort, Run, Step
+    from agentdiff.pairs.calls import diff_traces
+    from agentdiff.pairs.sources import load_trace, parse_trace_data
     from agentdiff.recording import outcome, record, task, tool, tool_call
     from agentdiff.report import render
     from agentdiff.runner.api import run
     from agentdiff.testing import assert_no_regressions
     from agentdiff.trajectory import Alignment, PairReport
-    from agentdiff.trajectory.calls import diff_traces
-    from agentdiff.trajectory.sources import load_trace, parse_trace_data
     from agentdiff.verdicts import ArgumentRule, Budgets, Finding, Report, Settings
     from agentdiff.verdicts.gates import judge
 
@@ -32,8 +32,8 @@ _EXPORTS = {
     "runner.api": ["run"],
     "testing": ["assert_no_regressions"],
     "trajectory": ["Alignment", "PairReport"],
-    "trajectory.calls": ["diff_traces"],
-    "trajectory.sources": ["load_trace", "parse_trace_data"],
+    "pairs.calls": ["diff_traces"],
+    "pairs.sources": ["load_trace", "parse_trace_data"],
     "verdicts": ["ArgumentRule", "Budgets", "Finding", "Report", "Settings"],
     "verdicts.gates": ["judge"],
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign import foreign_records
+from agentdiff.numbers import some
 from agentdiff.terminal import one_line
 from agentdiff_collector.errors import InvalidInput, Unavailable
 from agentdiff_collector.files import Reading, read_file
@@ -94,8 +95,7 @@ class Ingestion:
         refs = [one_line(ref, 60) for ref, _ in self._refs.most_common() if ref is not None]
         if not refs:
             return "They name no ref. To compare them, ingest them with --ref REF."
-        more = f" and {len(refs) - _REFS_SHOWN:,} more" if len(refs) > _REFS_SHOWN else ""
-        return f"{'Refs' if len(refs) > 1 else 'Ref'}: {', '.join(refs[:_REFS_SHOWN])}{more}"
+        return f"{'Refs' if len(refs) > 1 else 'Ref'}: {some(refs, _REFS_SHOWN)}"
 
     def _append(self, batch: list[Record]) -> None:
         if self._ref:

@@ -11,6 +11,9 @@ from msgspec import Struct
 StepKind = Literal["llm", "tool", "agent", "retrieval", "other"]
 TaskSource = Literal["tag", "prompt", "agent"]
 
+PARENT_CYCLES = "parent_cycles"
+"""The measure that counts cycles among a file's parent ids. Steps cannot hold one, and each is a loop."""
+
 
 class Step(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     """One model request, tool call, subagent invocation or retrieval."""
@@ -51,6 +54,13 @@ class Step(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     """Clipped like `output`."""
     tool_definitions: tuple[tuple[str, str], ...] | None = None
     """The tools offered to the model: each one's name, and a digest of its description and schema."""
+
+
+class NumberedStep(Step, kw_only=True, frozen=True, gc=False):
+    """A step that its file has numbers for, so that a report can point into the file."""
+
+    number: int
+    result_number: int | None = None
 
 
 class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):

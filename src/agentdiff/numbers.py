@@ -1,6 +1,7 @@
 """Numbers as people read them. Each takes None, which is "not reported" and never reads as zero."""
 
 import math
+from collections.abc import Sequence
 
 UNAVAILABLE = "unavailable"
 
@@ -59,6 +60,11 @@ def p_value(value: float) -> str:
 def plural(number: int, noun: str) -> str:
     """`1 run`, `1,200 runs`, for nouns that take an s."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """`a, b, c and 4 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _rounded(value: float) -> str:

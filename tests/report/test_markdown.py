@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from agentdiff.markup import escape
 from agentdiff.report import render
-from agentdiff.report.markup import escape
 from agentdiff.terminal import one_line
 from tests.support.comparisons import HOSTILE, changed, hostile, sprawling
 

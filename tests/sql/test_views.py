@@ -65,7 +65,8 @@ def test_a_fingerprint_follows_the_arguments_and_not_their_spelling(tmp_path):
     fill(tmp_path, *(run_spans(tool={"gen_ai.tool.call.arguments": text}) for text in spellings))
 
     groups = agentdiff.connect(tmp_path).sql(
-        "SELECT count(*), any_value(arguments ->> '$.b[0]')::DOUBLE FROM tool_calls GROUP BY fingerprint ORDER BY 1"
+        """SELECT count(*), any_value(arguments ->> '$.b[0]')::DOUBLE FROM tool_calls
+        GROUP BY fingerprint ORDER BY 1"""
     )
 
     assert groups.fetchall() == [(1, 3), (3, 2)]

@@ -129,10 +129,10 @@ def diff(
     """Align two runs step by step, show where they fork, and gate the difference."""
     from agentdiff.config import trajectory as tables
     from agentdiff.config.file import read_config
-    from agentdiff.trajectory.calls import judge_named
+    from agentdiff.pairs.calls import judge_named
+    from agentdiff.pairs.rotation import Rotation
+    from agentdiff.pairs.sides import Sides
     from agentdiff.trajectory.render.output import Output, format_named
-    from agentdiff.trajectory.rotation import Rotation
-    from agentdiff.trajectory.sides import Sides
     from agentdiff.verdicts.gates import parse_gates
 
     settings = read_config(config)

@@ -5,13 +5,14 @@ import inspect
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from agentdiff.cli.flag_groups import with_group
 from agentdiff.errors import AgentdiffError, ExitStatus
 from agentdiff.report import Format, render
 
@@ -155,24 +156,14 @@ class Reporting:
 def with_reporting(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags of `Reporting` in place of its parameter `reporting`."""
     flags = [flag for flag in inspect.signature(Reporting).parameters.values() if flag.name != "reader_flags"]
-    own = inspect.signature(command, eval_str=True)
-    parameters = [
-        *(parameter for parameter in own.parameters.values() if parameter.name != "reporting"),
-        *flags,
-    ]
 
-    @functools.wraps(command)
-    def with_flags(**values: Any) -> None:
-        given = [f"--{name.replace('_', '-')}={values[name]}" for name in _READER_FLAGS if values.get(name)]
-        reporting = Reporting(
-            **{flag.name: values.pop(flag.name) for flag in flags}, reader_flags=shlex.join(given)
-        )
+    def make(values: dict[str, Any], others: Mapping[str, Any]) -> Reporting:
+        given = [f"--{name.replace('_', '-')}={others[name]}" for name in _READER_FLAGS if others.get(name)]
+        reporting = Reporting(**values, reader_flags=shlex.join(given))
         reporting.check()
-        command(**values, reporting=reporting)
+        return reporting
 
-    with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+    return with_group(command, "reporting", flags, make)
 
 
 def _check_writable(path: Path) -> None:

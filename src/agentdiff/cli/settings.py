@@ -35,7 +35,7 @@ def check_keys(config: ConfigFile) -> None:
     """Refuse a key that nothing reads, whichever command is running."""
     if not config.content:
         return
-    from agentdiff.config.tables import TABLES
+    from agentdiff.cli.tables import TABLES
 
     keys = {name: dict(_options(command)) for name, command in build(COMMANDS).commands.items()}
     anywhere = {key for known in keys.values() for key in known}

@@ -7,6 +7,7 @@ from statistics import median
 
 from agentdiff.doctor.cures import content_cure
 from agentdiff.doctor.evidence import Evidence
+from agentdiff.numbers import some
 from agentdiff.terminal import one_line
 
 _REPEATS_TO_CONFIRM = 3
@@ -21,8 +22,7 @@ class Problem:
 
 
 def _commonest(names: Iterable[str]) -> str:
-    ranked = [one_line(name, 100) for name, _ in Counter(names).most_common()]
-    return ", ".join(ranked[:_NAMED]) + (f" and {len(ranked) - _NAMED} more" if len(ranked) > _NAMED else "")
+    return some([one_line(name, 100) for name, _ in Counter(names).most_common()], _NAMED)
 
 
 def _unknown_dialect(evidence: Evidence) -> Problem | None:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from agentdiff.model import Run
 
 _STANDARD = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true, and export logs as well as traces"
+_BY_MODE = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, since true is read as no"
 
 # By the start of the instrumentation scope's name.
 _BY_SCOPE = {
     "openinference": "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and their like",
     "opentelemetry.instrumentation.openai_v2": _STANDARD,
+    "opentelemetry.instrumentation.genai": _BY_MODE,
     "opentelemetry.instrumentation.": f"set TRACELOOP_TRACE_CONTENT=true for OpenLLMetry, else {_STANDARD}",
     "pydantic-ai": "use InstrumentationSettings(include_content=True)",
     "agent_framework": "set ENABLE_SENSITIVE_DATA=true",
@@ -24,4 +26,4 @@ def content_cure(runs: Iterable[Run]) -> str:
     cures = {
         next((cure for start, cure in _BY_SCOPE.items() if s.startswith(start)), _STANDARD) for s in scopes
     }
-    return f"Capture content: {'; '.join(sorted(cures))}. `agentdiff exec` sets the variables for you."
+    return f"Capture content: {'; '.join(sorted(cures))}. `agentdiff exec` sets most such variables for you."

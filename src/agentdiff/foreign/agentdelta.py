@@ -12,18 +12,11 @@ from msgspec.structs import replace
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign.nodes import Format, Node, run_of
-from agentdiff.model import Run, Step
+from agentdiff.model import NumberedStep, Run, Step
 from agentdiff_collector.normalize.values import as_arguments, as_text
 
 _CALL = re.compile(r"([^(]*)\((.*)\)\s*", re.DOTALL)
 _LINE_TYPES = ("trace_meta", "node")
-
-
-class NumberedStep(Step, kw_only=True, frozen=True, gc=False):
-    """A step that its file has numbers for, so that a report can point into the file."""
-
-    number: int
-    result_number: int | None = None
 
 
 class _Node(Struct):

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign.nodes import Format, Node, run_of, step_of, usage_of
-from agentdiff.model import Run, StepKind
+from agentdiff.model import PARENT_CYCLES, Run, StepKind
 
 ENVELOPE_KIND = "agentdiff_baseline_envelope"
-PARENT_CYCLES = "parent_cycles"
-"""The measure that counts cycles among `parent_id`s. A run's steps cannot hold one, and each is a loop."""
+
 
 _KINDS: dict[str, StepKind] = {"tool_call": "tool", "llm_call": "llm", "routing": "other", "thought": "other"}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from agentdiff.model import Run
-from agentdiff.numbers import plural
+from agentdiff.numbers import plural, some
 from agentdiff.outcomes.result import Result
 from agentdiff.outcomes.rows import Row, merged
 from agentdiff.terminal import one_line
@@ -118,5 +118,4 @@ def _names(rows: Sequence[Row], show_values: bool) -> str:
         is_private = " " in text or not (row.names or row.run_id)
         return row.place if not text or (is_private and not show_values) else f"{text} ({row.place})"
 
-    more = f", and {len(rows) - _NAMED} more" if len(rows) > _NAMED else ""
-    return ", ".join(map(name, rows[:_NAMED])) + more
+    return some(list(map(name, rows)), _NAMED)

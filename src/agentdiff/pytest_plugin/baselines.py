@@ -13,18 +13,18 @@ import pytest
 from msgspec.structs import replace
 
 from agentdiff.config.file import read_config
-from agentdiff.config.trajectory import read_policy
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign.baseline import baseline_text
 from agentdiff.model import Run
 from agentdiff.numbers import plural
+from agentdiff.pairs.envelope import Policy
+from agentdiff.pairs.rotation import Mode, Rotation
+from agentdiff.pairs.settings import read_policy
+from agentdiff.pairs.sources import joined, parse_trace_data, runs_in
 from agentdiff.pytest_plugin.entry import SLOT
 from agentdiff.pytest_plugin.tracing import Tracing, task_of
 from agentdiff.scan import runs_from_records
 from agentdiff.testing.assertions import failure_message
-from agentdiff.trajectory.envelope import Policy
-from agentdiff.trajectory.rotation import Mode, Rotation
-from agentdiff.trajectory.sources import joined, parse_trace_data, runs_in
 
 _UNSAFE = re.compile(r"[^0-9A-Za-z._-]+")
 _LONGEST_NAME = 180

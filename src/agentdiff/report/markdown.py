@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from agentdiff import numbers
+from agentdiff.markup import escape
 from agentdiff.report import rows, wording
-from agentdiff.report.markup import escape
 from agentdiff.report.view import View
 from agentdiff.verdicts import Finding, Report
 from agentdiff.verdicts.report import Distributions, TaskSummary
@@ -82,7 +82,7 @@ def _cautions(view: View, most: int) -> list[str]:
             f"**{'Confounded' if note.confounds else 'Note'}**: {escape(wording.note(note), 2 * _SENTENCE)}"
         )
     for heading, names in wording.outcomes(report):
-        items.append(f"**{heading}**: {wording.listed([escape(name, _NAME) for name in names], most)}")
+        items.append(f"**{heading}**: {numbers.some([escape(name, _NAME) for name in names], most)}")
     return items
 
 

@@ -49,18 +49,13 @@ def matched(report: Report) -> str:
     return f"matched {matching.matched:,} of {matching.total:,} tasks"
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """`a, b, c and 4 more`."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def on_both_sides(base: Sequence[str], head: Sequence[str]) -> str:
     """Names once if the sides agree on them, else before and after."""
     if set(base) == set(head):
-        return listed(base)
+        return numbers.some(base)
     # What differs goes first, so that it is not among those left out.
     before, after = (sorted(a, key=lambda name: name in b) for a, b in ((base, head), (head, base)))
-    return f"{listed(before) or 'none'} → {listed(after) or 'none'}"
+    return f"{numbers.some(before) or 'none'} → {numbers.some(after) or 'none'}"
 
 
 def setup(report: Report) -> list[tuple[str, str]]:
@@ -114,7 +109,7 @@ def effects(finding: Finding) -> str:
         if not (repeated and effect.subject == "uncached_input_tokens")
         and not (effect.kind == "tool" and effect.subject in finding.summary.replace(":", " ").split())
     ]
-    return listed(brief, 7)
+    return numbers.some(brief, 7)
 
 
 def remark(finding: Finding) -> str:
@@ -128,12 +123,12 @@ def remark(finding: Finding) -> str:
 
 def evidence(finding: Finding) -> str:
     """The size of the change, how sure it is, and the tasks behind a finding across tasks."""
-    where = f"in {listed(finding.tasks)}" if finding.task is None and finding.tasks else ""
+    where = f"in {numbers.some(finding.tasks)}" if finding.task is None and finding.tasks else ""
     return " · ".join(filter(None, [size(finding.size), numbers.p_value(finding.p_value), where]))
 
 
 def note(caution: Note) -> str:
-    return caution.summary + (f" ({listed(caution.tasks)})" if caution.tasks else "")
+    return caution.summary + (f" ({numbers.some(caution.tasks)})" if caution.tasks else "")
 
 
 def passes(scope: Distributions) -> str:

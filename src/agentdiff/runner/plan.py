@@ -12,6 +12,7 @@ from agentdiff.errors import AgentdiffError
 from agentdiff.execution.credentials import GITHUB_TOKENS
 from agentdiff.execution.variables import label_variables, labelled, read_env_files
 from agentdiff.git import WORKTREE, GitError, git, resolve_commit, working_tree
+from agentdiff.numbers import some
 from agentdiff.runner.request import Request
 
 # Set inside a git hook, these would point the agent's git at the user's working tree.
@@ -173,7 +174,3 @@ def _refuse_dirty_tree(head: str, repository: Path, expected: Sequence[Path]) ->
             f"the working tree has uncommitted changes ({some(changed)}), which a checkout of {head} would "
             "leave out. Commit them, or compare them as they are with --head WORKTREE."
         )
-
-
-def some(names: Sequence[str], limit: int = 5) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -15,10 +15,10 @@ from agentdiff.execution.spend import Spend, spend_of
 from agentdiff.git import GitError
 from agentdiff.harnesses import choose_harness
 from agentdiff.model import Run
-from agentdiff.numbers import dollars, duration, plural
+from agentdiff.numbers import dollars, duration, plural, some
 from agentdiff.runner.bench import Bench, open_bench
 from agentdiff.runner.health import PassResult, with_early_exits
-from agentdiff.runner.plan import Plan, Side, some
+from agentdiff.runner.plan import Plan, Side
 from agentdiff.scan import Reader
 from agentdiff.terminal import progress, say
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.git import git
+from agentdiff.numbers import some
 from agentdiff.runner.install import upwards
-from agentdiff.runner.plan import Plan, listed, some
+from agentdiff.runner.plan import Plan, listed
 from agentdiff.verdicts.report import ChangedFile, Note
 
 _EVALUATORS = (

@@ -52,9 +52,9 @@ def engine_named(name: str, store: Store) -> Engine:
     if kind == "spark":
         try:
             from agentdiff.scan.spark_engine import SparkEngine
-        except ModuleNotFoundError as error:
+        except ModuleNotFoundError:
             raise AgentdiffError(
-                f"--engine spark needs {error.name}. Install agentdiff with its 'spark' extra, and Java 17."
+                "--engine spark needs pyspark and pandas. Install agentdiff's 'spark' extra, and Java 17."
             ) from None
         return SparkEngine(store, master or None)
     raise AgentdiffError(f"unknown engine '{name}'. Choose duckdb, spark, or spark=MASTER.")

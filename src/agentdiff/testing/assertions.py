@@ -6,8 +6,8 @@ from functools import wraps
 from typing import ParamSpec
 
 from agentdiff.config.file import read_config
-from agentdiff.config.trajectory import read_assertions
-from agentdiff.trajectory.gates import Limits, judge
+from agentdiff.pairs.gates import Limits, judge
+from agentdiff.pairs.settings import read_assertions
 from agentdiff.trajectory.pair import PairReport
 
 P = ParamSpec("P")

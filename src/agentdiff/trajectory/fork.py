@@ -5,8 +5,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from agentdiff.foreign.agentdelta import NumberedStep
-from agentdiff.model import Step
+from agentdiff.model import NumberedStep, Step
 from agentdiff.trajectory.rows import AlignedStep
 from agentdiff.trajectory.similarity import DOUBTFUL
 from agentdiff.trajectory.wording import describe

@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Literal, TypedDict
 
-from agentdiff.foreign.trajectory_diff import PARENT_CYCLES
-from agentdiff.model import Run
+from agentdiff.model import PARENT_CYCLES, Run
 from agentdiff.trajectory.terms import without_made_up
 from agentdiff.trajectory.tree import Node
 from agentdiff.trajectory.values import result_leaves

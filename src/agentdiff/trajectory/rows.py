@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from agentdiff.foreign.agentdelta import NumberedStep
-from agentdiff.model import Step, StepKind
+from agentdiff.model import NumberedStep, Step, StepKind
 from agentdiff.trajectory.changes import Change
 
 Status = Literal["match", "changed", "added", "removed"]

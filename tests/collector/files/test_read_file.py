@@ -187,7 +187,9 @@ def test_a_file_of_something_else_gets_one_error(read, content):
     assert error.startswith("FILE, line 1: ") and "\n" not in error
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b'{"a": "' + b"x" * 9000), framed([zstd(b"\n" * 9000)])])
+@pytest.mark.parametrize(
+    "content", [gzip.compress(b'{"a": "' + b"x" * 9000), framed([zstd(b"\n" * 9000)])], ids=["gzip", "zstd"]
+)
 def test_a_file_that_expands_past_the_limit_is_refused(read, content, monkeypatch):
     monkeypatch.setattr(limits, "DOCUMENT_BYTES", 5000)
     assert "one request takes over" in read(content)[1]

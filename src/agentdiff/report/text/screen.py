@@ -112,7 +112,7 @@ def _cautions(layout: Layout, report: Report, height: int | None) -> Iterator[Pa
         rank = Rank.LEADING if number < _LEADING else Rank.CONTEXT
         yield Part(_FINDINGS, rank, sections.note(layout, note), "note")
     for heading, tasks in wording.outcomes(report):
-        names = wording.listed(tasks, len(tasks) if height is None else _LEADING)
+        names = numbers.some(tasks, len(tasks) if height is None else _LEADING)
         yield Part(_FINDINGS, Rank.CONTEXT, layout.paragraph(f"{heading}: {names}"))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentdiff.report.markup import escape
+from agentdiff.markup import escape
 from agentdiff.trajectory.pair import PairReport
 from agentdiff.trajectory.render import parts
 

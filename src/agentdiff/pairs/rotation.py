@@ -13,9 +13,9 @@ from typing import Literal
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign.baseline import baseline_text
 from agentdiff.model import Run
-from agentdiff.trajectory.envelope import Policy
+from agentdiff.pairs.envelope import Policy
+from agentdiff.pairs.sources import runs_in
 from agentdiff.trajectory.pair import PairReport
-from agentdiff.trajectory.sources import runs_in
 
 Mode = Literal["manual", "auto", "staged"]
 

@@ -7,11 +7,11 @@ from agentdiff.config.arguments import read_argument_rules
 from agentdiff.config.file import read_config
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Run
+from agentdiff.pairs.sources import load_trace
 from agentdiff.trajectory.alignment import Alignment, align
 from agentdiff.trajectory.options import Options
 from agentdiff.trajectory.semantic import semantic_judge
 from agentdiff.trajectory.similarity import LEXICAL, Judge
-from agentdiff.trajectory.sources import load_trace
 
 Similarity = Literal["lexical", "semantic"]
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Cohort, Run
+from agentdiff.pairs.sources import runs_in
 from agentdiff.terminal import one_line
-from agentdiff.trajectory.sources import runs_in
 from agentdiff.verdicts.selection import matches
 
 

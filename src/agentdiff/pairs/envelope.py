@@ -6,8 +6,8 @@ from statistics import fmean, stdev
 
 from agentdiff.model import Run
 from agentdiff.numbers import dollars
+from agentdiff.pairs.gates import Limits, judge
 from agentdiff.trajectory.alignment import align
-from agentdiff.trajectory.gates import Limits, judge
 from agentdiff.trajectory.options import Options
 from agentdiff.trajectory.pair import GateFinding, PairReport, compare_runs
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from agentdiff.config import trajectory
 from agentdiff.config.arguments import read_argument_rules
 from agentdiff.config.file import ConfigFile
 from agentdiff.config.prices import read_prices
+from agentdiff.pairs import settings
 
 TABLES: dict[str, Callable[[ConfigFile], object]] = {
     "arguments": read_argument_rules,
     "prices": read_prices,
-    **trajectory.TABLES,
+    **settings.TABLES,
 }

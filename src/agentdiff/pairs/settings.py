@@ -12,7 +12,7 @@ from agentdiff.config.file import ConfigFile
 from agentdiff.errors import AgentdiffError
 
 if TYPE_CHECKING:
-    from agentdiff.trajectory.envelope import Policy
+    from agentdiff.pairs.envelope import Policy
 
 
 class _Table(BaseModel):
@@ -108,8 +108,8 @@ def read_policy(
     config: ConfigFile, *, limits: dict[str, Any], options: dict[str, Any], scenario: str | None = None
 ) -> "Policy":
     """`limits` and `options` are what the user set in other ways, by field name. They win unless None."""
-    from agentdiff.trajectory.envelope import Policy, Tolerances
-    from agentdiff.trajectory.gates import Limits
+    from agentdiff.pairs.envelope import Policy, Tolerances
+    from agentdiff.pairs.gates import Limits
     from agentdiff.trajectory.options import Options
 
     chosen = _scenario(config, scenario)

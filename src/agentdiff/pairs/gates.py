@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 
 from agentdiff.errors import AgentdiffError
-from agentdiff.numbers import plural
+from agentdiff.numbers import plural, some
 from agentdiff.terminal import one_line
 from agentdiff.trajectory.loops import Loop
 from agentdiff.trajectory.pair import GateFinding, PairReport
@@ -142,5 +142,4 @@ def _named(loop: Loop) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(one_line(name, 80) for name in names[:_NAMED]) + more
+    return some([one_line(name, 80) for name in names], _NAMED)

@@ -1,6 +1,6 @@
 """Adaptive confirmation beside ten fixed repeats, on a simulated flaky agent.
 
-python -m benchmarks.adaptive [--seeds 200]
+python -m benchmarks.adaptive [--seeds 100]
 """
 
 import argparse
@@ -40,7 +40,7 @@ def _row(seeds, case):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=200, help="at 20 tasks; a quarter as many at 200")
+    parser.add_argument("--seeds", type=int, default=100, help="at 20 tasks; a quarter as many at 200")
     seeds = parser.parse_args().seeds
     print(
         "| Tasks | Change in one task | Seeds | Adaptive | Ten repeats | Share of their runs |\n"

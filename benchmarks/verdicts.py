@@ -1,6 +1,6 @@
 """False alarms and catches of the verdicts, on seeded simulations and on public trials.
 
-    python -m benchmarks.verdicts [--seeds 200] [--only TEXT] [--peers PYTHON]
+    python -m benchmarks.verdicts [--seeds 100] [--only TEXT] [--peers PYTHON]
 
 PYTHON is that of an environment with `tracediff` and `agent-trajectory-diff`, which get the same inputs.
 """
@@ -62,7 +62,7 @@ def _row(options, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=200, help="for each case; fewer for the largest")
+    parser.add_argument("--seeds", type=int, default=100, help="for each case; fewer for the largest")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--only", default="", help="cases whose name holds this")
     parser.add_argument("--peers", metavar="PYTHON")

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import psutil
 
+from agentdiff_collector.store import Store
 from benchmarks.stores import SPANS_PER_RUN, build_store
 
 _PEER = """
@@ -52,9 +53,11 @@ def _diff(store, engine):
     return seconds, memory, report
 
 
-def _row(label, engines, **shape):
+def _row(label, engines, place=None, **shape):
     with tempfile.TemporaryDirectory() as folder:
-        store = build_store(Path(folder, "store"), **shape)
+        place = place or Path(folder, "store")
+        store = Store.open(place) if place.exists() else build_store(place, **shape)
+        store.clear_cache()
         alone = not shape.get("others")
         peer = _measure("-c", _PEER, *(file.path for file in store.files()))[0] if alone else None
         reports = []
@@ -72,11 +75,13 @@ def main():
     parser.add_argument("--runs", type=int, default=10_000, help="on each side")
     parser.add_argument("--spans", type=int, nargs="*", help="measure stores of these sizes instead")
     parser.add_argument("--engines", nargs="*", default=["duckdb"])
+    parser.add_argument("--keep", type=Path, help="keep and reuse the stores of --spans in this folder")
     options = parser.parse_args()
     print("| Store | Engine | First, s | Again, s | Peak MB | First ÷ peer |\n|---|---|--:|--:|--:|--:|")
     if options.spans:
         for spans in options.spans:
-            _row(f"{spans:,} spans", options.engines, runs=spans // SPANS_PER_RUN // 2)
+            place = options.keep and options.keep / str(spans)
+            _row(f"{spans:,} spans", options.engines, place, runs=spans // SPANS_PER_RUN // 2)
         return
     runs = options.runs
     for size in (runs // 2, runs, runs * 2):

@@ -48,7 +48,7 @@ def test_commands_use_flags_that_exist(page):
     program = build(COMMANDS)
     for line in (line for _, script in blocks(page, "sh", "sh run") for line in lines_of(script)):
         if not (found := re.search(r"(?:^|[ /])agentdiff ([a-z-].*)", line)) or line.startswith(
-            ("#", "pip", "docker", "git ")
+            ("#", "pip", "docker", "git ", "kubectl")
         ):
             continue
         words = shlex.split(found[1], comments=True)

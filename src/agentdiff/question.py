@@ -47,11 +47,8 @@ class Question:
 
     def cohorts(self, reader: Reader) -> tuple[Cohort, Cohort]:
         """Base and head. A side that has a filter of its own is labelled with it."""
-        refs = reader.resolve(self.base), reader.resolve(self.head)
-        stored = {ref: reader.cohort(ref) for ref in dict.fromkeys(refs)}
-        return self._selected(stored[refs[0]], self.base_only), self._selected(
-            stored[refs[1]], self.head_only
-        )
+        base, head = reader.cohorts(self.base, self.head)
+        return self._selected(base, self.base_only), self._selected(head, self.head_only)
 
     def _selected(self, whole: Cohort, own: Filter) -> Cohort:
         if not whole.runs:

@@ -1,9 +1,12 @@
 import json
+import socket
 
 
 def test_the_demo_finds_its_three_bugs_and_nothing_else(cli):
-    # No proxy listens there, so the demo fails if it sends anything through one.
-    done = cli("demo", "--report-json", "report.json", env={"http_proxy": "http://127.0.0.1:9"})
+    # This proxy takes no connection, so the demo fails if it sends anything through one.
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        done = cli("demo", env={"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}"})
 
     assert done.returncode == 0
     assert "49.99 -> 499.99" in done.stdout

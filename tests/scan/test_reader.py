@@ -211,3 +211,13 @@ def test_a_sample_keeps_whole_runs_and_the_report_says_that_it_is_one(tmp_path):
     assert {run.llm_calls for run in cohort.runs} == {2}
     assert [note.kind for note in compare(cohort, cohort).validity].count("sampled") == 2
     assert len(Reader(tmp_path, sample=1200).cohort("main").runs) == 200
+
+
+def test_the_second_of_two_large_refs_is_assembled_by_another_process(tmp_path, monkeypatch, assemblies):
+    monkeypatch.setattr("agentdiff.scan.reader._WORTH_A_PROCESS", 1)
+    fill(tmp_path, run_spans("a"), run_spans("b", root={"tier": "gold"}))
+
+    base, head = Reader(tmp_path, task_by="tier", sample=100).cohorts("a", "b")
+
+    assert [run.task for run in (*base.runs, *head.runs)] == ["refund", "gold"]
+    assert assemblies == ["a"]

@@ -127,8 +127,8 @@ def diff(
     task_by: TaskByOption = None,
 ) -> None:
     """Align two runs step by step, show where they fork, and gate the difference."""
-    from agentdiff.config import trajectory as tables
     from agentdiff.config.file import read_config
+    from agentdiff.pairs import settings as tables
     from agentdiff.pairs.calls import judge_named
     from agentdiff.pairs.rotation import Rotation
     from agentdiff.pairs.sides import Sides

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from agentdiff.execution.tasks import VARIABLE, format_tasks
 
@@ -80,6 +80,11 @@ def child_environment(
     }
     # Not set to "false", which @vercel/otel takes for true.
     env.pop("OTEL_SDK_DISABLED", None)
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy") for name in env):
+        # Exporters would send even a loopback address to the proxy.
+        direct = [env.get("no_proxy") or env.get("NO_PROXY"), urlsplit(endpoint).hostname]
+        if direct[0] != "*":
+            env["no_proxy"] = env["NO_PROXY"] = ",".join(filter(None, direct))
     if tasks:
         env[VARIABLE] = format_tasks(tasks)
     # MLflow reads only the variables for traces.

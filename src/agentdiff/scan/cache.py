@@ -30,6 +30,12 @@ class Entry:
     def __init__(self, folder: Path, *identity: object) -> None:
         self._path = folder / f"{_digest([_code_version(), *map(repr, identity)]).hex()}.bin"
 
+    def is_current(self, listing: Iterable[DataFile]) -> bool:
+        """Whether the store has not changed at all since the entry was written."""
+        with suppress(OSError), self._path.open("rb") as stream:
+            return stream.read(_DIGEST_SIZE) == _stamp(listing)
+        return False
+
     def read(self, files: Iterable[DataFile]) -> Iterator[bytes] | None:
         """The result's chunks, if `files` are those of either stamp."""
         with suppress(OSError), self._path.open("rb") as stream:

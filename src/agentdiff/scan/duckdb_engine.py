@@ -13,7 +13,7 @@ from agentdiff.scan.rows import SCANNED, scan_file
 from agentdiff_collector.store import DataFile, Store, partition_of
 
 # Past this DuckDB spills to disk, which leaves the memory to the runs.
-_MEMORY_LIMIT = "400MB"
+_MEMORY_LIMIT = "256MB"
 _THREADS = 4
 _BATCH_ROWS = 4096
 

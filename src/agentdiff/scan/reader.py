@@ -5,11 +5,13 @@ import math
 import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import TypeVar
+
+from msgspec.structs import asdict
 
 from agentdiff.assemble import join_fragments
 from agentdiff.config.file import read_config
@@ -18,6 +20,7 @@ from agentdiff.config.prices import read_prices
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Cohort, Run
 from agentdiff.pricing import priced
+from agentdiff.scan.ahead import reading_ahead
 from agentdiff.scan.cache import Entry, folder_of
 from agentdiff.scan.engine import Engine, engine_named
 from agentdiff.scan.grouping import Request
@@ -31,6 +34,7 @@ from agentdiff_collector.store import DataFile, Store, partition_of
 T = TypeVar("T")
 
 _PRICED_AT_ONCE = 2000
+_WORTH_A_PROCESS = 20_000
 
 
 class Reader:
@@ -85,6 +89,22 @@ class Reader:
 
         return self.listing.read(read)
 
+    def cohorts(self, base: str, head: str) -> tuple[Cohort, Cohort]:
+        """Like `cohort` for each. Two large refs are assembled at the same time."""
+        refs = self.resolve(base), self.resolve(head)
+        if refs[0] == refs[1]:
+            return (both := self.cohort(refs[0])), both
+        together = self._engine_name == "duckdb" and all(map(self._is_slow_to_read, refs))
+        options = {
+            "store": self.store.location,
+            "attributes": self._request.attributes,
+            "sample": self._sample,
+            **asdict(self._request.options),
+        }
+        with reading_ahead(options, refs[1]) if together else nullcontext():
+            first = self.cohort(refs[0])
+        return first, self.cohort(refs[1])
+
     def runs(self, ref: str | None) -> list[Run]:
         """The runs of exactly this ref, or those without one."""
         return [stored.run for stored in self._stored_runs(ref)]
@@ -129,15 +149,7 @@ class Reader:
         """The product of each ref's runs, cached. By default, of every ref and of the runs without one."""
         if refs is None:
             refs = [*(summary.ref for summary in summarize_refs(self.store, files)), None]
-        identity = (
-            product.name,
-            self._request,
-            self._sample,
-            self._engine_name,
-            self._prices,
-            version("genai-prices"),
-        )
-        entries = {ref: Entry(folder_of(self.store), ref, *identity) for ref in refs}
+        entries = {ref: self._entry(product, ref) for ref in refs}
         cached = {ref: entry.read(files) for ref, entry in entries.items()}
         missing = [ref for ref in refs if cached[ref] is None]
         located = self._engine.locate(files, missing) if missing and files else {}
@@ -157,13 +169,19 @@ class Reader:
     def _engine(self) -> Engine:
         return engine_named(self._engine_name, self.store)
 
+    def _entry(self, product: Product[T], ref: str | None) -> Entry:
+        how = self._request, self._sample, self._engine_name, self._prices, version("genai-prices")
+        return Entry(folder_of(self.store), product.name, ref, *how)
+
+    def _is_slow_to_read(self, ref: str) -> bool:
+        files = self.store.files()
+        return _records_of(ref, files) > _WORTH_A_PROCESS and not self._entry(RUNS, ref).is_current(files)
+
     def _stored_runs(self, ref: str | None) -> list[StoredRun]:
         return self.listing.read(lambda files: self.derive(files, RUNS, [ref])[0])
 
     def _one_in(self, files: Sequence[DataFile], ref: str | None) -> int:
-        home = partition_of(ref)
-        records = sum(file.rows for file in files if file.partition == home)
-        return max(1, math.ceil(records / self._sample)) if self._sample else 1
+        return max(1, math.ceil(_records_of(ref, files) / self._sample)) if self._sample else 1
 
     def _assemble(self, files: Sequence[DataFile], ref: str | None) -> list[StoredRun]:
         if not files:
@@ -184,6 +202,11 @@ class Reader:
             for stored, run in zip(some, priced([stored.run for stored in some], self._prices), strict=True):
                 stored.run = run
         return own
+
+
+def _records_of(ref: str | None, files: Sequence[DataFile]) -> int:
+    home = partition_of(ref)
+    return sum(file.rows for file in files if file.partition == home)
 
 
 @contextmanager

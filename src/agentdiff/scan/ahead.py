@@ -1,0 +1,30 @@
+"""Fills the cache for one ref from a second process, since assembly is Python and uses one core.
+
+If that process fails, the reader just finds no entry and does the work itself.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+_FILL = """
+import json, sys
+from agentdiff.scan import Reader
+options, ref = json.loads(sys.argv[1])
+Reader(**options).runs(ref)
+"""
+
+
+@contextmanager
+def reading_ahead(options: Mapping[str, object], ref: str) -> Iterator[None]:
+    """Once the block has ended, a `Reader` with these options finds the ref's runs in the cache."""
+    command = [sys.executable, "-P", "-c", _FILL, json.dumps([options, ref])]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as helper:
+        try:
+            yield
+        except BaseException:
+            helper.kill()
+            raise

@@ -1,10 +1,11 @@
-"""The functions of the Python API that join several parts. `agentdiff` exports them."""
+"""The functions that join several parts, for the Python API and the commands alike."""
 
 import os
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, overload
 
 from agentdiff.config.accepted import read_settings
@@ -17,7 +18,11 @@ from agentdiff_collector.errors import CollectorError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from agentdiff.scan import Reader
+
 Location = str | os.PathLike[str] | None
+
+_RUNS_WORTH_CACHING = 2000
 
 
 @overload
@@ -67,6 +72,25 @@ def compare(
     ]
     report = compare_cohorts(before, after, settings, notes=notes, similarity=semantic_similarity())
     return explain(report, before, after, settings)
+
+
+def compare_stored(reader: "Reader", base: Cohort, head: Cohort, settings: Settings) -> Report:
+    """`compare` for cohorts that `reader` has just read. A large report is kept until the store changes."""
+    make = partial(compare, base, head, settings=settings)
+    if len(base.runs) + len(head.runs) < _RUNS_WORTH_CACHING:
+        return make()
+    judge = semantic_similarity()
+    # A run can gain a turn or an outcome between the readings of the two sides, and keep its key.
+    sides = [
+        (
+            side.ref,
+            side.label,
+            side.one_in,
+            [(run.key, len(run.steps), run.passed, run.scores) for run in side.runs],
+        )
+        for side in (base, head)
+    ]
+    return reader.remembered(Report, make, sides, settings, judge and judge.name)
 
 
 def load_cohort(

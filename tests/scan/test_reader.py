@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from agentdiff.api import compare
+from agentdiff.api import compare, compare_stored
 from agentdiff.errors import AgentdiffError
 from agentdiff.scan import Reader, runs_from_records
 from agentdiff.scan.duckdb_engine import DuckDBEngine
+from agentdiff.verdicts import Settings
 from agentdiff_collector import normalize
 from agentdiff_collector.records import Log, Origin
 from agentdiff_collector.store import Store
@@ -221,3 +222,21 @@ def test_the_second_of_two_large_refs_is_assembled_by_another_process(tmp_path, 
 
     assert [run.task for run in (*base.runs, *head.runs)] == ["refund", "gold"]
     assert assemblies == ["a"]
+
+
+def test_a_cached_report_is_the_same_report_and_gives_way_to_new_runs_and_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr("agentdiff.api._RUNS_WORTH_CACHING", 0)
+    runs = [run_spans(ref, at=at, amount=amount) for ref, amount in (("a", 1), ("b", 2)) for at in range(3)]
+    store = fill(tmp_path, *runs)
+
+    def report(**settings):
+        reader = Reader(tmp_path)
+        return compare_stored(reader, *reader.cohorts("a", "b"), Settings(**settings))
+
+    first = report()
+    with monkeypatch.context() as patch:
+        patch.delattr("agentdiff.api.compare_cohorts")
+        assert report() == first
+    assert report(accepted={first.findings[0].id: "meant"}).findings[0].accepted == "meant"
+    store.append(run_spans("b", at=9))
+    assert report().head.runs == 4

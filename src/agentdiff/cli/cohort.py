@@ -61,8 +61,9 @@ def cohort(
     reporting: Reporting,
 ) -> None:
     """Compare the stored runs of two refs, and say what changed."""
-    from agentdiff.api import compare
+    from agentdiff.api import compare_stored
     from agentdiff.cli.reading import reading
+    from agentdiff.memory import without_collection
     from agentdiff.question import Filter, Question
     from agentdiff.terminal import say, working
 
@@ -78,16 +79,23 @@ def cohort(
         stratify=stratify or (),
         cluster_by=cluster_by,
     )
-    with reading(
-        store, run_by=run_by, task_by=task_by, attributes=question.attributes, engine=engine, sample=sample
-    ) as reader:
-        before, after = question.cohorts(reader)
-    if before.ref == after.ref and {run.key for run in before.runs} & {run.key for run in after.runs}:
-        say(
-            "warning: the same runs are on both sides. Tell them apart with --base-where and --head-where, "
-            "or split one ref against itself with `agentdiff noise`.",
-            style="yellow",
-        )
-    with working(f"Comparing {len(before.runs):,} runs with {len(after.runs):,}"):
-        report = compare(before, after, settings=question.settings(reporting.settings()))
-    raise Exit(reporting.deliver(report, before, after))
+    settings = question.settings(reporting.settings())
+    with without_collection():
+        with reading(
+            store,
+            run_by=run_by,
+            task_by=task_by,
+            attributes=question.attributes,
+            engine=engine,
+            sample=sample,
+        ) as reader:
+            before, after = question.cohorts(reader)
+        if before.ref == after.ref and {run.key for run in before.runs} & {run.key for run in after.runs}:
+            say(
+                "warning: the same runs are on both sides. Tell them apart with --base-where and "
+                "--head-where, or split one ref against itself with `agentdiff noise`.",
+                style="yellow",
+            )
+        with working(f"Comparing {len(before.runs):,} runs with {len(after.runs):,}"):
+            report = compare_stored(reader, before, after, settings)
+        raise Exit(reporting.deliver(report, before, after))

@@ -91,8 +91,8 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 @cache
 def _code_version() -> str:
-    """A digest of the code that turns rows into runs, so that no one has to remember to raise a number."""
-    reading, writing = (Path(package.__path__[0]) for package in (agentdiff, agentdiff_collector))
-    folders = reading / "assemble", reading / "scan", reading / "sql", writing / "normalize"
-    sources = [reading / "model.py", reading / "pricing.py", *(p for f in folders for p in f.rglob("*.py"))]
+    """A digest of our own code, so that no one has to remember to raise a number."""
+    sources = (
+        p for package in (agentdiff, agentdiff_collector) for p in Path(package.__path__[0]).rglob("*.py")
+    )
     return _checksum(b"".join(source.read_bytes() for source in sorted(sources))).hex()

@@ -5,17 +5,19 @@ import uuid
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import duckdb
-
 from agentdiff.scan.cache import folder_of
 from agentdiff_collector.store import DataFile, Store
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
     from agentdiff_collector.store.lending import LentFiles
 
 
-def open_database(store: Store) -> duckdb.DuckDBPyConnection:
+def open_database(store: Store) -> "DuckDBPyConnection":
     """An in-memory database that can read the store's files and never downloads an extension."""
+    import duckdb  # A cached result needs none of it.
+
     # DuckDB makes this folder only if it has to spill, and removes it on closing.
     spill = folder_of(store) / f"spill-{uuid.uuid4().hex}"
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})

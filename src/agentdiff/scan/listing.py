@@ -20,11 +20,13 @@ class Listing:
         self._store = store
         self.damaged: dict[str, str] = {}
         """Files that are left out, each with what is wrong with it."""
+        self.latest: list[DataFile] = []
+        """The files of the latest reading."""
 
     def read(self, work: Callable[[list[DataFile]], T]) -> T:
         """Call `work` with the live files, and again if one of them vanished or proved damaged."""
         for _ in range(_ATTEMPTS):
-            files = self._readable()
+            files = self.latest = self._readable()
             try:
                 return work(files)
             except AgentdiffError:

@@ -41,10 +41,14 @@ class Sharer:
         self._known: dict[Any, Any] = {}
 
     def share(self, steps: Iterable[Step]) -> None:
+        known = self._known.setdefault
         for step in steps:
-            for field in ("name", "agent", "provider", "system_prompt", "tool_definitions"):
-                if value := getattr(step, field):
-                    force_setattr(step, field, self._known.setdefault(value, value))
+            force_setattr(step, "name", known(step.name, step.name))
+            force_setattr(step, "agent", known(step.agent, step.agent))
+            if step.kind == "llm":
+                force_setattr(step, "provider", known(step.provider, step.provider))
+                force_setattr(step, "system_prompt", known(step.system_prompt, step.system_prompt))
+                force_setattr(step, "tool_definitions", known(step.tool_definitions, step.tool_definitions))
 
 
 _Context = tuple[str, str | None, str | None, str | None, tuple[tuple[str, str], ...] | None]

@@ -1,16 +1,16 @@
 """The way into a store: refs, runs and the records behind a run."""
 
-import gc
 import math
 import os
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import asdict
 
 from agentdiff.assemble import join_fragments
@@ -18,6 +18,7 @@ from agentdiff.config.file import read_config
 from agentdiff.config.location import store_location
 from agentdiff.config.prices import read_prices
 from agentdiff.errors import AgentdiffError
+from agentdiff.memory import without_collection
 from agentdiff.model import Cohort, Run
 from agentdiff.pricing import priced
 from agentdiff.scan.ahead import reading_ahead
@@ -149,7 +150,7 @@ class Reader:
         """The product of each ref's runs, cached. By default, of every ref and of the runs without one."""
         if refs is None:
             refs = [*(summary.ref for summary in summarize_refs(self.store, files)), None]
-        entries = {ref: self._entry(product, ref) for ref in refs}
+        entries = {ref: self._entry(product.name, ref) for ref in refs}
         cached = {ref: entry.read(files) for ref, entry in entries.items()}
         missing = [ref for ref in refs if cached[ref] is None]
         located = self._engine.locate(files, missing) if missing and files else {}
@@ -162,20 +163,31 @@ class Reader:
             entries[ref].write(product.encode(made), listing=files, inputs=inputs)
             return made
 
-        with _without_collection():
+        with without_collection():
             return list(map(of, refs))
+
+    def remembered(self, shape: type[T], make: Callable[[], T], *identity: object) -> T:
+        """What `make` gives, which must follow from `identity` and the runs just read."""
+        entry = self._entry(shape.__name__, *identity)
+        if chunks := entry.read(self.listing.latest):
+            return msgspec.json.decode(next(chunks), type=shape)
+        made = make()
+        entry.write([msgspec.json.encode(made)], listing=self.listing.latest, inputs=self.listing.latest)
+        return made
 
     @cached_property
     def _engine(self) -> Engine:
         return engine_named(self._engine_name, self.store)
 
-    def _entry(self, product: Product[T], ref: str | None) -> Entry:
+    def _entry(self, *identity: object) -> Entry:
         how = self._request, self._sample, self._engine_name, self._prices, version("genai-prices")
-        return Entry(folder_of(self.store), product.name, ref, *how)
+        return Entry(folder_of(self.store), *identity, *how)
 
     def _is_slow_to_read(self, ref: str) -> bool:
         files = self.store.files()
-        return _records_of(ref, files) > _WORTH_A_PROCESS and not self._entry(RUNS, ref).is_current(files)
+        return _records_of(ref, files) > _WORTH_A_PROCESS and not self._entry(RUNS.name, ref).is_current(
+            files
+        )
 
     def _stored_runs(self, ref: str | None) -> list[StoredRun]:
         return self.listing.read(lambda files: self.derive(files, RUNS, [ref])[0])
@@ -207,15 +219,3 @@ class Reader:
 def _records_of(ref: str | None, files: Sequence[DataFile]) -> int:
     home = partition_of(ref)
     return sum(file.rows for file in files if file.partition == home)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Reading builds millions of lasting objects, and the cycle collector would visit each many times."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -15,6 +15,11 @@ _HEADERS = {
 }
 
 
+def tag_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """Those of a request's headers that are tags."""
+    return {header: headers[header] for header in _HEADERS if header in headers}
+
+
 def add_header_tags(records: list[Record], headers: Mapping[str, str]) -> None:
     """Give each resource the request's tags, unless it has its own."""
     tags = {key: _text(headers[header]) for header, key in _HEADERS.items() if headers.get(header)}

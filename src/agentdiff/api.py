@@ -5,8 +5,7 @@ import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from agentdiff.config.accepted import read_settings
 from agentdiff.errors import AgentdiffError
@@ -76,7 +75,10 @@ def compare(
 
 def compare_stored(reader: "Reader", base: Cohort, head: Cohort, settings: Settings) -> Report:
     """`compare` for cohorts that `reader` has just read. A large report is kept until the store changes."""
-    make = partial(compare, base, head, settings=settings)
+
+    def make() -> Report:
+        return compare(base, head, settings=settings)
+
     if len(base.runs) + len(head.runs) < _RUNS_WORTH_CACHING:
         return make()
     judge = semantic_similarity()
@@ -145,7 +147,7 @@ def _warn(messages: Iterable[str]) -> None:
 def _cohort(side: object, name: str) -> Cohort:
     if isinstance(side, Cohort):
         return side
-    runs = list(side) if isinstance(side, Iterable) else [None]
+    runs: list[Any] = list(side) if isinstance(side, Iterable) else [None]
     if not all(isinstance(run, Run) for run in runs):
         raise AgentdiffError(
             f"compare takes two runs, two cohorts or two lists of runs; {name} is a {type(side).__name__}. "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from hashlib import sha256
 
 from agentdiff_collector.errors import CollectorError
@@ -17,6 +18,7 @@ class Redaction:
     """Rules are `secrets`, `key:GLOB`, `pattern:REGEX` and `content`. With none, it changes nothing."""
 
     def __init__(self, rules: Sequence[str] = (), *, fingerprint_key: str = "") -> None:
+        self._given = partial(Redaction, list(rules), fingerprint_key=fingerprint_key)
         rules = [part for rule in rules for part in ([rule] if "pattern:" in rule else rule.split(","))]
         keys: list[str] = []
         patterns: list[re.Pattern[str]] = []
@@ -42,6 +44,10 @@ class Redaction:
             rules.append(fingerprinter.key_id)
         self.digest = sha256(repr(sorted(rules)).encode()).hexdigest() if rules else ""
         """Equal for two that redact alike, and empty for one that does nothing."""
+
+    def __reduce__(self) -> tuple[Callable[[], "Redaction"], tuple[()]]:
+        """Another process makes its own from the same rules."""
+        return self._given, ()
 
     def apply(self, records: list[Record]) -> list[Record]:
         """Redact `records` in place, and return them."""

@@ -1,24 +1,45 @@
 """The one way in for both protocols: decode, tag, redact, and answer once the store has the batch."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Item, Signal, gather
-from agentdiff_collector.errors import CollectorError, TooLarge, Unavailable
-from agentdiff_collector.normalize import tags_of
+from agentdiff_collector.batches.batch import Batch, Decoder
+from agentdiff_collector.batches.second_core import LARGEST_BATCH, SMALLEST_BATCH, SecondCore
+from agentdiff_collector.decode import Signal
+from agentdiff_collector.errors import CollectorError, Unavailable
 from agentdiff_collector.records import Record
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.server.answers import Receipt
 from agentdiff_collector.server.budget import Budget
 from agentdiff_collector.server.logs import log
 from agentdiff_collector.store import Writer
-from agentdiff_collector.tagging import add_header_tags
-
-Decoder = Callable[[bytes | bytearray, Signal], Iterator[Item]]
+from agentdiff_collector.tagging import tag_headers
 
 _SLICE_BYTES = 8 * limits.MIB
+
+
+class _Lane:
+    """One thread, and the jobs that it has not finished."""
+
+    def __init__(self, name: str) -> None:
+        self._thread = ThreadPoolExecutor(1, name)
+        self._jobs: set[Future[None]] = set()
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def submit(self, job: Callable[[], None]) -> None:
+        try:
+            running = self._thread.submit(job)
+        except RuntimeError:
+            raise Unavailable("the collector is shutting down") from None
+        self._jobs.add(running)
+        running.add_done_callback(self._jobs.discard)
+
+    def close(self) -> None:
+        self._thread.shutdown()
 
 
 class Intake:
@@ -27,7 +48,8 @@ class Intake:
         self._writer = writer
         self._redaction = redaction
         # More threads would only contend for the interpreter, each with a decoded request in memory.
-        self._worker = ThreadPoolExecutor(1, "agentdiff-decode")
+        self._here = _Lane("agentdiff-decode")
+        self._elsewhere, self._second_core = _Lane("agentdiff-second-core"), SecondCore(redaction)
 
     def export(
         self, signal: Signal, body: bytes | bytearray, decoder: Decoder, headers: Mapping[str, str]
@@ -38,28 +60,29 @@ class Intake:
         if signal is Signal.METRICS or not body:
             answer.set_result(Receipt())
             return answer
-        try:
-            self._worker.submit(self._store, decoder(body, signal), len(body), headers, answer)
-        except RuntimeError:
-            raise Unavailable("the collector is shutting down") from None
+        batch = Batch(signal, body, decoder, tag_headers(headers))
+        # This process also serves and writes, so once it is busy the other takes the larger share.
+        if SMALLEST_BATCH <= len(body) <= LARGEST_BATCH and len(self._elsewhere) < 2 * len(self._here):
+            self._elsewhere.submit(lambda: self._store(batch, answer, elsewhere=True))
+        else:
+            self._here.submit(lambda: self._store(batch, answer, elsewhere=False))
         return answer
 
     def close(self) -> None:
-        self._worker.shutdown()
+        self._elsewhere.close()
+        self._second_core.close()
+        self._here.close()
         self._writer.close()
 
-    def _store(
-        self, items: Iterator[Item], size: int, headers: Mapping[str, str], answer: Future[Receipt]
-    ) -> None:
+    def _store(self, batch: Batch, answer: Future[Receipt], *, elsewhere: bool) -> None:
         try:
-            records, rejected, message = gather(items)
-            receipt = Receipt(len(records), rejected, message)
-            if not records:
-                answer.set_result(receipt)
-                return
-            add_header_tags(records, headers)
-            _check_refs(records)
-            written = self._submit(self._redaction.apply(records), size)
+            if elsewhere and (prepared := self._second_core.prepare(batch)):
+                receipt = Receipt(len(prepared.rows), prepared.rejected, prepared.message)
+                written = self._writer.submit_rows(prepared.rows)
+            else:
+                records, rejected, message = batch.read(self._redaction)
+                receipt = Receipt(len(records), rejected, message)
+                written = self._submit(records, len(batch.body))
             written.add_done_callback(lambda done: self._finish(answer, receipt, done.exception()))
         except Exception as error:
             self._finish(answer, Receipt(), error)
@@ -81,8 +104,3 @@ class Intake:
         # The traceback's frames hold the batch, in a cycle that only a full collection would free.
         error.__context__ = None
         answer.set_exception(error.with_traceback(None))
-
-
-def _check_refs(records: list[Record]) -> None:
-    if len(records) > limits.REFS and len({tags_of(record).ref for record in records} - {None}) > limits.REFS:
-        raise TooLarge(f"the request holds over {limits.REFS} distinct refs. A ref should name a commit.")

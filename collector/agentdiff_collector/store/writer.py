@@ -32,7 +32,9 @@ class Writer:
         The records are encoded in the caller's thread, so a batch that cannot be encoded fails alone. A full
         queue raises `Unavailable` at once. An empty one takes a batch of any size.
         """
-        rows = rows_of(records)
+        return self.submit_rows(rows_of(records))
+
+    def submit_rows(self, rows: list[Row]) -> Future[None]:
         size = sum(row.size for row in rows)
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()

@@ -1,0 +1,1 @@
+"""Turns one request into what the store takes. It imports no server, so a second process can run it."""

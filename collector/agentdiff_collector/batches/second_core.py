@@ -1,0 +1,86 @@
+"""A second process that turns batches into rows, since that work is Python and uses one core.
+
+It holds nothing and writes nothing, so losing it loses nothing. It ends when its input closes, which also
+happens when the collector is killed.
+"""
+
+import gc
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+from agentdiff_collector.batches.batch import Batch
+from agentdiff_collector.redaction import Redaction
+from agentdiff_collector.store.schema import Row, rows_of
+
+SMALLEST_BATCH, LARGEST_BATCH = 2**16, 2**22
+"""In bytes. A smaller one is not worth the trip, and a larger one would be in memory twice."""
+
+_SERVE = f"from {__name__} import serve; serve()"
+
+
+class Prepared(NamedTuple):
+    rows: list[Row]
+    rejected: int
+    message: str
+
+
+class SecondCore:
+    """For use by one thread. The process starts with the first batch."""
+
+    def __init__(self, redaction: Redaction) -> None:
+        self._redaction = redaction
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    def prepare(self, batch: Batch) -> Prepared | None:
+        """None if it failed for any reason. The caller then does the work, and meets any error itself."""
+        try:
+            _, line = self._running or self._start()
+            line.send(batch)
+            prepared: Prepared | None = line.recv()
+        except (OSError, EOFError):
+            self.close()
+            return None
+        return prepared
+
+    def close(self) -> None:
+        if self._running:
+            (process, line), self._running = self._running, None
+            line.close()
+            process.kill()
+            process.wait()
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            # With room for a whole batch, neither side waits for the other's turn at its interpreter.
+            for end in (ours, theirs):
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, LARGEST_BATCH)
+            # In a group of its own, so that Ctrl-C leaves it to finish what the collector is draining.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _SERVE],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0,
+            )
+            self._running = process, Connection(ours.detach())
+        self._running[1].send(self._redaction)
+        return self._running
+
+
+def serve() -> None:
+    line = Connection(sys.stdin.fileno())
+    redaction = line.recv()
+    gc.freeze()
+    gc.set_threshold(50_000)
+    with suppress(EOFError):
+        while True:
+            batch, prepared = line.recv(), None
+            with suppress(Exception):
+                records, rejected, message = batch.read(redaction)
+                prepared = Prepared(rows_of(records), rejected, message)
+            line.send(prepared)

@@ -1,0 +1,51 @@
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from agentdiff_collector.batches.batch import Batch
+from agentdiff_collector.batches.second_core import SecondCore
+from agentdiff_collector.decode import Signal, protobuf_items
+from agentdiff_collector.redaction import Redaction
+from agentdiff_collector.store.schema import rows_of
+from tests.support.collector import post, serialized, serving, span, stored
+
+
+def test_it_makes_the_same_rows_and_leaves_errors_and_its_own_death_to_the_caller():
+    redaction = Redaction(["key:password"])
+    body = serialized(span(attributes={"password": "hunter2"}))
+    batch = Batch(Signal.TRACES, body, protobuf_items, {"x-agentdiff-task": "refund"})
+    core, before = SecondCore(redaction), set(psutil.Process().children())
+
+    assert core.prepare(batch._replace(body=b"\xff")) is None
+    [process] = set(psutil.Process().children()) - before
+    process.kill()
+    assert core.prepare(batch) is None
+    rows = core.prepare(batch).rows
+    core.close()
+
+    assert rows == rows_of(batch.read(redaction).records)
+    assert "refund" in repr(rows)
+    assert "hunter2" not in repr(rows)
+
+
+def test_a_busy_collector_uses_it_and_a_kill_leaves_no_process_and_loses_no_span(tmp_path):
+    bodies = [
+        serialized(*(span(1 + 2000 * batch + n, attributes={"text": "x" * 100}) for n in range(2000)))
+        for batch in range(6)
+    ]
+    with serving(tmp_path / "store") as collector, ThreadPoolExecutor(6) as senders:
+        assert {answer.status for answer in senders.map(lambda body: post(collector, body), bodies)} == {200}
+        [second] = psutil.Process(collector.process.pid).children()
+        os.kill(collector.process.pid, signal.SIGKILL)
+
+        with pytest.raises(psutil.NoSuchProcess):
+            for _ in range(600):
+                # Reading a zombie's command line raises too, and a container may leave one unreaped.
+                if not second.cmdline():
+                    raise psutil.NoSuchProcess(second.pid)
+                time.sleep(0.05)
+    assert len(stored(tmp_path / "store")) == 12_000

@@ -58,7 +58,7 @@ def _row(label, engines, place=None, **shape):
         place = place or Path(folder, "store")
         store = Store.open(place) if place.exists() else build_store(place, **shape)
         store.clear_cache()
-        alone = not shape.get("others")
+        alone = not shape.get("others") and shape["runs"] <= 50_000
         peer = _measure("-c", _PEER, *(file.path for file in store.files()))[0] if alone else None
         reports = []
         for engine in engines:

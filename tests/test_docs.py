@@ -47,9 +47,7 @@ def demo_store(tmp_path_factory):
 def test_commands_use_flags_that_exist(page):
     program = build(COMMANDS)
     for line in (line for _, script in blocks(page, "sh", "sh run") for line in lines_of(script)):
-        if not (found := re.search(r"(?:^|[ /])agentdiff ([a-z-].*)", line)) or line.startswith(
-            ("#", "pip", "docker", "git ", "kubectl")
-        ):
+        if not (found := re.search(r"(?:^|&& |\| )(?:\w+=\S+ )*(?:\S+/)?agentdiff ([a-z-].*)", line)):
             continue
         words = shlex.split(found[1], comments=True)
         words = words[: next((index for index, word in enumerate(words) if word in SHELL_SYNTAX), None)]

@@ -9,7 +9,6 @@ which stores spans as they came must do before it can start.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -31,7 +30,7 @@ def _measure(*arguments):
     """Seconds, the peak memory of the process and its descendants together in MB, and what it printed."""
     with tempfile.TemporaryFile() as output:
         began, peak = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, *arguments], stdout=output, stderr=subprocess.DEVNULL)
+        process = psutil.Popen([sys.executable, *arguments], stdout=output)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(

@@ -1,21 +1,22 @@
-"""The default engine: DuckDB in this process."""
+"""The default engine, in this process: DuckDB finds a ref's traces, and their sorted files are merged."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from agentdiff.assemble import Fragment
+from agentdiff.assemble import Fragment, Row
 from agentdiff.scan.database import address, literal, open_database, rows_in
-from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
+from agentdiff.scan.engine import OUTCOME_EVENTS, STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
 from agentdiff.scan.grouping import Request, fragments_in
-from agentdiff.scan.rows import SCANNED, scan_file
+from agentdiff.scan.rows import rows_in_batch, scan_file
 from agentdiff_collector.store import DataFile, Store, partition_of
 
-# Past this DuckDB spills to disk, which leaves the memory to the runs.
-_MEMORY_LIMIT = "256MB"
+# DuckDB sees only ids here. Past this it spills to disk, which leaves the memory to the runs.
+_MEMORY_LIMIT = "512MB"
 _THREADS = 4
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 512
+_SMALL_FILE_BYTES = 2**20
 
 _UNTAGGED_TRACES = "SELECT trace_id FROM {rows} GROUP BY trace_id HAVING " + UNTAGGED_TRACE
 
@@ -54,13 +55,28 @@ class DuckDBEngine:
         traces = _UNTAGGED_TRACES if ref is None else _TRACES_WITH_FOREIGN_ROWS
         parameters = {} if ref is None else {"ref": ref}
         with self._open() as database:
-            database.execute(f"CREATE TABLE whole AS {traces.format(rows=rows)}", parameters)
-            scanned = (batch for file in files for batch in scan_file(self._store, file, request.attributes))
-            database.register("scanned", pa.RecordBatchReader.from_batches(SCANNED, scanned))
-            own = "ref IS NULL AND trace_id IS NULL" if ref is None else f"ref = $ref OR {STRAY_OUTCOME}"
-            query = f"FROM scanned WHERE {own} OR trace_id IN (FROM whole) ORDER BY trace_id"
-            batches = database.sql(query, params=parameters).to_arrow_reader(_BATCH_ROWS)
-            yield from fragments_in(batches, request)
+            found = database.execute(traces.format(rows=rows), parameters).fetchall()
+        whole = {trace_id for (trace_id,) in found if trace_id}
+        del found
+
+        def is_wanted(own_ref: str | None, trace_id: str | None, name: str) -> bool:
+            if trace_id is None:
+                return own_ref == ref or (own_ref is None and name in OUTCOME_EVENTS)
+            return trace_id in whole or (own_ref == ref and ref is not None)
+
+        def rows_from(file: DataFile) -> Iterator[Row]:
+            batches = scan_file(self._store, file, request.attributes)
+            # Thousands of small files must not all be open at once.
+            for batch in list(batches) if file.size < _SMALL_FILE_BYTES else batches:
+                columns = (batch[name].to_pylist() for name in ("ref", "trace_id", "name"))
+                wanted = batch.filter(list(map(is_wanted, *columns)))
+                for start in range(0, len(wanted), _BATCH_ROWS):
+                    yield from rows_in_batch(wanted.slice(start, _BATCH_ROWS))
+
+        # Every file is in order of trace id, so a merge groups the traces with nothing to sort or spill.
+        yield from fragments_in(
+            heapq.merge(*map(rows_from, files), key=lambda row: row.trace_id or ""), request
+        )
 
     def _open(self) -> DuckDBPyConnection:
         database = open_database(self._store)

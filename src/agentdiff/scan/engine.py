@@ -10,12 +10,12 @@ from agentdiff_collector.store import DataFile, Store, partition_of
 
 _DAY_NS = 86_400 * 10**9
 
+OUTCOME_EVENTS = ("gen_ai.evaluation.result", "agentdiff.result")
+
 # These two are SQL that DuckDB and Spark read alike.
 UNTAGGED_TRACE = "bool_and(ref IS NULL) OR bool_or(ref IS NULL AND parent_span_id IS NULL AND NOT is_log)"
 """Of a trace's rows: it may hold a run that has no ref."""
-STRAY_OUTCOME = (
-    "trace_id IS NULL AND ref IS NULL AND name IN ('gen_ai.evaluation.result', 'agentdiff.result')"
-)
+STRAY_OUTCOME = f"trace_id IS NULL AND ref IS NULL AND name IN {OUTCOME_EVENTS}"
 """Of a row: an evaluator's word that names only a response or a run id, and so may be any ref's."""
 
 

@@ -7,8 +7,10 @@ from itertools import groupby
 
 import pyarrow as pa
 
-from agentdiff.assemble import Fragment, Options, assemble_trace
+from agentdiff.assemble import Fragment, Options, Row, assemble_trace
 from agentdiff.scan.rows import rows_in_batch
+
+_BATCH_ROWS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,13 +29,18 @@ class Request:
         return cls(options=Options(run_by=run_by, task_by=task_by), attributes=tuple(sorted(wanted)))
 
 
-def fragments_in(batches: Iterable[pa.RecordBatch], request: Request) -> Iterator[Fragment]:
+def fragments_in(rows: Iterable[Row], request: Request) -> Iterator[Fragment]:
     """Assemble each trace. Rows of one trace must be adjacent, and may repeat."""
-    rows = (row for batch in batches for row in rows_in_batch(batch))
     for _, trace in groupby(rows, key=lambda row: row.trace_id):
         for fragment in assemble_trace(list({row.record_id: row for row in trace}.values()), request.options):
             if request.one_in == 1 or not fragment.is_run or _draw(fragment) % request.one_in == 0:
                 yield fragment
+
+
+def fragments_in_table(rows: pa.Table, request: Request) -> Iterator[Fragment]:
+    """The same for a table of scanned rows in any order."""
+    batches = rows.sort_by("trace_id").to_batches(_BATCH_ROWS)
+    return fragments_in((row for batch in batches for row in rows_in_batch(batch)), request)
 
 
 def _draw(fragment: Fragment) -> int:

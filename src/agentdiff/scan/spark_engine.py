@@ -18,7 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from agentdiff.assemble import Fragment
 from agentdiff.errors import AgentdiffError
 from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
-from agentdiff.scan.grouping import Request, fragments_in
+from agentdiff.scan.grouping import Request, fragments_in_table
 from agentdiff.scan.rows import SCANNED, scan_file
 from agentdiff_collector.store import SCHEMA, DataFile, Store
 from agentdiff_collector.store.parquet import pieces
@@ -26,7 +26,6 @@ from agentdiff_collector.store.parquet import pieces
 # Calling Python once for each trace costs more than assembling it, so traces travel in buckets.
 _BUCKET_ROWS = 25_000
 _TASK_BYTES = 32 * 2**20
-_BATCH_ROWS = 4096
 
 
 class SparkEngine:
@@ -49,7 +48,7 @@ class SparkEngine:
 
     def fragments(self, files: Sequence[DataFile], ref: str | None, request: Request) -> Iterator[Fragment]:
         def assemble(bucket: pa.Table) -> pa.Table:
-            fragments = fragments_in(bucket.sort_by("trace_id").to_batches(_BATCH_ROWS), request)
+            fragments = fragments_in_table(bucket, request)
             return pa.table({"fragments": [msgspec.json.encode(list(fragments))]})
 
         rows = self._read(

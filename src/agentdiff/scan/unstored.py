@@ -7,7 +7,7 @@ from agentdiff.config.file import read_config
 from agentdiff.config.prices import read_prices
 from agentdiff.model import Run
 from agentdiff.pricing import priced
-from agentdiff.scan.grouping import Request, fragments_in
+from agentdiff.scan.grouping import Request, fragments_in_table
 from agentdiff.scan.rows import scanned
 from agentdiff_collector.records import Record
 from agentdiff_collector.store import table_of
@@ -20,7 +20,7 @@ def runs_from_records(
     if not records:
         return []
     request = Request.of(run_by, task_by)
-    rows = scanned(table_of(records), request.attributes).sort_by("trace_id")
-    fragments = fragments_in(rows.to_batches(), request)
+    rows = scanned(table_of(records), request.attributes)
+    fragments = fragments_in_table(rows, request)
     runs = [assembled.run for assembled in join_fragments(list(fragments), request.options)]
     return priced(runs, read_prices(read_config()))

@@ -39,8 +39,9 @@ def _unknown_dialect(evidence: Evidence) -> Problem | None:
     return Problem(
         "unknown_dialect",
         summary,
-        "Use an OpenTelemetry GenAI, OpenInference or OpenLLMetry instrumentor, or set gen_ai.operation.name "
-        "to chat, execute_tool or invoke_agent on your own spans. The records are kept whole meanwhile.",
+        "Add an instrumentor for the model's client, such as openinference-instrumentation-openai: a "
+        "framework's own may miss the requests. Or set gen_ai.operation.name to chat, execute_tool or "
+        "invoke_agent on your own spans. The records are kept whole meanwhile.",
     )
 
 

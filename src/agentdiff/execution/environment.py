@@ -10,8 +10,9 @@ from urllib.parse import quote, unquote, urlsplit
 from agentdiff.execution.tasks import VARIABLE, format_tasks
 
 NO_SPANS_HINT = (
-    "The command has to export OTLP to $OTEL_EXPORTER_OTLP_ENDPOINT, with no address of its own in the code, "
-    "and to flush its tracer provider before it exits."
+    "The agent needs an instrumentor for its framework or its model's client. It has to export OTLP to "
+    "$OTEL_EXPORTER_OTLP_ENDPOINT, with no address of its own in the code, and to flush its tracer provider "
+    "before it exits."
 )
 
 _REPEAT_TIME = "%Y%m%dT%H%M%S.%f"

@@ -49,7 +49,9 @@ class SparkEngine:
     def fragments(self, files: Sequence[DataFile], ref: str | None, request: Request) -> Iterator[Fragment]:
         def assemble(bucket: pa.Table) -> pa.Table:
             fragments = fragments_in_table(bucket, request)
-            return pa.table({"fragments": [msgspec.json.encode(list(fragments))]})
+            # Compressed, since the JVM makes several copies of whatever it hands back.
+            text = msgspec.json.encode(list(fragments))
+            return pa.table({"size": [len(text)], "fragments": [pa.compress(text, "zstd", asbytes=True)]})
 
         rows = self._read(
             files, SCANNED, lambda store, index: scan_file(store, files[index], request.attributes)
@@ -63,13 +65,14 @@ class SparkEngine:
             # Left to itself Spark would make a few large partitions, and each must fit the driver whole.
             .repartition(buckets, "bucket")
             .groupBy("bucket")
-            .applyInArrow(assemble, "fragments binary")
+            .applyInArrow(assemble, "size long, fragments binary")
         )
         # Asked for one at a time, the partitions would also be worked out one at a time.
         assembled.persist(StorageLevel.DISK_ONLY).count()
         try:
             for row in assembled.toLocalIterator(prefetchPartitions=True):
-                yield from msgspec.json.decode(row.fragments, type=list[Fragment])
+                text = pa.decompress(row.fragments, row.size, "zstd", asbytes=True)
+                yield from msgspec.json.decode(text, type=list[Fragment])
         finally:
             assembled.unpersist()
 

@@ -47,12 +47,7 @@ def build(names: Iterable[str]) -> TyperGroup:
     for name in names:
         section, target = COMMANDS[name]
         module, attribute = target.split(":")
-        try:
-            command = getattr(import_module(f"agentdiff.cli.{module}"), attribute)
-        except ModuleNotFoundError as error:
-            if error.name != f"agentdiff.cli.{module}":
-                raise
-            continue
+        command = getattr(import_module(f"agentdiff.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=section)
         else:

@@ -6,11 +6,12 @@ from typing import Protocol
 from agentdiff.assemble import Fragment
 from agentdiff.errors import AgentdiffError
 from agentdiff.scan.grouping import Request
+from agentdiff_collector.normalize.outcomes import EVALUATION_EVENT, RESULT_EVENT
 from agentdiff_collector.store import DataFile, Store, partition_of
 
 _DAY_NS = 86_400 * 10**9
 
-OUTCOME_EVENTS = ("gen_ai.evaluation.result", "agentdiff.result")
+OUTCOME_EVENTS = (EVALUATION_EVENT, RESULT_EVENT)
 
 # These two are SQL that DuckDB and Spark read alike.
 UNTAGGED_TRACE = "bool_and(ref IS NULL) OR bool_or(ref IS NULL AND parent_span_id IS NULL AND NOT is_log)"

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.numbers import some
 from agentdiff.verdicts.report import Finding, Kind, Report
 
 Status = Literal["passed", "failed", "nothing_to_judge", "confounded"]
@@ -45,8 +46,7 @@ def _gating(report: Report) -> list[Finding]:
 def _result(report: Report, failures: list[Finding], what: str) -> _Outcome:
     if failures:
         ids = tuple(finding.id for finding in failures)
-        more = f" and {len(ids) - 5} more" if len(ids) > 5 else ""
-        return "failed", f"confirmed {what}: {', '.join(ids[:5])}{more}", ids
+        return "failed", f"confirmed {what}: {some(ids, 5)}", ids
     return ("passed", f"no confirmed {what}") if report.power.enough_data else _TOO_FEW
 
 

@@ -225,11 +225,7 @@ def _offered(shown: Shown) -> Wording:
         "removed": before.keys() - after.keys(),
         "redefined": {name for name in before.keys() & after.keys() if before[name] != after[name]},
     }
-    parts = [
-        f"{how} {', '.join(sorted(names)[:5])}" + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-        for how, names in groups.items()
-        if names
-    ]
+    parts = [f"{how} {numbers.some(sorted(names), 5)}" for how, names in groups.items() if names]
     first, second = (
         Reading(text=numbers.plural(len(offer), "tool"), runs=reading.runs)
         for offer, reading in zip((before, after), shown.readings, strict=True)

@@ -4,6 +4,7 @@ import json
 
 from hypothesis import strategies as st
 
+from agentdiff_collector.decode import gather, protobuf_items
 from agentdiff_collector.records import Event, Link, Log, Origin, Span
 
 TRACE_ID, SPAN_ID = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174"
@@ -116,3 +117,7 @@ def damaged(data, random):
         splinter = random.choice([random.choice(_SPLINTERS), random.randbytes(1), data[other : other + 20]])
         data[at : at + random.choice([0, 1, 1, 1, 8, len(data)])] = splinter
     return bytes(data)
+
+
+def decoded(request, signal):
+    return gather(protobuf_items(request.SerializeToString(), signal)).records

@@ -4,9 +4,9 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentdiff_collector.decode import gather, json_items, logs_of, protobuf_items, spans_of
+from agentdiff_collector.decode import Signal, gather, json_items, protobuf_items
 from agentdiff_collector.encode import requests_of, to_json
-from tests.collector.otlp import logs, spans
+from tests.collector.otlp import decoded, logs, spans
 from tests.support.collector import span
 
 
@@ -16,7 +16,7 @@ def test_records_come_back_unchanged_from_protobuf_and_from_json(some_spans, som
     requests = traces, log_request = requests_of(some_logs + some_spans)
     # Comparing reprs tells 1 from 1.0 and from True.
     sent = repr(some_spans + some_logs)
-    assert repr(spans_of(traces).records + logs_of(log_request).records) == sent
+    assert repr(decoded(traces, Signal.TRACES) + decoded(log_request, Signal.LOGS)) == sent
     assert repr([r for each in requests for r in gather(json_items(to_json(each).encode())).records]) == sent
     unlabelled = b"".join(each.SerializeToString() for each in requests)
     assert repr(gather(protobuf_items(unlabelled)).records) == sent

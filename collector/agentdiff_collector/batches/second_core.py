@@ -12,9 +12,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from agentdiff_collector.batches.batch import Batch
 from agentdiff_collector.redaction import Redaction
-from agentdiff_collector.store.schema import Row, rows_of
+from agentdiff_collector.store.schema import table_of
 
 SMALLEST_BATCH, LARGEST_BATCH = 2**16, 2**22
 """In bytes. A smaller one is not worth the trip, and a larger one would be in memory twice."""
@@ -23,7 +25,7 @@ _SERVE = f"from {__name__} import serve; serve()"
 
 
 class Prepared(NamedTuple):
-    rows: list[Row]
+    rows: pa.Table
     rejected: int
     message: str
 
@@ -82,5 +84,5 @@ def serve() -> None:
             batch, prepared = line.recv(), None
             with suppress(Exception):
                 records, rejected, message = batch.read(redaction)
-                prepared = Prepared(rows_of(records), rejected, message)
+                prepared = Prepared(table_of(records), rejected, message)
             line.send(prepared)

@@ -2,6 +2,6 @@
 
 from agentdiff_collector.decode.items import Decoded, Item, Signal, gather
 from agentdiff_collector.decode.otlp_json import json_items
-from agentdiff_collector.decode.protobuf import logs_of, protobuf_items, spans_of
+from agentdiff_collector.decode.protobuf import protobuf_items
 
-__all__ = ["Decoded", "Item", "Signal", "gather", "json_items", "logs_of", "protobuf_items", "spans_of"]
+__all__ = ["Decoded", "Item", "Signal", "gather", "json_items", "protobuf_items"]

@@ -1,11 +1,10 @@
 """OTLP protobuf. Requests of every signal share one outline: resources, then scopes, then records."""
 
+from array import array
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -14,12 +13,10 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from agentdiff_collector import limits
 from agentdiff_collector.decode import wire
 from agentdiff_collector.decode.items import (
-    Decoded,
     Item,
     Signal,
     check_record_size,
     checked_time,
-    gather,
     optional_id,
     required_id,
     too_deep,
@@ -30,27 +27,25 @@ from agentdiff_collector.records import Attributes, Event, Link, Log, Origin, Sp
 
 M = TypeVar("M", bound=Message)
 
+_RESOURCES = 1
 _HEAD, _CHILDREN, _SCHEMA_URL = 1, 2, 3
 _SURELY_SMALL = limits.MIB
-
-
-def spans_of(request: ExportTraceServiceRequest) -> Decoded:
-    return gather(protobuf_items(request.SerializeToString(), Signal.TRACES))
-
-
-def logs_of(request: ExportLogsServiceRequest) -> Decoded:
-    return gather(protobuf_items(request.SerializeToString(), Signal.LOGS))
 
 
 def protobuf_items(request: bytes | bytearray | memoryview, signal: Signal | None = None) -> Iterator[Item]:
     """The records of an export request. Without `signal`, as in a file, each one's shape tells it."""
     outline = _Outline(limited=signal is not None)
-    for resource_part in outline.children(memoryview(request), 1):
-        resource = outline.head(resource_part)
-        for scope_part in outline.children(resource_part, _CHILDREN):
-            yield from _scope_items(
-                outline.children(scope_part, _CHILDREN), resource, outline.head(scope_part), signal
-            )
+    for resource_part in outline.split(memoryview(request), _RESOURCES).children:
+        resource = outline.split(resource_part)
+        for scope_part in resource.children:
+            yield from _scope_items(resource, outline.split(scope_part), signal)
+
+
+class _Level(NamedTuple):
+    head: memoryview
+    """The resource or scope, unparsed."""
+    schema_url: str
+    children: Iterator[memoryview]
 
 
 class _Outline:
@@ -59,101 +54,92 @@ class _Outline:
     def __init__(self, *, limited: bool) -> None:
         self._fields_left = limits.VALUES if limited else float("inf")
 
-    def children(self, part: memoryview, number: int) -> Iterator[memoryview]:
-        return (content for found, content in self._fields(part) if found == number)
-
-    def head(self, part: memoryview) -> tuple[memoryview, str]:
-        """The resource or scope of `part`, unparsed, and its schema URL. Either may follow the children."""
-        head, url = part[:0], ""
-        for number, content in self._fields(part):
-            if number == _HEAD:
-                head = content
-            elif number == _SCHEMA_URL:
-                url = str(content, errors="replace")
-        return head, url
-
-    def _fields(self, part: memoryview) -> Iterator[tuple[int, memoryview]]:
-        for number, kind, content in wire.fields(part):
+    def split(self, part: memoryview, children: int = _CHILDREN) -> _Level:
+        # The head may follow the children, so they wait, in far less memory than their views would take.
+        head, url, starts, ends = part[:0], "", array("I"), array("I")
+        for number, kind, start, end in wire.fields(part):
             self._fields_left -= 1
             if self._fields_left < 0:
                 raise too_many_values()
-            if kind == wire.LENGTH:
-                yield number, content
+            if kind != wire.LENGTH:
+                continue
+            if number == children:
+                starts.append(start)
+                ends.append(end)
+            elif number == _HEAD:
+                head = part[start:end]
+            elif number == _SCHEMA_URL:
+                url = str(part[start:end], errors="replace")
+        return _Level(head, url, (part[start:end] for start, end in zip(starts, ends, strict=True)))
 
 
-def _scope_items(
-    records: Iterator[memoryview],
-    resource: tuple[memoryview, str],
-    scope: tuple[memoryview, str],
-    signal: Signal | None,
-) -> Iterator[Item]:
+def _scope_items(resource: _Level, scope: _Level, signal: Signal | None) -> Iterator[Item]:
     origin: Origin | None = None
     problem = ""
-    origin_size = sum(map(len, (*resource, *scope)))
-    for content in records:
-        reader = _Reader()
+    origin_size = sum(len(level.head) + len(level.schema_url) for level in (resource, scope))
+    reader = _Reader()
+    readers = {Signal.TRACES: reader.span, Signal.LOGS: reader.log, Signal.METRICS: None}
+    told = signal and readers[signal]
+    for content in scope.children:
         try:
-            found = signal or _signal_of(content)
-            if found is Signal.METRICS:
+            if not (read := told if signal else readers[_signal_of(content)]):
                 continue
             if origin is None and not problem:
                 try:
-                    origin = reader.origin(*resource, *scope)
+                    origin = reader.origin(resource, scope)
                 except InvalidInput as error:
                     problem = f"in its resource or scope, {error}"
             if origin is None:
                 raise InvalidInput(problem)
-            record = reader.span(content, origin) if found is Signal.TRACES else reader.log(content, origin)
-            yield Item(record, "", len(content) + origin_size, reader.values)
+            yield Item(read(content, origin), "", len(content) + origin_size, reader.take_count())
         except InvalidInput as error:
-            yield Item(None, str(error), 0, reader.values)
+            yield Item(None, str(error), 0, reader.take_count())
 
 
 def _signal_of(record: memoryview) -> Signal:
     """A span has a kind or times, and a metric starts with its name. A log record has neither."""
     first = b""
-    for number, kind, content in wire.fields(record):
+    for number, kind, start, end in wire.fields(record):
         if (number, kind) in ((6, wire.VARINT), (7, wire.FIXED64), (8, wire.FIXED64)):
             return Signal.TRACES
         if (number, kind) == (1, wire.LENGTH):
-            first = bytes(content)
+            first = bytes(record[start:end])
     if not first:
         return Signal.LOGS
     return Signal.METRICS if first.isascii() and first.decode().isprintable() else Signal.TRACES
 
 
 class _Reader:
-    """Converts one record, and counts its values."""
+    """Converts records, and counts their values."""
 
     __slots__ = ("_converted", "_counted")
 
     def __init__(self) -> None:
         self._counted = self._converted = 0
 
-    @property
-    def values(self) -> int:
-        return max(self._counted, self._converted)
+    def take_count(self) -> int:
+        """The values met since it was last called."""
+        count = max(self._counted, self._converted)
+        self._counted = self._converted = 0
+        return count
 
-    def origin(self, resource: memoryview, resource_url: str, scope: memoryview, scope_url: str) -> Origin:
-        parsed_resource, parsed_scope = (
-            self._parse(Resource, resource),
-            self._parse(InstrumentationScope, scope),
-        )
+    def origin(self, resource: _Level, scope: _Level) -> Origin:
+        parsed_resource = self._parse(Resource, resource.head)
+        parsed_scope = self._parse(InstrumentationScope, scope.head)
         return Origin(
             resource=self._attributes(parsed_resource.attributes),
-            resource_schema_url=resource_url,
+            resource_schema_url=resource.schema_url,
             resource_dropped_attributes=parsed_resource.dropped_attributes_count,
             scope_name=parsed_scope.name,
             scope_version=parsed_scope.version,
             scope_attributes=self._attributes(parsed_scope.attributes),
-            scope_schema_url=scope_url,
+            scope_schema_url=scope.schema_url,
             scope_dropped_attributes=parsed_scope.dropped_attributes_count,
         )
 
     def span(self, content: memoryview, origin: Origin) -> Span:
         span = self._parse(trace_pb2.Span, content)
         status, events, links = span.status, span.events, span.links
-        self._converted += len(events) + len(links)
         return Span(
             origin=origin,
             trace_id=required_id(span.trace_id, 16, "trace id"),
@@ -206,6 +192,7 @@ class _Reader:
             ) from None
 
     def _event(self, event: trace_pb2.Span.Event) -> Event:
+        self._converted += 1
         return Event(
             name=event.name,
             time_ns=checked_time(event.time_unix_nano),
@@ -214,6 +201,7 @@ class _Reader:
         )
 
     def _link(self, link: trace_pb2.Span.Link) -> Link:
+        self._converted += 1
         return Link(
             trace_id=link.trace_id.hex(),
             span_id=link.span_id.hex(),
@@ -225,10 +213,11 @@ class _Reader:
 
     def _attributes(self, pairs: Any, depth: int = 0) -> Attributes:
         self._converted += len(pairs)
+        # A slice is read faster than the container, which ends by raising an error.
         # Most values are text or counts, and asking for those is faster than asking which kind is set.
         return {
             pair.key: (value := pair.value).string_value or value.int_value or self._value(value, depth)
-            for pair in pairs
+            for pair in pairs[:]
         }
 
     def _value(self, value: AnyValue, depth: int) -> Any:
@@ -241,4 +230,4 @@ class _Reader:
             return self._attributes(value.kvlist_value.values, depth + 1)
         items = value.array_value.values
         self._converted += len(items)
-        return [self._value(item, depth + 1) for item in items]
+        return [item.string_value or self._value(item, depth + 1) for item in items[:]]

@@ -16,24 +16,31 @@ VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
 _DEEPEST_MESSAGE = 100
 
 
-def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
-    """The number, wire type and bytes of each field of a message."""
+def fields(data: memoryview) -> Iterator[tuple[int, int, int, int]]:
+    """The number and wire type of each field of a message, and where its bytes start and end."""
     position, end = 0, len(data)
-    while position < end:
-        tag, start = _varint(data, position)
-        kind = tag & 7
-        if kind == LENGTH:
-            length, start = _varint(data, start)
-            position = start + length
-        elif kind == VARINT:
-            position = _varint(data, start)[1]
-        elif kind in (FIXED64, FIXED32):
-            position = start + (8 if kind == FIXED64 else 4)
-        if tag < 8 or kind not in (VARINT, FIXED64, LENGTH, FIXED32):
-            raise InvalidInput("this is not OTLP protobuf: a field has an impossible tag")
-        if position > end:
-            raise _cut_short()
-        yield tag >> 3, kind, data[start:position]
+    try:
+        while position < end:
+            tag, start = data[position], position + 1
+            if tag > 127:
+                tag, start = _varint(data, position)
+            kind = tag & 7
+            if kind == LENGTH:
+                length, start = _varint(data, start)
+                position = start + length
+            elif kind == VARINT:
+                position = _varint(data, start)[1]
+            elif kind in (FIXED64, FIXED32):
+                position = start + (8 if kind == FIXED64 else 4)
+            else:
+                tag = 0
+            if tag < 8:
+                raise InvalidInput("this is not OTLP protobuf: a field has an impossible tag")
+            if position > end:
+                raise IndexError
+            yield tag >> 3, kind, start, position
+    except IndexError:
+        raise InvalidInput("the protobuf message is cut short, or is not OTLP") from None
 
 
 def count_values(data: memoryview, descriptor: Any) -> int:
@@ -44,14 +51,14 @@ def count_values(data: memoryview, descriptor: Any) -> int:
         nonlocal count
         known = shape.fields_by_number
         holds_one_value = shape.name in ("KeyValue", "AnyValue")
-        for index, (number, kind, content) in enumerate(fields(message)):
+        for index, (number, kind, start, end) in enumerate(fields(message)):
             count += index > 1 or not holds_one_value
             if count > limits.VALUES:
                 return
-            if kind == LENGTH and content and number in known and known[number].message_type:
+            if kind == LENGTH and start < end and number in known and known[number].message_type:
                 if depth == _DEEPEST_MESSAGE:
                     raise too_deep()
-                walk(content, known[number].message_type, depth + 1)
+                walk(message[start:end], known[number].message_type, depth + 1)
 
     walk(data, descriptor, 0)
     return count
@@ -59,17 +66,10 @@ def count_values(data: memoryview, descriptor: Any) -> int:
 
 def _varint(data: memoryview, position: int) -> tuple[int, int]:
     value = shift = 0
-    try:
-        while (byte := data[position]) > 127:
-            value |= (byte & 127) << shift
-            position += 1
-            shift += 7
-            if shift > 63:
-                raise InvalidInput("this is not OTLP protobuf: a number never ends")
-    except IndexError:
-        raise _cut_short() from None
+    while (byte := data[position]) > 127:
+        value |= (byte & 127) << shift
+        position += 1
+        shift += 7
+        if shift > 63:
+            raise InvalidInput("this is not OTLP protobuf: a number never ends")
     return value | byte << shift, position + 1
-
-
-def _cut_short() -> InvalidInput:
-    return InvalidInput("the protobuf message is cut short, or is not OTLP")

@@ -78,7 +78,7 @@ class Intake:
         try:
             if elsewhere and (prepared := self._second_core.prepare(batch)):
                 receipt = Receipt(len(prepared.rows), prepared.rejected, prepared.message)
-                written = self._writer.submit_rows(prepared.rows)
+                written = self._writer.submit_table(prepared.rows)
             else:
                 records, rejected, message = batch.read(self._redaction)
                 receipt = Receipt(len(records), rejected, message)

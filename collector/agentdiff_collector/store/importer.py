@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import compress
-
-import pyarrow as pa
 
 from agentdiff_collector.records import Record
 from agentdiff_collector.store.layout import DataFile
 from agentdiff_collector.store.parquet import Damaged, pieces
-from agentdiff_collector.store.schema import rows_of
+from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.seen import SeenIds
 from agentdiff_collector.store.store import Store
 
@@ -25,14 +22,14 @@ class Importer:
 
     def append(self, records: Iterable[Record]) -> int:
         """Like `Store.append`. Returns how many of the records were stored before."""
-        rows = rows_of(records)
+        rows = table_of(records)
         if not rows:
             return 0
-        _, starts, ids = zip(*(row.key for row in rows), strict=True)
-        first, last = min(starts), max(starts)
+        starts = rows["start_ns"].to_numpy()
+        first, last = int(starts.min()), int(starts.max())
         self._learn([file for file in self._unread if file.overlaps(first, last)])
-        new = list(compress(rows, self._seen.lacks(pa.array(ids, pa.int64())).to_pylist()))
-        self._store.append_rows(new)
+        new = rows.filter(self._seen.lacks(rows["record_id"]))
+        self._store.append_table(new)
         return len(rows) - len(new)
 
     def _learn(self, files: list[DataFile]) -> None:

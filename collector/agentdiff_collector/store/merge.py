@@ -41,6 +41,10 @@ def merged(sources: list[Iterator[pa.Table]]) -> Iterator[pa.Table]:
         yield from in_order([cursor.take_through(bound) for cursor in cursors if cursor.keys[0] <= bound])
 
 
+def of_ref(table: pa.Table, ref: str | None) -> pa.Table:
+    return table.filter(pc.is_in(table["ref"], pa.array([ref], pa.string())))
+
+
 def in_order(tables: list[pa.Table]) -> Iterator[pa.Table]:
     """The rows sorted by key, in pieces. Of a record's copies, the one that ended last stays.
 

@@ -30,7 +30,7 @@ class Damaged(StoreError):
 
 
 class Draft:
-    """A file being written. Rows must come in the order of `Row.key`, with no key twice."""
+    """A file being written. Rows must come in the order of their `Key`, with no key twice."""
 
     def __init__(self, volume: Volume, partition: str, path: Path, writer: pq.ParquetWriter) -> None:
         self._volume, self._partition, self._path, self._writer = volume, partition, path, writer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -42,19 +42,10 @@ SCHEMA = pa.schema(
 # OTLP's times are unsigned. One past this is stored as this, and kept exactly in `extra`.
 _LATEST_NS = 2**63 - 1
 _INT32 = 2**31
-_FIXED_BYTES = 160
+_TYPES = SCHEMA.types
 
 Key = tuple[str, int, int]
-
-
-class Row(NamedTuple):
-    """A record ready to be written."""
-
-    key: Key
-    """Trace id, start and record id: the order of rows in every file."""
-    ref: str | None
-    size: int
-    values: tuple[Any, ...]
+"""Trace id, start and record id: the order of rows in every file."""
 
 
 class _Scope(msgspec.Struct, omit_defaults=True, gc=False):
@@ -109,16 +100,19 @@ class _EncodedOrigin:
         self.inexact += inexact_in(origin.scope_attributes, "scope", "attributes")
 
 
-def rows_of(records: Iterable[Record]) -> list[Row]:
+def table_of(records: Iterable[Record]) -> pa.Table:
+    """The records as rows of `SCHEMA`, in the order given."""
     rows, shared = [], None
     try:
         for record in records:
             if shared is None or record.origin is not shared.origin:
                 shared = _EncodedOrigin(record.origin)
             rows.append(_row(record, shared))
+        columns = zip(*rows, strict=True) if rows else [()] * len(SCHEMA)
+        arrays = [pa.array(column, kind) for column, kind in zip(columns, _TYPES, strict=True)]
     except UnicodeEncodeError as error:
         raise InvalidInput(f"a record holds text that is not valid Unicode: {error}") from error
-    return rows
+    return pa.Table.from_arrays(arrays, schema=SCHEMA)
 
 
 def _record_id(record: Record, tags: normalize.Tags) -> int:
@@ -133,7 +127,7 @@ def _record_id(record: Record, tags: normalize.Tags) -> int:
     return int.from_bytes(blake2b(_encode_sorted(identity), digest_size=8).digest(), signed=True)
 
 
-def _row(record: Record, shared: _EncodedOrigin) -> Row:
+def _row(record: Record, shared: _EncodedOrigin) -> tuple[Any, ...]:
     tags = normalize.tags_of(record)
     extra = _Extra(
         flags=record.flags,
@@ -162,40 +156,20 @@ def _row(record: Record, shared: _EncodedOrigin) -> Row:
         extra.time_ns, extra.observed_ns = record.time_ns, record.observed_ns
         extra.severity_number, extra.severity_text = record.severity_number, record.severity_text
         extra.inexact += inexact_in(record.body, "body")
-    # Arrow would refuse these only later, and with them every batch in the same commit.
-    if min(start, end) < 0 or not (-_INT32 <= kind < _INT32 and -_INT32 <= status < _INT32):
+    if start < 0 or end < 0 or not (-_INT32 <= kind < _INT32 and -_INT32 <= status < _INT32):
         raise InvalidInput("a record has a time, kind or status that OTLP cannot carry")
-    record_id = _record_id(record, tags)
-    facts, attributes = _encode(normalize.facts_of(record)), _encode(record.attributes)
-    resource, scope, rest = shared.resource, shared.scope, _encode(extra)
-    title, reason = name.encode(), message.encode()
-    values = (
-        record_id, isinstance(record, Log), record.trace_id, record.span_id, parent, title, start, end,
-        tags.ref, tags.run_id, kind, status, reason, facts, normalize.VERSION,
-        attributes, resource, scope, events, links, body, rest,
+    return (
+        _record_id(record, tags), isinstance(record, Log), record.trace_id, record.span_id, parent, name,
+        start, end, tags.ref, tags.run_id, kind, status, message,
+        _encode(normalize.facts_of(record)), normalize.VERSION, _encode(record.attributes),
+        shared.resource, shared.scope, events, links, body, _encode(extra),
     )  # fmt: skip
-    texts = (title, reason, facts, attributes, resource, scope, events, links, body or b"", rest)
-    key = (record.trace_id or "", start, record_id)
-    return Row(key, tags.ref, _FIXED_BYTES + sum(map(len, texts)), values)
 
 
 def _encode_each(items: Sequence[Event | Link], column: str, extra: _Extra) -> bytes:
     for index, item in enumerate(items):
         extra.inexact += inexact_in(item.attributes, column, index, "attributes")
     return _encode(items)
-
-
-def table_of_rows(rows: Sequence[Row]) -> pa.Table:
-    if not rows:
-        return SCHEMA.empty_table()
-    columns = zip(*(row.values for row in rows), strict=True)
-    arrays = [pa.array(column, field.type) for column, field in zip(columns, SCHEMA, strict=True)]
-    return pa.Table.from_arrays(arrays, schema=SCHEMA)
-
-
-def table_of(records: Iterable[Record]) -> pa.Table:
-    """The records as rows of `SCHEMA`, in the order given."""
-    return table_of_rows(rows_of(records))
 
 
 def records_of(table: pa.Table) -> list[Record]:

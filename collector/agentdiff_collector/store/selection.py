@@ -1,6 +1,6 @@
 """Sets of stored records, to delete or to export: those of a ref, of a run, or from before some time."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from agentdiff_collector.records import Record
 from agentdiff_collector.store.layout import SECOND_NS, DataFile
 from agentdiff_collector.store.owners import Owners, distinct_trace_ids
 from agentdiff_collector.store.parquet import Damaged, pieces
-from agentdiff_collector.store.schema import rows_of
+from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.volume import Volume
 
 COLUMNS = ("record_id", "trace_id", "start_ns", "end_ns")
@@ -51,21 +51,20 @@ class Selection:
         return ~(~self | other)
 
 
-def _with_ids(spans: Sequence[tuple[int, int]]) -> Selection:
-    """The records with these start times and ids."""
-    first, last = min(spans, default=(0, 0))[0], max(spans, default=(0, 0))[0]
-    ids = pa.array([record_id for _, record_id in spans], pa.int64())
+def _of_rows(rows: pa.Table) -> Selection:
+    """The records that these rows are, by their `start_ns` and `record_id`."""
+    starts, ids = pc.min_max(rows["start_ns"]).as_py(), rows["record_id"].combine_chunks()
     return Selection(
-        lambda file: None if len(ids) and file.overlaps(first, last) else False,
+        lambda file: None if len(ids) and file.overlaps(starts["min"], starts["max"]) else False,
         lambda _, table: pc.is_in(table["record_id"], ids),
     )
 
 
-NOTHING = _with_ids([])
+NOTHING = _of_rows(table_of([]))
 
 
 def of_records(records: Iterable[Record]) -> Selection:
-    return _with_ids([row.key[1:] for row in rows_of(records)])
+    return _of_rows(table_of(records))
 
 
 def of_partitions(volume: Volume, files: list[DataFile], partitions: Collection[str]) -> Selection:
@@ -75,14 +74,14 @@ def of_partitions(volume: Volume, files: list[DataFile], partitions: Collection[
         table.filter(pc.is_in(table["trace_id"], own))
         for table in _tables(volume, [file for file in files if file.unassigned and len(own)])
     ]
-    children = []
+    children = NOTHING
     if untagged:
         table = pa.concat_tables(untagged)
         nearest = Owners(volume, files, pc.unique(table["trace_id"])).nearest(table)
         # A record that another ref has as good a claim to stays, for that ref.
         table = table.filter(pa.array([bool(n) and n.issubset(partitions) for n in nearest], pa.bool_()))
-        children = list(zip(table["start_ns"].to_pylist(), table["record_id"].to_pylist(), strict=True))
-    return Selection(lambda file: file.partition in partitions, NOTHING.of_rows) | _with_ids(children)
+        children = _of_rows(table)
+    return Selection(lambda file: file.partition in partitions, NOTHING.of_rows) | children
 
 
 def ended_before(volume: Volume, files: list[DataFile], cutoff_ns: int) -> Selection:

@@ -2,14 +2,14 @@
 
 import os
 import shutil
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 import msgspec
+import pyarrow as pa
 from pyarrow.fs import FileSystem
 
 from agentdiff_collector.errors import CollectorError, StoreError, Unavailable
@@ -18,8 +18,8 @@ from agentdiff_collector.store.bucket import Bucket
 from agentdiff_collector.store.catalog import Catalog
 from agentdiff_collector.store.directory import Directory
 from agentdiff_collector.store.layout import FORMAT, MARKER, DataFile, partition_of
-from agentdiff_collector.store.parquet import ROW_GROUP_BYTES, Draft
-from agentdiff_collector.store.schema import Key, Row, rows_of, table_of_rows
+from agentdiff_collector.store.parquet import Draft
+from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.volume import Volume, in_parallel
 
 if TYPE_CHECKING:
@@ -117,22 +117,22 @@ class Store:
 
     def append(self, records: Iterable[Record]) -> None:
         """Add records, which are durable on return. Raises `Unavailable` if they may not be."""
-        self.append_rows(rows_of(records))
+        self.append_table(table_of(records))
 
-    def append_rows(self, rows: Iterable[Row]) -> None:
-        by_ref: dict[str | None, dict[Key, Row]] = defaultdict(dict)
-        for row in rows:
-            by_ref[row.ref][row.key] = row
+    def append_table(self, table: pa.Table) -> None:
+        """Like `append`, for rows of `SCHEMA` in any order."""
+        refs = table["ref"].unique().to_pylist()
         with self.failing_to("write to", Unavailable):
             if not self.exists:
                 self._create()
-            in_parallel(self._write_batch, by_ref.values())
+            in_parallel(lambda ref: self._write_batch(ref, table, alone=len(refs) == 1), refs)
 
-    def _write_batch(self, unique: dict[Key, Row]) -> None:
-        rows = [unique[key] for key in sorted(unique)]
-        with Draft.open(self.volume, partition_of(rows[0].ref)) as draft:
-            for group in _row_groups(rows):
-                draft.write(table_of_rows(group))
+    def _write_batch(self, ref: str | None, table: pa.Table, *, alone: bool) -> None:
+        from agentdiff_collector.store.merge import in_order, of_ref
+
+        with Draft.open(self.volume, partition_of(ref)) as draft:
+            for piece in in_order([table if alone else of_ref(table, ref)]):
+                draft.write(piece)
             draft.publish(merged=False)
 
     def compact(self, *, full: bool = False, wait: bool = True, stop: Event | None = None) -> "Compacted":
@@ -162,12 +162,3 @@ def _explained(failure: str, kind: type[CollectorError]) -> Iterator[None]:
         yield
     except OSError as error:
         raise kind(f"{failure}: {os.strerror(error.errno) if error.errno else error}") from error
-
-
-def _row_groups(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    start = size = 0
-    for end, row in enumerate(rows, 1):
-        size += row.size
-        if size >= ROW_GROUP_BYTES or end == len(rows):
-            yield rows[start:end]
-            start, size = end, 0

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Self
 
+import pyarrow as pa
+
 from agentdiff_collector.errors import Unavailable
 from agentdiff_collector.records import Record
-from agentdiff_collector.store.schema import Row, rows_of
+from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.store import Store
 
 MAX_PENDING_BYTES = 48 * 2**20
@@ -19,7 +21,7 @@ class Writer:
     def __init__(self, store: Store, max_pending_bytes: int = MAX_PENDING_BYTES) -> None:
         self._store, self._limit = store, max_pending_bytes
         self._changed = threading.Condition()
-        self._queue: list[tuple[list[Row], int, Future[None]]] = []
+        self._queue: list[tuple[pa.Table, int, Future[None]]] = []
         self._closed = False
         self.pending_bytes = 0
         """The size of what was submitted and is not yet answered."""
@@ -32,10 +34,10 @@ class Writer:
         The records are encoded in the caller's thread, so a batch that cannot be encoded fails alone. A full
         queue raises `Unavailable` at once. An empty one takes a batch of any size.
         """
-        return self.submit_rows(rows_of(records))
+        return self.submit_table(table_of(records))
 
-    def submit_rows(self, rows: list[Row]) -> Future[None]:
-        size = sum(row.size for row in rows)
+    def submit_table(self, rows: pa.Table) -> Future[None]:
+        size = rows.nbytes
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
         if not rows:
@@ -76,7 +78,7 @@ class Writer:
             return False
         failure = None
         try:
-            self._store.append_rows(row for rows, _, _ in group for row in rows)
+            self._store.append_table(pa.concat_tables(rows for rows, _, _ in group))
         except Unavailable as error:
             failure = str(error)
         except Exception as error:

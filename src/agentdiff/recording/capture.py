@@ -81,11 +81,16 @@ class Capture:
         """What has ended so far, and the block's own span."""
         from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-        from agentdiff_collector.decode import logs_of, spans_of
+        from agentdiff_collector.decode import Signal, gather, protobuf_items
 
         encode_logs = tap.logs_module("opentelemetry.exporter.otlp.proto.common.{_}log_encoder").encode_logs
         spans = [*self._spans, *self._unfinished_root()]
-        return [*spans_of(encode_spans(spans)).records, *logs_of(encode_logs(self._logs)).records]
+        requests = {Signal.TRACES: encode_spans(spans), Signal.LOGS: encode_logs(self._logs)}
+        return [
+            record
+            for signal, request in requests.items()
+            for record in gather(protobuf_items(request.SerializeToString(), signal)).records
+        ]
 
     def _unfinished_root(self) -> Iterator[ReadableSpan]:
         root = self.root

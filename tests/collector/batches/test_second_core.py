@@ -10,7 +10,7 @@ from agentdiff_collector.batches.batch import Batch
 from agentdiff_collector.batches.second_core import SecondCore
 from agentdiff_collector.decode import Signal, protobuf_items
 from agentdiff_collector.redaction import Redaction
-from agentdiff_collector.store.schema import rows_of
+from agentdiff_collector.store import table_of
 from tests.support.collector import post, serialized, serving, span, stored
 
 
@@ -27,9 +27,9 @@ def test_it_makes_the_same_rows_and_leaves_errors_and_its_own_death_to_the_calle
     rows = core.prepare(batch).rows
     core.close()
 
-    assert rows == rows_of(batch.read(redaction).records)
-    assert "refund" in repr(rows)
-    assert "hunter2" not in repr(rows)
+    assert rows == table_of(batch.read(redaction).records)
+    assert "refund" in repr(rows.to_pylist())
+    assert "hunter2" not in repr(rows.to_pylist())
 
 
 def test_a_busy_collector_uses_it_and_a_kill_leaves_no_process_and_loses_no_span(tmp_path):

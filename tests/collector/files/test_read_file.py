@@ -8,13 +8,13 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import logs_of, spans_of
+from agentdiff_collector.decode import Signal
 from agentdiff_collector.encode import requests_of, to_json
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.files import Reading, read_file
 from agentdiff_collector.records import Log, Origin
 from tests.collector.files.forms import console_output, framed
-from tests.collector.otlp import json_request, json_span
+from tests.collector.otlp import decoded, json_request, json_span
 from tests.support.collector import serialized, span
 
 RECORDS = [
@@ -92,7 +92,7 @@ def test_console_output_gives_what_otlp_would_to_the_microsecond(read, between):
     (sdk_spans, sdk_logs), printed = console_output(between)
     (chat, log, agent), error = read(printed.encode())
     assert error is None
-    for found, sent in zip((chat, agent), spans_of(encode_spans(sdk_spans)).records, strict=True):
+    for found, sent in zip((chat, agent), decoded(encode_spans(sdk_spans), Signal.TRACES), strict=True):
         for name in (
             "trace_id",
             "span_id",
@@ -106,7 +106,7 @@ def test_console_output_gives_what_otlp_would_to_the_microsecond(read, between):
         assert (found.attributes, found.origin.resource) == (sent.attributes, sent.origin.resource)
         assert abs(found.start_ns - sent.start_ns) < 2000 and abs(found.end_ns - sent.end_ns) < 2000
     assert (chat.events[0].attributes, chat.links[0].span_id) == ({"attempt": 2}, agent.span_id)
-    (sent,) = logs_of(encode_logs(sdk_logs)).records
+    (sent,) = decoded(encode_logs(sdk_logs), Signal.LOGS)
     assert (log.span_id, log.event_name, log.body) == (sent.span_id, sent.event_name, sent.body)
 
 

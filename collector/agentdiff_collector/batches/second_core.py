@@ -4,12 +4,12 @@ It holds nothing and writes nothing, so losing it loses nothing. It ends when it
 happens when the collector is killed.
 """
 
-import gc
+import pickle
 import socket
 import subprocess
 import sys
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from io import BufferedRWPair
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ import pyarrow as pa
 from agentdiff_collector.batches.batch import Batch
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.store.schema import table_of
+from agentdiff_collector.tuning import tune_for_intake
 
 SMALLEST_BATCH, LARGEST_BATCH = 2**16, 2**22
 """In bytes. A smaller one is not worth the trip, and a larger one would be in memory twice."""
@@ -35,15 +36,15 @@ class SecondCore:
 
     def __init__(self, redaction: Redaction) -> None:
         self._redaction = redaction
-        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._running: tuple[subprocess.Popen[bytes], BufferedRWPair] | None = None
 
     def prepare(self, batch: Batch) -> Prepared | None:
         """None if it failed for any reason. The caller then does the work, and meets any error itself."""
         try:
             _, line = self._running or self._start()
-            line.send(batch)
-            prepared: Prepared | None = line.recv()
-        except (OSError, EOFError):
+            _send(line, batch)
+            prepared: Prepared | None = pickle.load(line)
+        except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
             return None
         return prepared
@@ -51,11 +52,12 @@ class SecondCore:
     def close(self) -> None:
         if self._running:
             (process, line), self._running = self._running, None
-            line.close()
             process.kill()
             process.wait()
+            with suppress(OSError):
+                line.close()
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+    def _start(self) -> tuple[subprocess.Popen[bytes], BufferedRWPair]:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             # With room for a whole batch, neither side waits for the other's turn at its interpreter.
@@ -69,20 +71,28 @@ class SecondCore:
                 stderr=subprocess.DEVNULL,
                 process_group=0,
             )
-            self._running = process, Connection(ours.detach())
-        self._running[1].send(self._redaction)
+            self._running = process, ours.makefile("rwb")
+        _send(self._running[1], self._redaction)
         return self._running
 
 
+def _send(line: BufferedRWPair, message: object) -> None:
+    # This protocol writes and reads large buffers with no copy between.
+    pickle.dump(message, line, protocol=5)
+    line.flush()
+
+
 def serve() -> None:
-    line = Connection(sys.stdin.fileno())
-    redaction = line.recv()
-    gc.freeze()
-    gc.set_threshold(50_000)
+    line = socket.socket(fileno=sys.stdin.fileno()).makefile("rwb")
+    redaction = pickle.load(line)
+    tune_for_intake()
     with suppress(EOFError):
         while True:
-            batch, prepared = line.recv(), None
-            with suppress(Exception):
-                records, rejected, message = batch.read(redaction)
-                prepared = Prepared(table_of(records), rejected, message)
-            line.send(prepared)
+            _send(line, _prepared(pickle.load(line), redaction))
+
+
+def _prepared(batch: Batch, redaction: Redaction) -> Prepared | None:
+    with suppress(Exception):
+        records, rejected, message = batch.read(redaction)
+        return Prepared(table_of(records), rejected, message)
+    return None

@@ -30,6 +30,7 @@ M = TypeVar("M", bound=Message)
 _RESOURCES = 1
 _HEAD, _CHILDREN, _SCHEMA_URL = 1, 2, 3
 _SURELY_SMALL = limits.MIB
+_REUSED_BYTES = 2**16
 
 
 def protobuf_items(request: bytes | bytearray | memoryview, signal: Signal | None = None) -> Iterator[Item]:
@@ -112,10 +113,11 @@ def _signal_of(record: memoryview) -> Signal:
 class _Reader:
     """Converts records, and counts their values."""
 
-    __slots__ = ("_converted", "_counted")
+    __slots__ = ("_converted", "_counted", "_message", "_message_bytes")
 
     def __init__(self) -> None:
-        self._counted = self._converted = 0
+        self._counted = self._converted = self._message_bytes = 0
+        self._message: Any = None
 
     def take_count(self) -> int:
         """The values met since it was last called."""
@@ -179,17 +181,25 @@ class _Reader:
         )
 
     def _parse(self, shape: type[M], content: memoryview) -> M:
+        """The result holds until the next call for the same shape."""
         if len(content) > _SURELY_SMALL:
             check_record_size(len(content))
             self._counted += wire.count_values(content, shape.DESCRIPTOR)
             if self._counted > limits.VALUES:
                 raise too_many_values()
+        # One message serves many records, and grows with each. A new one for each would make the library trim
+        # the whole heap every few thousand records, and all later work would wait for fresh pages.
+        if type(self._message) is not shape or self._message_bytes > _REUSED_BYTES:
+            self._message, self._message_bytes = shape(), 0
+        self._message_bytes += len(content)
+        message: M = self._message
         try:
-            return shape.FromString(content)  # type: ignore[arg-type]
+            message.ParseFromString(content)  # type: ignore[arg-type]
         except DecodeError:
             raise InvalidInput(
                 "protobuf cannot parse it: it is damaged, nested too deeply, or has text that is not UTF-8"
             ) from None
+        return message
 
     def _event(self, event: trace_pb2.Span.Event) -> Event:
         self._converted += 1

@@ -26,7 +26,7 @@ _QUESTION_KEYS = (
 _ANSWER_KEYS = ("final_output", "output", "response", "answer", "result", "raw")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
 # What CrewAI and smolagents put around the user's words, whichever instrumentor reports them.
-_TEMPLATE = re.compile(r"\s*(?:Current Task: (.*?)\n\nThis is the expected criteria|New task:\n(.*))", re.S)
+_TEMPLATE = re.compile(r"\s*+(?:Current Task: (.*?)\n\nThis is the expected criteria|New task:\n(.*))", re.S)
 
 Definitions = tuple[tuple[str, str], ...]
 

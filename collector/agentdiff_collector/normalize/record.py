@@ -20,7 +20,7 @@ from agentdiff_collector.normalize.outcomes import (
 )
 from agentdiff_collector.normalize.reading import Dialect, Reading, event_name
 from agentdiff_collector.normalize.skills import skill_of
-from agentdiff_collector.normalize.tags import TASK_KEYS, once_per_origin, tags_of
+from agentdiff_collector.normalize.tags import TASK_KEYS, Tags, once_per_origin, tags_of
 from agentdiff_collector.normalize.usage import usage_of
 from agentdiff_collector.normalize.values import (
     as_arguments,
@@ -42,15 +42,15 @@ _LOOKS_LIKE_GENAI = re.compile(
 )
 
 
-def facts_of(record: Record) -> Facts:
-    """Never raises: what cannot be understood is kept as a gap in the facts."""
+def facts_of(record: Record, tags: Tags | None = None) -> Facts:
+    """Never raises: what cannot be understood is kept as a gap. `tags` are the record's, if already read."""
     origin, attributes = record.origin, record.attributes
     if type(stored := attributes.get(FACTS_KEY)) is str:
         with suppress(ValueError, RecursionError):
             return msgspec.json.decode(stored, type=Facts)
     if (attributes := unquoted(attributes)) is not record.attributes:
         record = msgspec.structs.replace(record, attributes=attributes)
-    _, run_id, task, repeat = tags_of(record)
+    _, run_id, task, repeat = tags or tags_of(record)
     facts = Facts(run_id=run_id, task=task, repeat=repeat)
     facts.service, facts.workspace, conversation, scope = _of_origin(origin)
     facts.conversation = label(first(attributes, _CONVERSATION)) or conversation

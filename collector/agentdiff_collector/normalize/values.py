@@ -18,7 +18,7 @@ _SCRUBBED = "[Scrubbed due to "
 _SCRUB_MARKER = re.compile(r"""\[Scrubbed due to (?:'[^']{0,500}'|"[^"]{0,500}"|[^\]\[]{0,500})\]?""")
 _WITHHELD = frozenset({"__REDACTED__", "<REDACTED>", "[REDACTED]", "<redacted>", "<elided>"})
 _OPENS_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*[\[{"'])""")
-_LONG_NUMBER = re.compile(r"\d{19}")
+_LONG_NUMBER = re.compile(r"[0-9]{19}")
 _WRAPPED = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 _LONGEST_REPR = 100_000
 _DEEPEST = 32
@@ -116,9 +116,11 @@ def as_arguments(value: Any) -> Any:
     """A JSON value with its texts clipped, or None if it cannot be known."""
     if type(value) is str and len(value) <= LIMIT and value[:1] == "{" and _SCRUBBED not in value:
         # Nothing in so short an object needs clipping, and its brackets bound its depth.
-        with suppress(ValueError):
+        try:
             if value.count("{") + value.count("[") <= _DEEPEST and not _LONG_NUMBER.search(value):
                 return _decode(value)
+        except ValueError:
+            pass
     value = parsed(value)
     if type(value) is str and (not value or is_withheld(value) or is_cut_short(value)):
         return None

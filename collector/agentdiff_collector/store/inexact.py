@@ -22,8 +22,6 @@ class Inexact(Struct, frozen=True, gc=False):
 
 def inexact_in(value: Any, *path: str | int) -> list[Inexact]:
     if isinstance(value, dict):
-        if _EXACT.issuperset(map(type, value.values())):
-            return []
         inside: Any = value.items()
     elif isinstance(value, list):
         inside = enumerate(value)
@@ -31,7 +29,11 @@ def inexact_in(value: Any, *path: str | int) -> list[Inexact]:
         return [] if math.isfinite(value) else [Inexact(path, str(value))]
     else:
         return [Inexact(path, "bytes")] if isinstance(value, bytes) else []
-    return [mark for key, item in inside if type(item) not in _EXACT for mark in inexact_in(item, *path, key)]
+    marks = []
+    for key, item in inside:
+        if type(item) not in _EXACT:
+            marks += inexact_in(item, *path, key)
+    return marks
 
 
 def restore(value: Any, column: str, marks: list[Inexact]) -> Any:

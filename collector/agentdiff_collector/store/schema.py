@@ -161,7 +161,7 @@ def _row(record: Record, shared: _EncodedOrigin) -> tuple[Any, ...]:
     return (
         _record_id(record, tags), isinstance(record, Log), record.trace_id, record.span_id, parent, name,
         start, end, tags.ref, tags.run_id, kind, status, message,
-        _encode(normalize.facts_of(record)), normalize.VERSION, _encode(record.attributes),
+        _encode(normalize.facts_of(record, tags)), normalize.VERSION, _encode(record.attributes),
         shared.resource, shared.scope, events, links, body, _encode(extra),
     )  # fmt: skip
 

@@ -1,4 +1,3 @@
-import gc
 import logging
 import os
 import signal
@@ -55,6 +54,7 @@ def serve(
     from agentdiff_collector.access import Access, is_loopback, read_tokens
     from agentdiff_collector.server import announced, running_collector
     from agentdiff_collector.server.logs import log, logging_to_stderr
+    from agentdiff_collector.tuning import tune_for_intake
 
     access = Access(
         host=host,
@@ -83,21 +83,15 @@ def serve(
             log(logging.WARNING, "no TLS", reason="tokens and traces cross the network as plain text")
         if log_format == "text" and sys.stderr.isatty():
             _say_how_to_send(endpoints.http_endpoint)
-        _tune_interpreter()
+        tune_for_intake()
+        # After every system call, the sockets' and the writer's threads wait this long for the decoder's.
+        sys.setswitchinterval(0.001)
         # A signal that lands on another thread is handled only when this one wakes.
         while not stop.wait(0.2):
             pass
         log(logging.INFO, "draining")
         stack.close()
         log(logging.INFO, "stopped")
-
-
-def _tune_interpreter() -> None:
-    # Records hold no cycles, so the frequent searches for them are wasted.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    # After every system call, the sockets' and the writer's threads wait this long for the decoder's.
-    sys.setswitchinterval(0.001)
 
 
 def _say_how_to_send(endpoint: str) -> None:

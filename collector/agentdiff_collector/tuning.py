@@ -1,6 +1,8 @@
-"""Settings for a process that does nothing but take in records."""
+"""Memory, in a process that does nothing but take in records."""
 
 import gc
+
+import pyarrow as pa
 
 _REUSED_BYTES = 8 * 2**20
 
@@ -12,3 +14,9 @@ def tune_for_intake() -> None:
     # Once glibc has freed a block this large it reuses smaller ones, where it would have asked the kernel for
     # fresh pages for every batch. See M_MMAP_THRESHOLD in https://man7.org/linux/man-pages/man3/mallopt.3.html
     bytes(_REUSED_BYTES)
+
+
+def make_room(request_bytes: int) -> None:
+    """Each stage of a large request frees memory that the next cannot reuse, so give it back to the system."""
+    if request_bytes > _REUSED_BYTES:
+        pa.default_memory_pool().release_unused()

@@ -17,6 +17,7 @@ from agentdiff_collector.server.budget import Share
 from agentdiff_collector.server.intake import Intake
 from agentdiff_collector.server.monitor import Monitor
 from agentdiff_collector.server.sockets import listen
+from agentdiff_collector.tuning import make_room
 
 _SERVICES = {
     Signal.TRACES: "opentelemetry.proto.collector.trace.v1.TraceService",
@@ -101,6 +102,7 @@ class GrpcServer:
             self._reading[context] = time.monotonic() + limits.BODY_SECONDS
             body = next(messages)
             del self._reading[context]
+            make_room(len(body))
             share.grow(len(body)).result(max(0, deadline - time.monotonic()))
             return body
         except TimeoutError:

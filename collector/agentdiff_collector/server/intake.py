@@ -14,10 +14,11 @@ from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.server.answers import Receipt
 from agentdiff_collector.server.budget import Budget
 from agentdiff_collector.server.logs import log
-from agentdiff_collector.store import Writer
+from agentdiff_collector.store import Writer, table_of
 from agentdiff_collector.tagging import tag_headers
+from agentdiff_collector.tuning import make_room
 
-_SLICE_BYTES = 8 * limits.MIB
+_SLICE_BYTES = 4 * limits.MIB
 
 
 class _Lane:
@@ -80,6 +81,7 @@ class Intake:
                 receipt = Receipt(len(prepared.rows), prepared.rejected, prepared.message)
                 written = self._writer.submit_table(prepared.rows)
             else:
+                make_room(len(batch.body))
                 records, rejected, message = batch.read(self._redaction)
                 receipt = Receipt(len(records), rejected, message)
                 written = self._submit(records, len(batch.body))
@@ -90,10 +92,15 @@ class Intake:
     def _submit(self, records: list[Record], size: int) -> Future[None]:
         """A large request goes in slices, or its records and their rows would both be in memory whole."""
         step = max(1, len(records) * _SLICE_BYTES // size)
-        while len(records) > step:
-            self._writer.submit(records[:step]).result()
+        while True:
+            make_room(size)
+            rows = table_of(records[:step])
             del records[:step]
-        return self._writer.submit(records)
+            make_room(size)
+            written = self._writer.submit_table(rows)
+            if not records:
+                return written
+            written.result()
 
     def _finish(self, answer: Future[Receipt], receipt: Receipt, error: BaseException | None) -> None:
         if error is None:

@@ -17,6 +17,6 @@ def tune_for_intake() -> None:
 
 
 def make_room(request_bytes: int) -> None:
-    """Each stage of a large request frees memory that the next cannot reuse, so give it back to the system."""
+    """Each stage of a large request frees memory that the next cannot reuse, so hand it to the system."""
     if request_bytes > _REUSED_BYTES:
         pa.default_memory_pool().release_unused()

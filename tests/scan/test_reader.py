@@ -130,7 +130,7 @@ def test_a_new_price_applies_to_runs_already_read(tmp_path, monkeypatch):
 def test_facts_from_another_version_are_worked_out_again(tmp_path, monkeypatch):
     with monkeypatch.context() as older:
         older.setattr(normalize, "VERSION", 0)
-        older.setattr(normalize, "facts_of", lambda _: normalize.Facts())
+        older.setattr(normalize, "facts_of", lambda *_: normalize.Facts())
         fill(tmp_path, run_spans())
 
     assert [run.input_tokens for run in Reader(tmp_path).runs("main")] == [100]
@@ -212,6 +212,20 @@ def test_a_sample_keeps_whole_runs_and_the_report_says_that_it_is_one(tmp_path):
     assert {run.llm_calls for run in cohort.runs} == {2}
     assert [note.kind for note in compare(cohort, cohort).validity].count("sampled") == 2
     assert len(Reader(tmp_path, sample=1200).cohort("main").runs) == 200
+
+
+def test_a_sample_is_the_same_whether_or_not_the_other_traces_are_assembled(tmp_path, monkeypatch):
+    tags = (None, "session.id", "agentdiff.run_id", "agentdiff.repeat", "agentdiff.passed")
+    runs = [run_spans(at=n, root={tag: str(n % 7)} if tag else {}) for n, tag in enumerate(tags * 40)]
+    fill(tmp_path, [span for spans in runs for span in spans])
+    reader = Reader(tmp_path, sample=200)
+    quick = reader.cohort("main")
+
+    reader.store.clear_cache()
+    monkeypatch.setattr("agentdiff.scan.grouping._is_surely_left_out", lambda *_: False)
+
+    assert quick.one_in == 3
+    assert quick == reader.cohort("main")
 
 
 def test_the_second_of_two_large_refs_is_assembled_by_another_process(tmp_path, monkeypatch, assemblies):

@@ -5,6 +5,6 @@ Pure functions with no I/O, so that any engine that can group rows by trace can 
 
 from agentdiff.assemble.join import join_fragments
 from agentdiff.assemble.rows import Assembled, Fragment, Options, Row
-from agentdiff.assemble.trace import assemble_trace
+from agentdiff.assemble.trace import RUN_KINDS, assemble_trace
 
-__all__ = ["Assembled", "Fragment", "Options", "Row", "assemble_trace", "join_fragments"]
+__all__ = ["RUN_KINDS", "Assembled", "Fragment", "Options", "Row", "assemble_trace", "join_fragments"]

@@ -29,14 +29,17 @@ def cases_of(tops: list[Node], options: Options) -> list[Case]:
         return node.row.attributes.get(options.run_by) if options.run_by else node.facts.run_id
 
     cases = [Case(tops)]
-    first = tops[0].facts
-    tags = (None, first.task, first.run_id)
-    if not options.run_by and all(
-        (n.facts.case, n.facts.task, n.facts.run_id) == tags for n in descendants(tops)
-    ):
-        return cases
-    for tag in (_harness_task, _task, run_id):
-        cases = [part for case in cases for part in _split(case, tag)]
+    found = {(node.facts.case, node.facts.task, node.facts.run_id) for node in descendants(tops)}
+    kinds, tasks, run_ids = map(set, zip(*found, strict=True))
+    # A tag splits nothing if no span has it, or if every span has the same from its resource.
+    splitting = (
+        (_harness_task, "harness" in kinds),
+        (_task, len(tasks) > 1 or kinds != {None}),
+        (run_id, len(run_ids) > 1 or (run_ids != {None} and kinds != {None}) or options.run_by),
+    )
+    for tag, may_split in splitting:
+        if may_split:
+            cases = [part for case in cases for part in _split(case, tag)]
     return cases
 
 

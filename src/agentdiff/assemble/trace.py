@@ -12,6 +12,9 @@ from agentdiff.assemble.subagents import with_undeclared_subagents
 from agentdiff.assemble.tree import Node, descendants, forests
 from agentdiff.model import Run
 
+RUN_KINDS = ("llm", "tool", "agent", "workflow")
+"""Any one of these makes a run."""
+
 
 def assemble_trace(rows: Iterable[Row], options: Options) -> list[Fragment]:
     """`rows` are those of one trace id, each once and in any order, or log records that have none."""
@@ -51,7 +54,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
     nodes = descendants(case.tops)
     own = [node.row for node in nodes] + [log for node in nodes for log in node.logs]
     outcomes = [(row.end_ns or row.start_ns, row.facts.outcome) for row in own if row.facts.outcome]
-    is_run = any(node.facts.kind in ("llm", "tool", "agent", "workflow") for node in walked.nodes)
+    is_run = any(node.facts.kind in RUN_KINDS for node in walked.nodes)
     if not is_run and not outcomes:
         return None
     acts = with_undeclared_subagents(with_calls(without_layers(walked.acts)))

@@ -41,7 +41,7 @@ SampleOption = Annotated[
         help="Of a ref with more spans than this, compare a random share of the runs. 0 compares them all.",
     ),
 ]
-DEFAULT_SAMPLE = 750_000
+DEFAULT_SAMPLE = 500_000
 RowsFormatOption = Annotated[
     Literal["table", "json", "csv"], Option("--format", help="json is one array of objects.")
 ]

@@ -10,10 +10,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 _FILL = """
-import json, sys
+import gc, json, os, sys
+gc.disable()
 from agentdiff.scan import Reader
 options, ref = json.loads(sys.argv[1])
-Reader(**options).runs(ref)
+runs = Reader(**options).runs(ref)
+os._exit(0)  # The caller is waiting, and freeing the runs one by one would take a tenth as long again.
 """
 
 

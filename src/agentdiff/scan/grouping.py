@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import groupby
+from operator import attrgetter
 
 import pyarrow as pa
 
-from agentdiff.assemble import Fragment, Options, Row, assemble_trace
+from agentdiff.assemble import RUN_KINDS, Fragment, Options, Row, assemble_trace
 from agentdiff.scan.rows import rows_in_batch
 
 _BATCH_ROWS = 4096
@@ -28,12 +29,21 @@ class Request:
         wanted = {*attributes, *(key for key in (run_by, task_by) if key)}
         return cls(options=Options(run_by=run_by, task_by=task_by), attributes=tuple(sorted(wanted)))
 
+    def keeps(self, run_id: str, repeat: str | None) -> bool:
+        if self.one_in == 1:
+            return True
+        draw = blake2b(repr((run_id, repeat)).encode(), digest_size=8).digest()
+        return int.from_bytes(draw) % self.one_in == 0
+
 
 def fragments_in(rows: Iterable[Row], request: Request) -> Iterator[Fragment]:
     """Assemble each trace. Rows of one trace must be adjacent, and may repeat."""
-    for _, trace in groupby(rows, key=lambda row: row.trace_id):
-        for fragment in assemble_trace(list({row.record_id: row for row in trace}.values()), request.options):
-            if request.one_in == 1 or not fragment.is_run or _draw(fragment) % request.one_in == 0:
+    for _, adjacent in groupby(rows, key=attrgetter("trace_id")):
+        trace = list({row.record_id: row for row in adjacent}.values())
+        if request.one_in > 1 and _is_surely_left_out(trace, request):
+            continue
+        for fragment in assemble_trace(trace, request.options):
+            if not fragment.is_run or request.keeps(fragment.run.run_id, fragment.run.repeat):
                 yield fragment
 
 
@@ -43,6 +53,14 @@ def fragments_in_table(rows: pa.Table, request: Request) -> Iterator[Fragment]:
     return fragments_in((row for batch in batches for row in rows_in_batch(batch)), request)
 
 
-def _draw(fragment: Fragment) -> int:
-    run = fragment.run
-    return int.from_bytes(blake2b(repr((run.run_id, run.repeat)).encode(), digest_size=8).digest())
+def _is_surely_left_out(trace: list[Row], request: Request) -> bool:
+    """Whether the sample has no id that the trace's runs could get, and needs no outcome from it."""
+    ids: set[str | None] = {trace[0].trace_id or "logs"}
+    repeats: set[str | None] = {None}
+    for row in trace:
+        facts = row.facts
+        if facts.aside or (facts.outcome and facts.kind not in RUN_KINDS):
+            return False
+        ids.update((facts.run_id, facts.conversation, row.attributes.get(request.options.run_by or "")))
+        repeats.add(facts.repeat)
+    return not any(request.keeps(run_id, repeat) for run_id in ids if run_id for repeat in repeats)

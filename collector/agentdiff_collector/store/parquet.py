@@ -130,14 +130,17 @@ def replaced_by(volume: Volume, file: DataFile) -> list[str]:
         raise Damaged(file, f"its list of replaced files is unreadable ({error})") from error
 
 
-def pieces(volume: Volume, file: DataFile, columns: Iterable[str] | None = None) -> Iterator[pa.Table]:
-    """The file's rows in order, about a megabyte at a time, checked against their checksums."""
-    names = None if columns is None else list(columns)
+def pieces(
+    volume: Volume, file: DataFile, columns: Iterable[str] | None = None, *, piece_bytes: int = PIECE_BYTES
+) -> Iterator[pa.Table]:
+    """The file's rows in order, about `piece_bytes` at a time, checked against their checksums."""
+    names = SCHEMA.names if columns is None else list(columns)
+    positions = list(map(SCHEMA.get_field_index, names))
     with opened(volume, file) as parquet:
         rows = 0
         for index in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(index)
-            count = 1 if names else 1 + group.total_byte_size // PIECE_BYTES
+            count = 1 + sum(group.column(at).total_uncompressed_size for at in positions) // piece_bytes
             size = max(1, -(-group.num_rows // count))
             for batch in parquet.iter_batches(size, [index], names, use_threads=False):
                 rows += batch.num_rows

@@ -15,7 +15,6 @@ from agentdiff_collector.store import DataFile, Store, partition_of
 # DuckDB sees only ids here. Past this it spills to disk, which leaves the memory to the runs.
 _MEMORY_LIMIT = "512MB"
 _THREADS = 4
-_BATCH_ROWS = 512
 _SMALL_FILE_BYTES = 2**20
 
 _UNTAGGED_TRACES = "SELECT trace_id FROM {rows} GROUP BY trace_id HAVING " + UNTAGGED_TRACE
@@ -69,9 +68,8 @@ class DuckDBEngine:
             # Thousands of small files must not all be open at once.
             for batch in list(batches) if file.size < _SMALL_FILE_BYTES else batches:
                 columns = (batch[name].to_pylist() for name in ("ref", "trace_id", "name"))
-                wanted = batch.filter(list(map(is_wanted, *columns)))
-                for start in range(0, len(wanted), _BATCH_ROWS):
-                    yield from rows_in_batch(wanted.slice(start, _BATCH_ROWS))
+                wanted = list(map(is_wanted, *columns))
+                yield from rows_in_batch(batch if all(wanted) else batch.filter(wanted))
 
         # Every file is in order of trace id, so a merge groups the traces with nothing to sort or spill.
         yield from fragments_in(

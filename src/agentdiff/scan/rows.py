@@ -11,6 +11,8 @@ from agentdiff_collector import normalize
 from agentdiff_collector.store import SCHEMA, DataFile, Store, records_of, table_of
 from agentdiff_collector.store.parquet import pieces
 
+# A ref's files are all read side by side, and each holds a piece.
+_PIECE_BYTES = 2**18
 _STORED = [name for name in Row.__struct_fields__ if name != "attributes"]
 
 SCANNED = pa.schema([*map(SCHEMA.field, _STORED), pa.field("attributes", pa.string())])
@@ -25,7 +27,7 @@ def scan_file(store: Store, file: DataFile, wanted: Sequence[str]) -> Iterator[p
     versions = (piece[0].to_pylist() for piece in pieces(store.volume, file, ["facts_version"]))
     stale = any(set(some) != {normalize.VERSION} for some in versions)
     columns = None if stale else [*_STORED, *(["attributes", "resource"] if wanted else [])]
-    for piece in pieces(store.volume, file, columns):
+    for piece in pieces(store.volume, file, columns, piece_bytes=_PIECE_BYTES):
         yield from scanned(table_of(records_of(piece)) if stale else piece, wanted).to_batches()
 
 

@@ -3,16 +3,15 @@
 import os
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
 from agentdiff.config.accepted import read_settings
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Cohort, Run
+from agentdiff.public_errors import public_errors
 from agentdiff.trajectory import Options, PairReport, compare_runs, explain, semantic_similarity
 from agentdiff.verdicts import Note, Report, Settings, compare_cohorts
-from agentdiff_collector.errors import CollectorError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -107,7 +106,7 @@ def load_cohort(
     """The stored runs of `ref`, each with the `attributes` named. A damaged file raises a warning."""
     from agentdiff.scan import Reader
 
-    with _public_errors():
+    with public_errors():
         reader = Reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
         cohort = reader.cohort(ref)
     _warn(reader.warnings)
@@ -121,22 +120,13 @@ def connect(
     from agentdiff.scan import Reader
     from agentdiff.sql.views import connect_to
 
-    with _public_errors():
+    with public_errors():
         reader = Reader(store, run_by=run_by, task_by=task_by)
         database = reader.listing.read(lambda files: connect_to(reader, files))
     _warn(reader.warnings)
     # A store keeps the files that it listed from being compacted away for as long as the object lives.
     weakref.finalize(database, lambda _: None, reader.store)
     return database
-
-
-@contextmanager
-def _public_errors() -> Iterator[None]:
-    """The collector's errors are private, so callers get the public one."""
-    try:
-        yield
-    except CollectorError as error:
-        raise AgentdiffError(str(error)) from error
 
 
 def _warn(messages: Iterable[str]) -> None:

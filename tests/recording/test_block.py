@@ -215,3 +215,13 @@ def test_under_exec_marks_reach_the_collector_with_no_set_up(cli):
     assert cli("exec", "--", sys.executable, "-c", program).returncode == 0
     rows = json.loads(cli("sql", "select task, passed, tool_calls from runs", "--format", "json").stdout)
     assert rows == [{"task": "t", "passed": True, "tool_calls": 1}]
+
+
+def test_the_projects_redaction_applies_to_the_file_and_to_the_store(tmp_path):
+    (tmp_path / "agentdiff.toml").write_text('redact = ["key:card"]')
+    with agentdiff.record("run.jsonl", ref="main", store="store"):
+        asyncio.run(pay_back(5, card="4242-4242"))
+
+    (run,) = agentdiff.load_cohort("main", "store").runs
+    assert calls(run) == [("refund", {"amount": 5, "card": "[REDACTED]"})]
+    assert "4242-4242" not in (tmp_path / "run.jsonl").read_text()

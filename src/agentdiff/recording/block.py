@@ -12,14 +12,15 @@ from msgspec.structs import replace
 from opentelemetry import trace
 
 from agentdiff.config.location import store_location
+from agentdiff.config.redaction import read_redaction
 from agentdiff.errors import AgentdiffError
 from agentdiff.git import current_ref, project_root
 from agentdiff.model import Run
+from agentdiff.public_errors import public_errors
 from agentdiff.recording.capture import Capture
 from agentdiff.recording.conventions import SCOPE, present
 from agentdiff.recording.langchain import CallbackHandler
 from agentdiff_collector.encode import requests_of, to_json
-from agentdiff_collector.errors import CollectorError
 from agentdiff_collector.normalize import facts_of, tags_of
 from agentdiff_collector.records import Record
 
@@ -41,6 +42,8 @@ class Recording(CallbackHandler):
         self._store = store_location(store) if store is not None or path is None else None
         self._ref, self._checked_out = ref, current_ref() if self._store and not ref else None
         self._workspace = str(project_root())
+        with public_errors():
+            self._redaction = read_redaction()
         self._capture = capture
         self._exit = ExitStack()
         self._records: list[Record] | None = None
@@ -88,7 +91,7 @@ class Recording(CallbackHandler):
 
     def _save(self) -> None:
         traced = self._capture.records()
-        self._records = records = self._tagged([*traced, *self._spans_beyond(traced)])
+        self._records = records = self._redaction.apply(self._tagged([*traced, *self._spans_beyond(traced)]))
         if not any(facts_of(record).kind in ("llm", "tool", "agent", "retrieval") for record in records):
             warnings.warn(_NOTHING, stacklevel=4)
         if self._path:
@@ -98,10 +101,8 @@ class Recording(CallbackHandler):
         if self._store:
             from agentdiff_collector.store import Store
 
-            try:
+            with public_errors():
                 Store.open(self._store, create=True).append(records)
-            except CollectorError as error:
-                raise AgentdiffError(str(error)) from error
 
     def _tagged(self, records: list[Record]) -> list[Record]:
         """With the tags that `agentdiff exec` would have given, where the spans have none of their own."""

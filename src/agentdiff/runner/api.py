@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agentdiff.config.accepted import read_settings
 from agentdiff.errors import ExitStatus
+from agentdiff.public_errors import public_errors
 from agentdiff.runner.comparison import NothingToCompare, compare_refs
 from agentdiff.runner.request import InstallMode, Request
 from agentdiff.verdicts import Report
@@ -73,7 +74,8 @@ def run(
     with chdir(request.repo):
         settings = read_settings()
     try:
-        comparison = compare_refs(request, settings)
+        with public_errors():
+            comparison = compare_refs(request, settings)
     except NothingToCompare as error:
         if error.exit_status is ExitStatus.INTERRUPTED:
             raise KeyboardInterrupt from None

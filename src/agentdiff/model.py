@@ -102,6 +102,8 @@ class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     """Signs that part of the run is missing, each a short phrase that holds no users' data."""
     instrumentation: tuple[str, ...] = ()
     """The instrumentation scopes that described it, each as `name version`."""
+    fingerprint_key: str | None = None
+    """If redaction replaced its values by fingerprints, the id of their key."""
     workspace: str | None = None
     """The directory that it ran in, so that paths can be read relative to it."""
     attributes: dict[str, str] = {}

@@ -72,6 +72,8 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     """The most particular dialect that read it, or "unknown" if it only looks like GenAI."""
     scope: str | None = None
     service: str | None = None
+    fingerprint_key: str | None = None
+    """If its content was replaced by fingerprints, the id of their key."""
 
     run_id: str | None = None
     task: str | None = None

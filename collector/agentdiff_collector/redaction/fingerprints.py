@@ -21,7 +21,7 @@ KEY_ID = "agentdiff.fingerprint_key_id"
 _CLEAR_FACTS = frozenset(
     {"kind", "name", "dialect", "scope", "service", "agent", "role", "case", "skill", "gaps", "version"}
     | {"run_id", "task", "repeat", "conversation", "id", "call_id", "response_id", "model", "provider"}
-    | {"tool_definitions"}
+    | {"tool_definitions", "fingerprint_key"}
 )
 _PROMPTS = frozenset({"prompt", "system_prompt"})
 _CLEAR_ATTRIBUTES = frozenset(
@@ -51,6 +51,8 @@ class Fingerprinter:
             for origin in origins_of(records)
         }
         for record, (facts, ref) in zip(records, read, strict=True):
+            # Records that were exported from a store keep the fingerprints that they have.
+            facts.fingerprint_key = facts.fingerprint_key or self.key_id
             record.origin = origins[id(record.origin)]
             record.attributes = self._attributes(record.attributes)
             record.attributes[FACTS_KEY] = msgspec.json.encode(self._facts(facts, facts.workspace)).decode()

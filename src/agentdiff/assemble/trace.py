@@ -86,6 +86,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         duration_ms=(end - start) / 1e6 if start and end >= start else None,
         incomplete=_gaps(case, walked),
         instrumentation=tuple(sorted({node.facts.scope for node in walked.nodes if node.facts.scope})),
+        fingerprint_key=next((node.facts.fingerprint_key for node in walked.nodes if node.facts.kind), None),
         workspace=next((row.facts.workspace for row in rows if row.facts.workspace), None),
         attributes=attributes,
         trace_ids=(trace_id,) if trace_id else (),

@@ -21,6 +21,7 @@ from agentdiff.verdicts.validity import Sample
 from agentdiff.verdicts.variables import Variable
 
 _NEEDS_CALLS = ("tool", "subagent", "skill", "loop", "order", "steps")
+_NEEDS_VALUES = ("argument", "output", "prompt")
 
 
 class Analysis:
@@ -40,7 +41,8 @@ class Analysis:
         self.layout = lay_out(fresh_base, fresh_head, settings)
         self.sample = Sample((base, head), (fresh_base, fresh_head), shared, self.layout)
         self.scene = Scene(self.layout, self.sample.whole, settings.arguments, similarity)
-        unseen = _NEEDS_CALLS if self.sample.blind else ()
+        unseen: tuple[str, ...] = _NEEDS_CALLS if self.sample.blind else ()
+        unseen += _NEEDS_VALUES if self.sample.redacted_unalike else ()
         variables = [variable for detect in DETECTORS for variable in detect(self.scene)]
         self.evidence = Evidence(self.layout, [v for v in variables if v.kind not in unseen and tested(v)])
 

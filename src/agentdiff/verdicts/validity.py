@@ -65,6 +65,11 @@ class Sample:
         ]
         return sorted(shows) == [(False, False), (True, True)]
 
+    @cached_property
+    def redacted_unalike(self) -> bool:
+        """Whether equal values would look different, being fingerprints under several keys or only in part."""
+        return len({run.fingerprint_key for run in self.layout.runs}) > 1
+
 
 def _has_holes(run: Run) -> bool:
     """Dropped attributes leave values unknown, which is handled as such. Dropped spans leave no trace."""
@@ -166,6 +171,15 @@ def _content_capture(sample: Sample) -> Iterator[Note]:
                 yield Note(kind="content_capture", summary=summary, forbids_green=what == "outcomes")
 
 
+def _redaction(sample: Sample) -> Iterator[Note]:
+    if sample.redacted_unalike:
+        summary = (
+            "The runs were not all redacted with one fingerprint key, so arguments, answers and prompts "
+            "were not compared."
+        )
+        yield Note(kind="redaction", summary=summary, forbids_green=True)
+
+
 def _scorer_versions(sample: Sample) -> Iterator[Note]:
     versions: list[dict[str, set[str]]] = [{}, {}]
     for runs, found in zip(sample.given, versions, strict=True):
@@ -201,4 +215,5 @@ CHECKS: tuple[Callable[[Sample], Iterable[Note]], ...] = (
     _replays,
     _instrumentation,
     _content_capture,
+    _redaction,
 )

@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from agentdiff import compare
 from agentdiff.scan import runs_from_records
 from agentdiff_collector.records import Event, Log, Origin
 from agentdiff_collector.redaction import Redaction
@@ -37,6 +40,21 @@ def test_each_argument_has_a_fingerprint_of_its_own():
 
 def test_without_the_key_a_fingerprint_cannot_be_matched():
     assert arguments_of(call({"amount": 5})) != arguments_of(call({"amount": 5}), key=KEY[::-1])
+
+
+@pytest.mark.parametrize(
+    ("key", "subjects", "verdict"),
+    [(KEY, ["issue_refund.amount"], "yellow"), (KEY[::-1], [], "inconclusive"), (None, [], "inconclusive")],
+)
+def test_values_are_compared_only_under_one_key(key, subjects, verdict):
+    def side(amount, key):
+        records = [call({"order": "A-100", "amount": amount})]
+        return runs_from_records(fingerprinted(records, key) if key else records) * 5
+
+    report = compare(side(5, KEY), side(50, key))
+
+    assert ([finding.subject for finding in report.findings], report.verdict) == (subjects, verdict)
+    assert ("redaction" in [note.kind for note in report.validity]) == (key != KEY)
 
 
 def test_a_workspace_or_a_date_is_no_difference():

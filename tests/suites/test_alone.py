@@ -191,3 +191,10 @@ def test_uses_that_tracediff_recorded_still_count(repository):
     text = "{suite: s, tasks: [{id: refund, input: hi}, {id: search, input: yo}]}"
     repository.write({"s.yaml": text, ".tracediff-state.json": '{"e3831163dc91": {"holdout_reveals": 4}}'})
     assert uses_of(read_suite(repository.path / "s.yaml")) == 4
+
+
+def test_max_spend_stops_the_repeats_and_keeps_what_ran(alone):
+    agent = "def run(task): return {'steps': [{'kind': 'llm', 'name': 'm', 'tokens_in': 9, 'cost_usd': 0.6}]}"
+    done = alone([{"id": "a", "input": "a"}], agent, "--repeats", 5, "--max-spend", 1)
+    assert (done.returncode, len(done.repeats["a"])) == (4, 2)
+    assert "Stopped at $1.20, over --max-spend $1.00" in done.stderr

@@ -43,7 +43,7 @@ def run(
     """
     from agentdiff.runner.plan import listed
 
-    if (request.suite or request.agent) and not request.base and not request.label:
+    if (request.suite or request.agent) and not (request.base or request.label or request.command):
         from agentdiff.suites import run_alone
         from agentdiff.suites.suite import DEFAULT_NAME
 
@@ -58,6 +58,7 @@ def run(
                 tasks=listed(request.evals),
                 store=request.store,
                 timeout=request.timeout,
+                max_spend=request.max_spend,
                 env_files=request.env_file,
                 redact=request.redact,
             )

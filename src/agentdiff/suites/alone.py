@@ -39,6 +39,7 @@ def run_alone(
     tasks: Sequence[str],
     store: str | None,
     timeout: float = math.inf,
+    max_spend: float | None = None,
     env_files: Sequence[Path] = (),
     redact: Sequence[str] | None = None,
 ) -> int:
@@ -57,6 +58,7 @@ def run_alone(
     reader, ref = Reader(store), current_ref() or NO_REF
     inherited = {**os.environ, **read_env_files(env_files)}
     runs: list[Judged] = []
+    status = ExitStatus.DONE
     with interruption() as stop, collector_for(reader.store.location, redact) as endpoint:
         try:
             for number in range(repeats):
@@ -67,13 +69,25 @@ def run_alone(
                 if stop.is_set():
                     say("Interrupted.", style="yellow")
                     break
+                if max_spend is not None and _is_over(max_spend, runs):
+                    status = ExitStatus.OVER_SPEND
+                    break
         finally:
             if runs:
                 print(printable("\n".join(_summary(harness, runs, ref))))
             if runs and out is not None:
                 write_results(out, harness.suite, harness.split, runs)
                 say(f"Wrote {out}. Compare two such files with: agentdiff diff BASE_FILE HEAD_FILE")
-    return ExitStatus.INTERRUPTED if stop.is_set() else ExitStatus.DONE
+    return ExitStatus.INTERRUPTED if stop.is_set() else status
+
+
+def _is_over(max_spend: float, runs: Sequence[Judged]) -> bool:
+    costs = [run.observed.cost_usd for run in runs]
+    if None in costs:
+        say("Cost is unavailable for some runs, so --max-spend cannot count them.", style="yellow")
+    if (spent := sum(filter(None, costs))) > max_spend:
+        say(f"Stopped at {dollars(spent)}, over --max-spend {dollars(max_spend)}.", style="red")
+    return spent > max_spend
 
 
 def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str], inherited: Mapping[str, str]) -> Pass:

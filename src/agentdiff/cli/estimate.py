@@ -1,10 +1,16 @@
-from typing import Annotated, Literal
+"""`agentdiff estimate`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
 from agentdiff.cli.run_flags import with_request
 from agentdiff.errors import ExitStatus
+from agentdiff.numbers import count, dollars, duration
 from agentdiff.runner.request import Request
+
+if TYPE_CHECKING:
+    from agentdiff.runner.estimate import Estimate
 
 
 @with_request
@@ -24,13 +30,33 @@ def estimate(
     """
     import msgspec
 
-    from agentdiff.numbers import dollars
-    from agentdiff.runner.estimate import describe_estimate, estimate_comparison
+    from agentdiff.runner.estimate import estimate_comparison
     from agentdiff.terminal import say
 
     projected = estimate_comparison(request, measure=measure)
-    print(msgspec.json.encode(projected).decode() if format == "json" else describe_estimate(projected))
+    print(msgspec.json.encode(projected).decode() if format == "json" else _described(projected))
     cost = projected.comparison.cost_usd
     if cost is not None and request.max_spend is not None and cost > request.max_spend:
         say(f"The projected {dollars(cost)} is over --max-spend {dollars(request.max_spend)}.", style="red")
         raise Exit(ExitStatus.OVER_SPEND)
+
+
+def _described(estimate: "Estimate") -> str:
+    rows = {"one pass": estimate.one_pass, "comparison": estimate.comparison}
+    if estimate.at_most != estimate.comparison:
+        rows["at most"] = estimate.at_most
+    lines = [
+        f"Projected from {estimate.source}.",
+        "",
+        f"{'':12}{'passes':>8}{'runs':>8}{'tokens':>13}{'cost':>13}{'duration':>13}",
+    ]
+    lines += [
+        f"{name:12}{row.passes:>8}{row.runs:>8}{count(row.tokens):>13}{dollars(row.cost_usd):>13}{duration(row.duration_ms):>13}"
+        for name, row in rows.items()
+    ]
+    lines += ["", "Installs and judges are not included."]
+    if "at most" in rows:
+        lines[-1] += " The most is reached only if confirmation reruns every task."
+    if estimate.one_pass.cost_usd is None:
+        lines.append("Cost is unavailable, so --max-spend cannot limit it. Add the model to [prices].")
+    return "\n".join(lines)

@@ -1,6 +1,5 @@
 """Tells which tool wrote a file, and hands it to that format's reader."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign import agentdelta, baseline, conversations, platforms, trajectory_diff
+from agentdiff.json_text import json_values, opening_of
 from agentdiff.model import Run, Step
 from agentdiff.recording.run_spans import records_of_run
 from agentdiff_collector.limits import MIB, in_mib
@@ -35,7 +35,6 @@ EXPECTED = (
 LARGEST_FILE = 256 * MIB
 
 _HEAD = 4096
-_NOT_BLANK = re.compile(r"\S")
 _OPENS_JSON = re.compile(r"""\s*(?:\[\s*)?\{""")
 # What opens an OTLP/JSON request, or a span or log record that the SDK printed.
 _OPENS_OTLP = re.compile(
@@ -64,10 +63,7 @@ def parse_runs(data: Any, adapter: str = "auto") -> list[Run] | None:
 
 def read_runs(path: Path, adapter: str = "auto") -> list[Run] | None:
     """The runs in another tool's file, or None if it is not one."""
-    with path.open("rb") as file:
-        opening = file.read(_HEAD)
-    encoding = json.detect_encoding(opening)
-    head = opening.decode(encoding, errors="replace")
+    head, encoding = opening_of(path, _HEAD)
     if not _OPENS_JSON.match(head) or _OPENS_OTLP.match(head):
         return None
     claimed = adapter != "auto" or _OURS_TO_READ.search(head)
@@ -86,7 +82,7 @@ def read_runs(path: Path, adapter: str = "auto") -> list[Run] | None:
 
 def foreign_records(path: Path) -> list[Record] | None:
     """Another tool's file as spans for the store, or None if it is not one."""
-    from agentdiff.suites.results import read_cohort
+    from agentdiff.foreign.results import read_cohort
 
     # Reading a pipe to see what it holds would take that from the collector.
     if not path.is_file():
@@ -106,11 +102,7 @@ def foreign_records(path: Path) -> list[Record] | None:
 
 def _documents(text: str) -> Any:
     """The one JSON value in `text`, or a list of them if there are several, as in JSON Lines."""
-    decoder = json.JSONDecoder()
-    values, position = [], 0
-    while start := _NOT_BLANK.search(text, position):
-        value, position = decoder.raw_decode(text, start.start())
-        values.append(value)
+    values = [value for _, value in json_values(text)]
     return values[0] if len(values) == 1 else values
 
 

@@ -3,12 +3,12 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.json_text import json_values
 from agentdiff.outcomes.columns import EXPECTED, is_header, rows_of
 from agentdiff.outcomes.junit import junit_rows
 from agentdiff.outcomes.rows import Row
@@ -17,7 +17,6 @@ from agentdiff.text_file import read_text
 Entries = Iterator[tuple[str, Any]]
 """Each entry's place in the file, and its fields."""
 
-_BLANK = re.compile(r"\s*")
 _HEADER_WITHIN = 50
 
 
@@ -43,20 +42,16 @@ def read_rows(path: Path) -> list[Row]:
 
 def _json_entries(text: str) -> Entries:
     """JSON Lines, an array, or an object with an array under "results"."""
-    position, line, decoder = 0, 1, json.JSONDecoder()
-    while (start := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            value, position = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
-        if isinstance(value, dict) and isinstance(value.get("results"), list):
-            value = value["results"]
-        if isinstance(value, list):
-            yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
-        else:
-            yield f"line {line}", value
-        line += text.count("\n", start, position)
+    try:
+        for line, value in json_values(text):
+            if isinstance(value, dict) and isinstance(value.get("results"), list):
+                value = value["results"]
+            if isinstance(value, list):
+                yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
+            else:
+                yield f"line {line}", value
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
 
 
 def _csv_entries(text: str) -> Entries:

@@ -57,7 +57,7 @@ class Sides:
         return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
 
     def _file(self, name: str) -> Side:
-        from agentdiff.suites.results import read_cohort
+        from agentdiff.foreign.results import read_cohort
 
         path = Path(name)
         results = read_cohort(path) if path.is_file() else None

@@ -64,8 +64,7 @@ def compare_refs(request: Request, settings: Settings) -> Comparison:
         fresh: dict[Side, list[Run]] = {plan.base: [], plan.head: []}
         if not session.stopped:
             draft = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
-            max_runs = request.max_runs or max(adaptive.MAX_RUNS, request.runs)
-            if rerun := adaptive.plan_reruns(draft, done=request.runs, max_runs=max_runs):
+            if rerun := adaptive.plan_reruns(draft, done=request.runs, max_runs=plan.max_runs):
                 fresh = _confirm(session, plan, rerun, [*base.runs, *head.runs], notes)
 
     notes += [

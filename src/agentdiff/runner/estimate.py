@@ -12,14 +12,13 @@ from agentdiff.execution.environment import repeat_start_ns
 from agentdiff.execution.harness import Harness
 from agentdiff.execution.tasks import is_selected
 from agentdiff.model import Run
-from agentdiff.numbers import count, dollars, duration, plural
+from agentdiff.numbers import plural
 from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.comparison import NothingToCompare
 from agentdiff.runner.plan import Plan, make_plan
 from agentdiff.runner.request import Request
-from agentdiff.runner.session import harness_for, open_session, reader_for
+from agentdiff.runner.session import harness_for, lanes_for, open_session, reader_for
 from agentdiff.scan import Reader
-from agentdiff.verdicts import adaptive
 
 
 class Amount(Struct, kw_only=True, frozen=True):
@@ -44,35 +43,13 @@ def estimate_comparison(request: Request, *, measure: bool) -> Estimate:
     reader = reader_for(plan)
     source, one = (None if measure else _from_store(plan, reader)) or _from_one_pass(plan, harness, reader)
     cached = len(BaseCache(plan, harness, reader).passes()) if request.cache else 0
-    lanes = 1 if harness.runs_tasks_concurrently else request.max_concurrency or 1
-    max_runs = request.max_runs or max(adaptive.MAX_RUNS, request.runs)
+    lanes = lanes_for(plan, harness)
     return Estimate(
         source=source,
         one_pass=one,
         comparison=_times(one, 2 * request.runs - cached, lanes),
-        at_most=_times(one, 2 * max_runs - cached, lanes),
+        at_most=_times(one, 2 * plan.max_runs - cached, lanes),
     )
-
-
-def describe_estimate(estimate: Estimate) -> str:
-    rows = {"one pass": estimate.one_pass, "comparison": estimate.comparison}
-    if estimate.at_most != estimate.comparison:
-        rows["at most"] = estimate.at_most
-    lines = [
-        f"Projected from {estimate.source}.",
-        "",
-        f"{'':12}{'passes':>8}{'runs':>8}{'tokens':>13}{'cost':>13}{'duration':>13}",
-    ]
-    lines += [
-        f"{name:12}{row.passes:>8}{row.runs:>8}{count(row.tokens):>13}{dollars(row.cost_usd):>13}{duration(row.duration_ms):>13}"
-        for name, row in rows.items()
-    ]
-    lines += ["", "Installs and judges are not included."]
-    if "at most" in rows:
-        lines[-1] += " The most is reached only if confirmation reruns every task."
-    if estimate.one_pass.cost_usd is None:
-        lines.append("Cost is unavailable, so --max-spend cannot limit it. Add the model to [prices].")
-    return "\n".join(lines)
 
 
 def _from_store(plan: Plan, reader: Reader) -> tuple[str, Amount] | None:

@@ -14,6 +14,7 @@ from agentdiff.execution.variables import label_variables, labelled, read_env_fi
 from agentdiff.git import WORKTREE, GitError, git, resolve_commit, working_tree
 from agentdiff.numbers import some
 from agentdiff.runner.request import Request
+from agentdiff.verdicts.adaptive import MAX_RUNS
 
 # Set inside a git hook, these would point the agent's git at the user's working tree.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -43,6 +44,10 @@ class Plan:
     @property
     def sides(self) -> tuple[Side, Side]:
         return self.base, self.head
+
+    @property
+    def max_runs(self) -> int:
+        return self.request.max_runs or max(MAX_RUNS, self.request.runs)
 
     @cached_property
     def tracked(self) -> frozenset[str]:

@@ -47,6 +47,11 @@ def harness_for(plan: Plan) -> Harness:
     )
 
 
+def lanes_for(plan: Plan, harness: Harness) -> int:
+    """How many passes run at once."""
+    return 1 if harness.runs_tasks_concurrently else plan.request.max_concurrency or 1
+
+
 def reader_for(plan: Plan, attributes: Sequence[str] = ()) -> Reader:
     request = plan.request
     # The default store and the prices are those of the repository under test.
@@ -156,9 +161,8 @@ class Session:
 
 @contextmanager
 def open_session(plan: Plan, harness: Harness, reader: Reader) -> Iterator[Session]:
-    lanes = 1 if harness.runs_tasks_concurrently else plan.request.max_concurrency or 1
     with interruption() as stop, open_bench(plan, harness, reader, stop) as bench:
-        yield Session(plan, bench, lanes)
+        yield Session(plan, bench, lanes_for(plan, harness))
 
 
 def _describe(result: PassResult) -> str:

@@ -1,4 +1,4 @@
-"""Result files: one ref's runs of a suite, in tracediff's format with a few more fields."""
+"""Writes one ref's runs of a suite as a result file."""
 
 import json
 from collections import Counter, defaultdict
@@ -9,101 +9,12 @@ from statistics import mean, stdev
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Cohort, Run, Step
-from agentdiff.suites.judging import SUITE_VERSION, Judged
+from agentdiff.suites.judging import Judged
+from agentdiff.suites.result_shapes import Call, Metrics, Repeat
 from agentdiff.suites.suite import Suite
-from agentdiff.text_file import read_text
 
 _OUTPUT_CHARACTERS = 2000
-_RAISED = "agent raised"
-
-
-class _Call(Struct):
-    name: str
-    args: Any = None
-
-
-class _Metrics(Struct):
-    steps: int | None = None
-    tool_calls: int | None = None
-    tokens_in: int | None = None
-    tokens_out: int | None = None
-    cost_usd: float | None = None
-    duration_ms: float | None = None
-
-
-class _Repeat(Struct, kw_only=True):
-    passed: bool
-    failures: list[str] = []
-    tool_sequence: list[str] = []
-    tool_calls: list[_Call] = []
-    metrics: _Metrics = field(default_factory=_Metrics)
-    output: str | None = None
-    error: bool = False
-    scores: dict[str, float] = {}
-    scorer_versions: dict[str, str] = {}
-    measures: dict[str, float] = {}
-
-
-class _Task(Struct):
-    repeats: list[_Repeat]
-
-
-class _File(Struct):
-    suite_hash: str
-    tasks: dict[str, _Task]
-    agentdiff_version: str | None = None
-
-
-def read_cohort(path: Path) -> Cohort | None:
-    """The runs in a result file. None if it is some other kind of file."""
-    with path.open("rb") as file:
-        # Dropping the zeros finds the keys in UTF-16 too.
-        start = file.read(65536).replace(b"\0", b"")
-    if not (b'"suite_hash"' in start and b'"repeats"' in start) and b'"modal_tool_calls"' not in start:
-        return None
-    try:
-        # The standard library's parser takes the NaN that its writer allows.
-        content = json.loads(read_text(path))
-        if not (isinstance(content, dict) and "suite_hash" in content):
-            return None
-        results = msgspec.convert(content, _File, strict=False)
-    except (ValueError, RecursionError) as error:
-        raise AgentdiffError(f"{path} is a damaged result file: {error}") from None
-    runs = [
-        _run(results, path, task, number, repeat)
-        for task, entry in results.tasks.items()
-        for number, repeat in enumerate(entry.repeats)
-    ]
-    return Cohort(ref=str(path), runs=runs)
-
-
-def _run(results: _File, path: Path, task: str, number: int, repeat: _Repeat) -> Run:
-    def known(amount: Any) -> Any:
-        """tracediff writes 0 for what was not reported."""
-        return amount if results.agentdiff_version else amount or None
-
-    return Run(
-        task=task,
-        key=f"{path}:{task}:{number}",
-        run_id=f"{task}:{number}",
-        ref=str(path),
-        repeat=str(number),
-        steps=[Step(kind="tool", name=call.name, arguments=call.args) for call in repeat.tool_calls],
-        output=repeat.output or None,
-        passed=repeat.passed,
-        error=_RAISED if repeat.error else None,
-        scores=repeat.scores,
-        scorer_versions={**repeat.scorer_versions, SUITE_VERSION: results.suite_hash},
-        measures=repeat.measures,
-        duration_ms=repeat.metrics.duration_ms,
-        input_tokens=known(repeat.metrics.tokens_in),
-        output_tokens=known(repeat.metrics.tokens_out),
-        cost_usd=known(repeat.metrics.cost_usd),
-    )
 
 
 def write_results(path: Path, suite: Suite, split: str, runs: Sequence[Judged]) -> None:
@@ -129,14 +40,14 @@ def write_results(path: Path, suite: Suite, split: str, runs: Sequence[Judged]) 
     path.write_text(json.dumps(msgspec.to_builtins(document), indent=2) + "\n")
 
 
-def _repeat(run: Judged) -> _Repeat:
+def _repeat(run: Judged) -> Repeat:
     seen, result = run.observed, run.result
-    return _Repeat(
+    return Repeat(
         passed=not run.failures,
         failures=run.failures,
         tool_sequence=[call.name for call in seen.tool_calls],
-        tool_calls=[_Call(call.name, call.args) for call in seen.tool_calls],
-        metrics=_Metrics(
+        tool_calls=[Call(call.name, call.args) for call in seen.tool_calls],
+        metrics=Metrics(
             seen.steps,
             len(seen.tool_calls),
             seen.input_tokens,
@@ -152,7 +63,7 @@ def _repeat(run: Judged) -> _Repeat:
     )
 
 
-def _summarized(repeats: list[_Repeat]) -> dict[str, Any]:
+def _summarized(repeats: list[Repeat]) -> dict[str, Any]:
     sequences = Counter(tuple(repeat.tool_sequence) for repeat in repeats)
     modal = max(repeats, key=lambda repeat: sequences[tuple(repeat.tool_sequence)])
     costs = [repeat.metrics.cost_usd for repeat in repeats if repeat.metrics.cost_usd is not None]

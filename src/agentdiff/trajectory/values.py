@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentdiff.model import Run, Step
-from agentdiff.verdicts.detectors.arguments import FIELD_NAME, normalized, rules_at
+from agentdiff.verdicts.detectors.arguments import FIELD_NAME
 from agentdiff.verdicts.detectors.readings import from_start, names_a_nonce, without_place
+from agentdiff.verdicts.detectors.rules import normalized, rules_at
 from agentdiff.verdicts.selection import matches
 from agentdiff.verdicts.settings import ArgumentRule
 from agentdiff_collector.normalize.values import parsed

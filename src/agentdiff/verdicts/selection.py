@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from agentdiff.errors import AgentdiffError, ComparisonError
 from agentdiff.model import Cohort, Run
 
@@ -75,7 +77,7 @@ class Selection:
             runs = [run for run in runs if run.start_ns is not None and first <= run.start_ns < last]
             if not runs:
                 raise ComparisonError(f"no run of {cohort.ref} is selected by: {self}")
-        return Cohort(ref=cohort.ref, runs=runs, label=cohort.label)
+        return replace(cohort, runs=runs)
 
 
 def matches(text: str, pattern: str) -> bool:

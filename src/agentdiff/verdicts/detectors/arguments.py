@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from agentdiff.verdicts.detectors.readings import is_epoch, names_a_nonce, read_values
+from agentdiff.verdicts.detectors.rules import normalized, rules_at
 from agentdiff.verdicts.detectors.scene import Scene
 from agentdiff.verdicts.metrics import Metric
 from agentdiff.verdicts.selection import matches
-from agentdiff.verdicts.settings import ArgumentRule, Normalizer
+from agentdiff.verdicts.settings import ArgumentRule
 from agentdiff.verdicts.stats.arrays import Ints, distinct, sizes_of, starts_of
 from agentdiff.verdicts.variables import Aspect, Labels, Variable, flag, indices, labelled
 
@@ -32,12 +33,6 @@ _HAS_SUBCOMMANDS = re.compile(
     r"git|gh|npm|npx|pnpm|yarn|bun|pip3?|uv|poetry|conda|cargo|go|docker|podman|kubectl|helm|terraform|make"
     r"|aws|gcloud|az|apt|apt-get|brew|systemctl|dotnet|mvn|gradle|bundle|rails|ruff"
 )
-_NORMALIZERS: dict[Normalizer, tuple[type, Callable[[Any], Any]]] = {
-    "lowercase": (str, str.casefold),
-    "trim": (str, lambda text: " ".join(text.split())),
-    "basename": (str, lambda text: PurePosixPath(text).name),
-    "sort": (list, lambda items: sorted(items, key=repr)),
-}
 
 
 class Json(str):
@@ -185,24 +180,6 @@ class _Column:
     def add(self, run: int, value: Any) -> None:
         self.runs.append(run)
         self.values.append(value)
-
-
-def rules_at(rules: Sequence[ArgumentRule], path: str) -> list[ArgumentRule]:
-    """The rules for a path, or for anything that it lies under."""
-    return [rule for rule in rules if any(matches(path, rule.path + end) for end in ("", ".*", "[]*"))]
-
-
-def normalized(value: Any, rule: ArgumentRule) -> Any:
-    if isinstance(value, list):
-        value = [item if isinstance(item, list) else normalized(item, rule) for item in value]
-    if rule.mask and isinstance(value, str):
-        value = re.sub(rule.mask, "*", value)
-    if rule.round is not None and type(value) in (int, float) and abs(value) < math.inf:
-        value = round(value, rule.round)
-    for name in rule.normalize:
-        if name != "exact" and isinstance(value, _NORMALIZERS[name][0]):
-            value = _NORMALIZERS[name][1](value)
-    return value
 
 
 def _program(command: Any) -> Any:

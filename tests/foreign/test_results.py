@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentdiff.errors import AgentdiffError
-from agentdiff.suites.results import read_cohort
+from agentdiff.foreign.results import read_cohort
 
 
 def tracediff_file(amount, suite_hash="e3831163dc91"):

@@ -62,6 +62,10 @@ class Span(Struct, kw_only=True, gc=False):
     dropped_events: int = 0
     dropped_links: int = 0
 
+    @property
+    def duration_ms(self) -> float | None:
+        return (self.end_ns - self.start_ns) / 1e6 if self.end_ns >= self.start_ns else None
+
 
 class Log(Struct, kw_only=True, gc=False):
     origin: Origin

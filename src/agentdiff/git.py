@@ -48,6 +48,10 @@ def resolve_commit(revision: str, cwd: Path | None = None) -> str | None:
         return None
 
 
+def empty_tree(cwd: Path | None = None) -> str:
+    return git("hash-object", "-t", "tree", "--stdin", cwd=cwd)
+
+
 @contextmanager
 def scratch_index(cwd: Path | None = None) -> Iterator[dict[str, str]]:
     """Variables under which git sees everything in the working tree as staged, ignored files aside."""

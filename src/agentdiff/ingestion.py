@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentdiff.errors import AgentdiffError
 from agentdiff.foreign import foreign_records
-from agentdiff.numbers import some
+from agentdiff.numbers import plural, some
 from agentdiff.terminal import one_line
 from agentdiff_collector.errors import InvalidInput, Unavailable
 from agentdiff_collector.files import Reading, read_file
@@ -54,8 +54,7 @@ class Ingestion:
         """Store all that can be read of a file. Yields the bytes read since it last did."""
         reading, before, reported = Reading(), self.records, 0
         try:
-            # A pipe can be read only once, so it cannot be tried as another tool's file first.
-            foreign = foreign_records(path) if path.is_file() else None
+            foreign = foreign_records(path)
             for batch in read_file(path, reading) if foreign is None else [foreign]:
                 self._append(batch)
                 yield reading.bytes_read - reported
@@ -83,8 +82,8 @@ class Ingestion:
 
     def summary(self) -> str:
         logs = self.records - self._spans
-        counts = [_counted(self._spans, "span")] if self._spans or not logs else []
-        counts += [_counted(logs, "log record")] if logs else []
+        counts = [plural(self._spans, "span")] if self._spans or not logs else []
+        counts += [plural(logs, "log record")] if logs else []
         read = " and ".join(counts)
         if self._stored_before == self.records:
             return f"Nothing new: the {read} were already in {self._store.location}."
@@ -104,7 +103,3 @@ class Ingestion:
         self.records += len(batch)
         self._spans += sum(isinstance(record, Span) for record in batch)
         self._refs.update(tags_of(record).ref for record in batch)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

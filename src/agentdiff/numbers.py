@@ -1,7 +1,7 @@
 """Numbers as people read them. Each takes None, which is "not reported" and never reads as zero."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 UNAVAILABLE = "unavailable"
 
@@ -42,6 +42,11 @@ def percent(share: float | None) -> str:
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def in_unit(unit: str) -> Callable[[float | None], str]:
+    """How to write a metric in this unit."""
+    return {"usd": dollars, "ms": duration, "share": percent}.get(unit, count)
 
 
 def change(before: float | None, after: float | None) -> str:

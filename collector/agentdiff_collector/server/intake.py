@@ -79,7 +79,7 @@ class Intake:
         try:
             if elsewhere and (prepared := self._second_core.prepare(batch)):
                 receipt = Receipt(len(prepared.rows), prepared.rejected, prepared.message)
-                written = self._writer.submit_table(prepared.rows)
+                written = self._writer.submit(prepared.rows)
             else:
                 make_room(len(batch.body))
                 records, rejected, message = batch.read(self._redaction)
@@ -97,7 +97,7 @@ class Intake:
             rows = table_of(records[:step])
             del records[:step]
             make_room(size)
-            written = self._writer.submit_table(rows)
+            written = self._writer.submit(rows)
             if not records:
                 return written
             written.result()

@@ -1,5 +1,6 @@
 """One data file: writing it, and reading it in pieces of bounded size."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -147,3 +148,11 @@ def pieces(
                 yield pa.Table.from_batches([batch]).replace_schema_metadata(None)
         if rows != file.rows:
             raise Damaged(file, f"only {rows} of its {file.rows} rows can be read")
+
+
+def damage_in(volume: Volume, file: DataFile) -> Damaged | None:
+    try:
+        deque(pieces(volume, file), maxlen=0)
+    except Damaged as damage:
+        return damage
+    return None

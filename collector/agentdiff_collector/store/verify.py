@@ -1,6 +1,5 @@
 """Reads a whole store against its checksums, and sets damaged files aside."""
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from agentdiff_collector.store.layout import DAMAGED, RECORDS, DataFile, data_file
-from agentdiff_collector.store.parquet import Damaged, Draft, opened, pieces
+from agentdiff_collector.store.parquet import Damaged, Draft, damage_in, opened
 from agentdiff_collector.store.store import Store
 from agentdiff_collector.store.volume import Volume
 
@@ -32,7 +31,7 @@ def verify(store: Store, progress: Callable[[int, int], object] = lambda done, t
             with suppress(FileNotFoundError):
                 for file in listing.live:
                     if file not in results:
-                        results[file] = _damage(store.volume, file)
+                        results[file] = damage_in(store.volume, file)
                     progress(done := done + file.size, total)
                 break
     return Verified(
@@ -40,14 +39,6 @@ def verify(store: Store, progress: Callable[[int, int], object] = lambda done, t
         damaged=[damage for file in listing.live if (damage := results[file])],
         strays=sorted(f"{store.volume.root}/{entry.key}" for entry in listing.strays),
     )
-
-
-def _damage(volume: Volume, file: DataFile) -> Damaged | None:
-    try:
-        deque(pieces(volume, file), maxlen=0)
-    except Damaged as damage:
-        return damage
-    return None
 
 
 def repair(store: Store, file: DataFile) -> int:

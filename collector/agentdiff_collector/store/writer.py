@@ -1,15 +1,12 @@
 """Group commit: whatever arrives during one write shares the next."""
 
 import threading
-from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Self
 
 import pyarrow as pa
 
 from agentdiff_collector.errors import Unavailable
-from agentdiff_collector.records import Record
-from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.store import Store
 
 MAX_PENDING_BYTES = 48 * 2**20
@@ -23,20 +20,15 @@ class Writer:
         self._changed = threading.Condition()
         self._queue: list[tuple[pa.Table, int, Future[None]]] = []
         self._closed = False
-        self.pending_bytes = 0
-        """The size of what was submitted and is not yet answered."""
+        self._pending_bytes = 0
         self._thread = threading.Thread(target=self._run, name="agentdiff-writer", daemon=True)
         self._thread.start()
 
-    def submit(self, records: Iterable[Record]) -> Future[None]:
-        """A future that succeeds once the records are durable, or fails with `Unavailable`.
+    def submit(self, rows: pa.Table) -> Future[None]:
+        """A future that succeeds once the rows are durable, or fails with `Unavailable`.
 
-        The records are encoded in the caller's thread, so a batch that cannot be encoded fails alone. A full
-        queue raises `Unavailable` at once. An empty one takes a batch of any size.
+        A full queue raises `Unavailable` at once. An empty one takes a batch of any size.
         """
-        return self.submit_table(table_of(records))
-
-    def submit_table(self, rows: pa.Table) -> Future[None]:
         size = rows.nbytes
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
@@ -46,9 +38,9 @@ class Writer:
         with self._changed:
             if self._closed:
                 raise Unavailable("the collector is shutting down")
-            if self.pending_bytes and self.pending_bytes + size > self._limit:
+            if self._pending_bytes and self._pending_bytes + size > self._limit:
                 raise Unavailable("records are arriving faster than the store takes them")
-            self.pending_bytes += size
+            self._pending_bytes += size
             self._queue.append((rows, size, future))
             self._changed.notify()
         return future
@@ -85,7 +77,7 @@ class Writer:
             # Whatever went wrong, the senders still have their records, and this thread must outlive it.
             failure = f"cannot write to the store at {self._store.location}: {error!r}"
         with self._changed:
-            self.pending_bytes -= sum(size for _, size, _ in group)
+            self._pending_bytes -= sum(size for _, size, _ in group)
         for _, _, future in group:
             if failure:
                 future.set_exception(Unavailable(failure))

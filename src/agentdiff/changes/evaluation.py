@@ -7,7 +7,7 @@ from pathlib import Path
 from agentdiff.changes.limits import NAME, Assertion, Limits
 from agentdiff.changes.measure import Change, change_since
 from agentdiff.errors import AgentdiffError
-from agentdiff.git import GitError, git, resolve_commit
+from agentdiff.git import GitError, empty_tree, git, resolve_commit
 from agentdiff.terminal import one_line
 
 
@@ -70,7 +70,7 @@ def _starting_point(base: str, cwd: Path) -> str:
         raise AgentdiffError(f"{cwd} is not in a git repository, so there is no change to measure") from None
     if (commit := resolve_commit(base, cwd)) is None:
         if base == "HEAD":
-            return git("hash-object", "-t", "tree", "--stdin", cwd=cwd)
+            return empty_tree(cwd)
         raise AgentdiffError(f"git knows no commit '{base}'. In CI, check out with fetch-depth: 0.")
     try:
         return git("merge-base", commit, "HEAD", cwd=cwd)

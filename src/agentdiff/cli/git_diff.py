@@ -1,15 +1,9 @@
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Exit, Option
 
 from agentdiff.errors import ExitStatus
-
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
 
 
 def git_diff(
@@ -22,7 +16,7 @@ def git_diff(
         # AGENTDIFF_CONFIG already names the settings file.
         Option(metavar="FILE", envvar="AGENTDIFF_GIT_DIFF_CONFIG", help="YAML with the limits to assert."),
     ] = None,
-    format: Annotated[Format, Option(help="What to print.")] = Format.text,
+    format: Annotated[Literal["text", "json"], Option(help="What to print.")] = "text",
 ) -> None:
     """Measure the size and spread of a change, uncommitted and untracked files included."""
     from agentdiff.changes.evaluation import evaluate
@@ -30,6 +24,6 @@ def git_diff(
 
     settings = read_settings(config) if config else Settings()
     evaluation = evaluate(base or settings.base_commit or "HEAD", settings.assertions, Path.cwd())
-    print(evaluation.as_json() if format is Format.json else evaluation.as_text())
+    print(evaluation.as_json() if format == "json" else evaluation.as_text())
     if not evaluation.passed:
         raise Exit(ExitStatus.GATE_FAILED)

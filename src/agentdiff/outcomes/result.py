@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agentdiff.model import Run
-from agentdiff.recording.conventions import SCOPE, outcome_attributes, present
+from agentdiff.recording.conventions import SCOPE, outcome_attributes, present, scoring_attributes
 from agentdiff_collector.normalize.outcomes import RESULT_EVENT
 from agentdiff_collector.records import Log, Origin
 
@@ -27,8 +27,7 @@ class Result:
             # A run that is made of log records alone has no trace to be found by.
             "agentdiff.run_id": None if run.trace_ids else run.run_id,
             **outcome_attributes(self.passed, self.scores),
-            **{f"agentdiff.scorer_version.{name}": version for name, version in self.scorer_versions.items()},
-            **{f"agentdiff.measure.{name}": value for name, value in self.measures.items()},
+            **scoring_attributes(self.scorer_versions, self.measures),
         }
         return Log(
             origin=Origin(

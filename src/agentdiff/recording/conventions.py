@@ -38,6 +38,13 @@ def outcome_attributes(passed: bool | None, scores: Mapping[str, float]) -> dict
     return present({"agentdiff.passed": None if passed is None else bool(passed), **named})
 
 
+def scoring_attributes(versions: Mapping[str, str], measures: Mapping[str, float]) -> dict[str, Any]:
+    return {
+        **{f"agentdiff.scorer_version.{name}": version for name, version in versions.items()},
+        **{f"agentdiff.measure.{name}": value for name, value in measures.items()},
+    }
+
+
 def present(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if value is not None}
 

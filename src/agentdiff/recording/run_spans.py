@@ -17,6 +17,7 @@ from agentdiff.recording.conventions import (
     message,
     outcome_attributes,
     present,
+    scoring_attributes,
 )
 from agentdiff_collector.records import STATUS_ERROR, Attributes, Origin, Record, Span
 
@@ -109,8 +110,7 @@ def _run_attributes(run: Run) -> Attributes:
         "agentdiff.run_id": run.run_id or None,
         "agentdiff.task": run.task if run.task_source == "tag" else None,
         **outcome_attributes(run.passed, run.scores),
-        **{f"agentdiff.scorer_version.{name}": version for name, version in run.scorer_versions.items()},
-        **{f"agentdiff.measure.{name}": value for name, value in run.measures.items()},
+        **scoring_attributes(run.scorer_versions, run.measures),
         **({} if has_requests else _usage(run)),
     }
 

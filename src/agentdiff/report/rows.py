@@ -1,6 +1,6 @@
 """The two sides' distributions as rows of plain text, for any format's tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -15,7 +15,6 @@ from agentdiff.verdicts.report import (
     Spread,
     TaskSummary,
     ToolSummary,
-    Unit,
     Usage,
 )
 
@@ -40,11 +39,6 @@ class Row:
     @property
     def changed(self) -> bool:
         return self.change not in ("", NOISE)
-
-
-def formatter(unit: Unit) -> Callable[[float | None], str]:
-    special = {"usd": numbers.dollars, "ms": numbers.duration, "share": numbers.percent}
-    return special.get(unit, numbers.count)
 
 
 def findings_about(report: Report, scope: Distributions) -> list[Finding]:
@@ -155,7 +149,7 @@ def _in_some_tasks(report: Report, name: str) -> str:
         task
         for finding in report.findings
         if finding.evidence == "confirmed"
-        and any(name in (change.kind, change.subject) for change in wording.with_effects(finding))
+        and any(name in (change.kind, change.subject) for change in finding.parts)
         for task in wording.tasks_of(finding)
     }
     return f"in {numbers.plural(len(tasks), 'task')}" if tasks else ""
@@ -179,7 +173,7 @@ def _rate(rate: Rate | None) -> str:
 
 
 def metric_row(report: Report, scope: Distributions, metric: MetricSummary) -> Row:
-    show = formatter(metric.unit)
+    show = numbers.in_unit(metric.unit)
 
     def spread(side: Spread | None) -> str:
         return numbers.UNAVAILABLE if side is None else f"{show(side.median)} ({show(side.p95)})"

@@ -97,9 +97,8 @@ def _step(step: Step, full: bool) -> Text:
 def _record(record: Record) -> Text:
     if not isinstance(record, Span):
         return Text(f"log {one_line(record.event_name)}", "dim")
-    milliseconds = (record.end_ns - record.start_ns) / 1e6 if record.end_ns >= record.start_ns else None
     line = Text.assemble(
-        one_line(record.name), (f"  {record.span_id} · {numbers.duration(milliseconds)}", "dim")
+        one_line(record.name), (f"  {record.span_id} · {numbers.duration(record.duration_ms)}", "dim")
     )
     if record.status_code == STATUS_ERROR:
         line.append(f"  error {one_line(record.status_message, _VALUE_WIDTH)}", "red")

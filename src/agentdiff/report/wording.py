@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from agentdiff import numbers
 from agentdiff.verdicts import Finding, Note, Report
-from agentdiff.verdicts.report import ChangedFile, Distributions, Effect, Side, Size
+from agentdiff.verdicts.metrics import USAGE_KINDS
+from agentdiff.verdicts.report import ChangedFile, Distributions, Side, Size
 
 GATE_STATUS = {
     "passed": "passed",
@@ -17,7 +18,6 @@ GATE_STATUS = {
 }
 VALUES_HIDDEN = "Arguments, answers and prompts are hidden. --show-values includes them."
 
-_USAGE = ("steps", "tokens", "cost", "duration")
 _HASH = re.compile(r"((?:dirty-)?[0-9a-f]{7})[0-9a-f]{33,}")
 
 
@@ -83,10 +83,6 @@ def tasks_of(finding: Finding) -> Sequence[str]:
     return finding.tasks if finding.task is None else [finding.task]
 
 
-def with_effects(finding: Finding) -> list[Finding | Effect]:
-    return [finding, *finding.effects]
-
-
 def changed_tasks(report: Report) -> set[str]:
     return {task for finding in report.findings for task in tasks_of(finding)}
 
@@ -104,7 +100,7 @@ def effects(finding: Finding) -> str:
     numbers_of[finding.subject] = finding.before, finding.after
     repeated = numbers_of.get("uncached_input_tokens") == numbers_of.get("input_tokens")
     brief = [
-        effect.summary.partition(": ")[0] if effect.kind in _USAGE else effect.summary
+        effect.summary.partition(": ")[0] if effect.kind in USAGE_KINDS else effect.summary
         for effect in finding.effects
         if not (repeated and effect.subject == "uncached_input_tokens")
         and not (effect.kind == "tool" and effect.subject in finding.summary.replace(":", " ").split())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from agentdiff.errors import AgentdiffError
-from agentdiff.git import git
+from agentdiff.git import empty_tree, git
 from agentdiff.numbers import some
 from agentdiff.runner.install import upwards
 from agentdiff.runner.plan import Plan, listed
@@ -29,7 +29,8 @@ def evaluator_notes(plan: Plan, harness_paths: Sequence[str]) -> list[Note]:
         # From the repository's root, as in diff0, or from the app directory, as `evals/**` is.
         readings = [Path(pattern), plan.app_dir / pattern]
         if not any(
-            _differing(plan, readings, since=_empty_tree(plan), until=side.commit) for side in plan.sides
+            _differing(plan, readings, since=empty_tree(plan.repository), until=side.commit)
+            for side in plan.sides
         ):
             raise AgentdiffError(f"--validity-path '{pattern}' matches no file at either ref")
         patterns += readings
@@ -60,10 +61,6 @@ def changed_files(plan: Plan) -> tuple[ChangedFile, ...]:
         else ChangedFile(path=path, added=int(added), removed=int(removed))
         for added, removed, path in rows
     )
-
-
-def _empty_tree(plan: Plan) -> str:
-    return git("hash-object", "-t", "tree", os.devnull, cwd=plan.repository)
 
 
 def _differing(plan: Plan, patterns: Iterable[Path], *, since: str, until: str) -> list[str]:

@@ -1,6 +1,5 @@
 """Reading from one listing of a store while collectors and compactors change it."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
@@ -8,7 +7,7 @@ from typing import TypeVar
 from agentdiff.errors import AgentdiffError
 from agentdiff_collector.errors import StoreError
 from agentdiff_collector.store import DataFile, Store
-from agentdiff_collector.store.parquet import Damaged, pieces
+from agentdiff_collector.store.parquet import damage_in
 
 T = TypeVar("T")
 
@@ -48,9 +47,7 @@ class Listing:
     def _found_damage(self, files: Sequence[DataFile]) -> bool:
         known = len(self.damaged)
         for file in files:
-            try:
-                with self._store.failing_to("read"), suppress(FileNotFoundError):
-                    deque(pieces(self._store.volume, file), maxlen=0)
-            except Damaged as damage:
-                self.damaged[file.path] = damage.cause
+            with self._store.failing_to("read"), suppress(FileNotFoundError):
+                if damage := damage_in(self._store.volume, file):
+                    self.damaged[file.path] = damage.cause
         return len(self.damaged) > known

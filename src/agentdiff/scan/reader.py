@@ -82,8 +82,9 @@ class Reader:
         return resolve_ref(text, self.refs())
 
     def cohort(self, text: str) -> Cohort:
-        ref = self.resolve(text)
+        return self._cohort(self.resolve(text))
 
+    def _cohort(self, ref: str) -> Cohort:
         def read(files: list[DataFile]) -> Cohort:
             runs = [stored.run for stored in self.derive(files, RUNS, [ref])[0]]
             return Cohort(ref=ref, runs=runs, one_in=self._one_in(files, ref))
@@ -94,8 +95,8 @@ class Reader:
         """Like `cohort` for each. Two large refs are assembled at the same time."""
         refs = self.resolve(base), self.resolve(head)
         if refs[0] == refs[1]:
-            return (both := self.cohort(refs[0])), both
-        together = self._engine_name == "duckdb" and all(map(self._is_slow_to_read, refs))
+            return (both := self._cohort(refs[0])), both
+        together = self._engine_name == "duckdb" and self._are_slow_to_read(refs)
         options = {
             "store": self.store.location,
             "attributes": self._request.attributes,
@@ -103,8 +104,8 @@ class Reader:
             **asdict(self._request.options),
         }
         with reading_ahead(options, refs[1]) if together else nullcontext():
-            first = self.cohort(refs[0])
-        return first, self.cohort(refs[1])
+            first = self._cohort(refs[0])
+        return first, self._cohort(refs[1])
 
     def runs(self, ref: str | None) -> list[Run]:
         """The runs of exactly this ref, or those without one."""
@@ -183,10 +184,11 @@ class Reader:
         how = self._request, self._sample, self._engine_name, self._prices, version("genai-prices")
         return Entry(folder_of(self.store), *identity, *how)
 
-    def _is_slow_to_read(self, ref: str) -> bool:
+    def _are_slow_to_read(self, refs: Iterable[str]) -> bool:
         files = self.store.files()
-        return _records_of(ref, files) > _WORTH_A_PROCESS and not self._entry(RUNS.name, ref).is_current(
-            files
+        return all(
+            _records_of(ref, files) > _WORTH_A_PROCESS and not self._entry(RUNS.name, ref).is_current(files)
+            for ref in refs
         )
 
     def _stored_runs(self, ref: str | None) -> list[StoredRun]:

@@ -73,6 +73,7 @@ METRICS = (
     # Latency drifts with the time of day and the load on the machine, whatever the code does.
     Metric("duration_ms", "duration", "duration", "ms", _duration, margin=0.5, floor=100, drift=0.4),
 )
+USAGE_KINDS = frozenset(metric.kind for metric in METRICS)
 
 
 def metrics_of(runs: Sequence[Run]) -> list[Metric]:

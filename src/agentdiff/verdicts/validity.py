@@ -67,7 +67,7 @@ class Sample:
 
     @cached_property
     def redacted_unalike(self) -> bool:
-        """Whether equal values would look different, being fingerprints under several keys or only in part."""
+        """Whether equal values may look different, since not all are fingerprints under one key."""
         return len({run.fingerprint_key for run in self.layout.runs}) > 1
 
 

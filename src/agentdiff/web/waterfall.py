@@ -26,12 +26,6 @@ class Bar:
     """Both in percent of the run."""
 
     @property
-    def duration_ms(self) -> float | None:
-        return (
-            (self.span.end_ns - self.span.start_ns) / 1e6 if self.span.end_ns >= self.span.start_ns else None
-        )
-
-    @property
     def failed(self) -> bool:
         return self.span.status_code == STATUS_ERROR or bool(self.step and self.step.is_error)
 

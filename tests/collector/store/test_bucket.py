@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -138,6 +139,8 @@ def test_the_commands_work_on_a_bucket(location, cli, tmp_path):
     assert "search" in output("show", f"{1:032x}")
     assert json.loads(output("cohort", "--base", "a", "--head", "b", "--format", "json"))["head"]["runs"] == 2
     assert output("doctor")
+    assert "No fork" in output("diff", f"{1:032x}", f"{2:032x}")
+    assert "Split at random" in output("noise", "b")
     assert "0 damaged" in output("store", "verify")
     output("store", "compact")
     assert "deleted 4 records" in output("store", "prune", "--older-than", "1w")
@@ -147,3 +150,21 @@ def test_the_commands_work_on_a_bucket(location, cli, tmp_path):
     store = Store.open(location)
     assert (stored(store), len(objects(store))) == (ordered(run(1, "a") + run(2, "b")), len(live(store)))
     assert not (tmp_path / ".agentdiff").exists()
+
+
+def test_the_commands_that_run_an_agent_work_on_a_bucket(location, cli, repository):
+    repository.commit({"README.md": "An agent."})
+    agent = ("--", sys.executable, "-m", "agentdiff.demo.agent", "base", "1")
+
+    def output(*arguments):
+        result = cli(*arguments, cwd=repository.path, env={"AGENTDIFF_STORE": location})
+        assert result.returncode == 0, result.stderr
+        return result.stdout + result.stderr
+
+    assert "Captured 4 runs" in output("exec", *agent)
+    (repository.path.parent / "scores.csv").write_text("task,tone\ngreeting,0.5\n")
+    assert "Joined 1 of 1" in output("score", repository.path.parent / "scores.csv")
+    assert "from 4 stored runs" in output("estimate", "--base", "HEAD", *agent)
+    assert "matched 4 of 4 tasks" in output("run", "--base", "HEAD", "--runs", 1, "--cache", *agent)
+    assert "4 tasks from the runs" in output("init")
+    assert not (repository.path / ".agentdiff").exists()

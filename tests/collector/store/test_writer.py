@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from agentdiff_collector.errors import InvalidInput, Unavailable
-from agentdiff_collector.store import Writer
+from agentdiff_collector.store import Writer, table_of
 from tests.collector.store.samples import filled, live, span, stored
 
 
@@ -25,9 +25,9 @@ def slow(tmp_path, monkeypatch):
 
 def test_batches_that_wait_share_one_file_and_none_is_answered_before_it_is_stored(slow):
     with Writer(slow) as writer:
-        futures = [writer.submit([span(1, ref="a")])]
+        futures = [writer.submit(table_of([span(1, ref="a")]))]
         slow.writing.wait()
-        futures += [writer.submit([span(number, ref="a")]) for number in range(2, 51)]
+        futures += [writer.submit(table_of([span(number, ref="a")])) for number in range(2, 51)]
         assert not any(future.done() for future in futures)
         slow.release.set()
     assert [future.result(0) for future in futures] == [None] * 50
@@ -36,12 +36,12 @@ def test_batches_that_wait_share_one_file_and_none_is_answered_before_it_is_stor
 
 def test_a_full_queue_refuses_at_once_and_takes_more_later(slow):
     with Writer(slow, max_pending_bytes=1000) as writer:
-        oversized = writer.submit([span(1, text="x" * 5000)])
+        oversized = writer.submit(table_of([span(1, text="x" * 5000)]))
         with pytest.raises(Unavailable, match="faster"):
-            writer.submit([span(2)])
+            writer.submit(table_of([span(2)]))
         slow.release.set()
         oversized.result()
-        writer.submit([span(2)]).result()
+        writer.submit(table_of([span(2)])).result()
     assert len(stored(slow)) == 2
 
 
@@ -50,9 +50,9 @@ def test_a_failed_write_is_retryable_and_the_writer_goes_on(tmp_path):
     (tmp_path / "drafts").write_text("in the way")
     with Writer(store) as writer:
         with pytest.raises(Unavailable, match="cannot write to the store"):
-            writer.submit([span(1)]).result()
+            writer.submit(table_of([span(1)])).result()
         (tmp_path / "drafts").unlink()
-        writer.submit([span(1)]).result()
+        writer.submit(table_of([span(1)])).result()
     assert stored(store) == [span(1)]
 
 
@@ -60,9 +60,9 @@ def test_a_failed_write_is_retryable_and_the_writer_goes_on(tmp_path):
 def test_a_batch_that_cannot_be_stored_fails_alone(tmp_path, fault):
     store = filled(tmp_path)
     with Writer(store) as writer:
-        good = writer.submit([span(1)])
+        good = writer.submit(table_of([span(1)]))
         with pytest.raises(InvalidInput):
-            writer.submit([replace(span(2), **fault)])
+            writer.submit(table_of([replace(span(2), **fault)]))
     assert good.result() is None
 
 
@@ -70,4 +70,4 @@ def test_a_closed_writer_asks_for_a_retry(tmp_path):
     writer = Writer(filled(tmp_path))
     writer.close()
     with pytest.raises(Unavailable, match="shutting down"):
-        writer.submit([span(1)])
+        writer.submit(table_of([span(1)]))

@@ -104,7 +104,7 @@ class Page:
                 base, head = (self._dots(runs, metrics[summary.name]) for runs in sides)
                 if base.values or head.values:
                     drawn = strip(
-                        base, head, _seconds if summary.unit == "ms" else rows.formatter(summary.unit)
+                        base, head, _seconds if summary.unit == "ms" else numbers.in_unit(summary.unit)
                     )
                     charts.append(Chart(rows.metric_row(self.report, scope, summary), drawn))
             self._charts[id(scope)] = charts
@@ -127,7 +127,7 @@ class Page:
             for finding in self.report.findings
             for scope in [scopes.get(finding.task, self.report.overall)]
             for argument in scope.arguments
-            if any(change.subject == rows.argument_name(argument) for change in wording.with_effects(finding))
+            if any(change.subject == rows.argument_name(argument) for change in finding.parts)
         ]
 
     def pairs(self, most: int) -> dict[Pair, tuple[Finding, SideBySide]]:
@@ -151,7 +151,7 @@ class Page:
         return [
             finding
             for finding in self.report.findings
-            if kinds is None or any(change.kind in kinds for change in wording.with_effects(finding))
+            if kinds is None or any(change.kind in kinds for change in finding.parts)
         ]
 
     def _paths_in(self, tasks: set[str]) -> Sides:
@@ -173,7 +173,7 @@ class Page:
         known = [at for at, value in enumerate(values) if value is not None and math.isfinite(value)]
 
         def describe(index: int) -> tuple[str, str | None]:
-            run, value = runs[known[index]], rows.formatter(metric.unit)(values[known[index]])
+            run, value = runs[known[index]], numbers.in_unit(metric.unit)(values[known[index]])
             return f"{value} · {one_line(self._task_of(run), 40)}", self.links.run(run)
 
         return Dots([values[at] or 0 for at in known], describe)

@@ -9,7 +9,7 @@ import numpy as np
 
 from agentdiff.verdicts.detectors import Scene
 from agentdiff.verdicts.findings.changes import Change
-from agentdiff.verdicts.metrics import METRICS
+from agentdiff.verdicts.metrics import USAGE_KINDS
 from agentdiff.verdicts.significance.evidence import Evidence
 
 # Earlier kinds may explain later ones.
@@ -18,7 +18,6 @@ _ASPECTS = ("type", "key", "value", "number", "meaning")
 _CALLS = ("subagent", "skill", "loop", "tool")
 _BEHAVIOR = (*_CALLS, "error", "argument", "order")
 _METRICS = ("steps", "input_tokens", "output_tokens", "uncached_input_tokens", "cost_usd", "duration_ms")
-_USAGE = {metric.kind for metric in METRICS}
 _SAMPLE = 50
 
 
@@ -142,11 +141,13 @@ def _same_cycle(cause: Change, effect: Change, _: Surroundings) -> bool:
 def _downstream(cause: Change, effect: Change, _: Surroundings) -> bool:
     """Whatever an agent does differently shows in its answer and in what it uses."""
     kind = effect.variable.kind
-    if cause.variable.kind in _USAGE:
-        return kind in _USAGE and cause.rising == effect.rising
-    if cause.variable.kind in _CALLS and kind in _USAGE:
+    if cause.variable.kind in USAGE_KINDS:
+        return kind in USAGE_KINDS and cause.rising == effect.rising
+    if cause.variable.kind in _CALLS and kind in USAGE_KINDS:
         return cause.rising == effect.rising or not effect.across
-    return cause.variable.kind in _BEHAVIOR and (kind == "output" or (kind in _USAGE and not effect.across))
+    return cause.variable.kind in _BEHAVIOR and (
+        kind == "output" or (kind in USAGE_KINDS and not effect.across)
+    )
 
 
 _EXPLANATIONS: tuple[Callable[[Change, Change, Surroundings], bool], ...] = (
@@ -184,7 +185,7 @@ def _precedence(change: Change) -> tuple[int, int, bool, bool, float]:
     if variable.kind in _KINDS:
         within = _ASPECTS.index(variable.aspect) if variable.aspect in _ASPECTS else 0
         return _KINDS.index(variable.kind), within, not change.confirmed, change.rising, change.strength
-    within = _METRICS.index(variable.subject) if variable.kind in _USAGE else 0
+    within = _METRICS.index(variable.subject) if variable.kind in USAGE_KINDS else 0
     return len(_KINDS), within, not change.confirmed, change.rising, change.strength
 
 

@@ -12,7 +12,7 @@ from agentdiff import numbers
 from agentdiff.verdicts.detectors.arguments import Json
 from agentdiff.verdicts.findings.changes import Change
 from agentdiff.verdicts.metrics import Metric
-from agentdiff.verdicts.report import Reading, Size, Unit
+from agentdiff.verdicts.report import Reading, Size
 from agentdiff.verdicts.significance.evidence import Evidence
 from agentdiff.verdicts.significance.shifts import Shift
 from agentdiff.verdicts.stats.arrays import Ints, distinct
@@ -20,7 +20,6 @@ from agentdiff.verdicts.stats.intervals import share_difference, task_weights
 from agentdiff.verdicts.variables import Aspect
 
 _LONGEST_VALUE = 60
-_FORMATS: dict[Unit, Callable[[float], str]] = {"usd": numbers.dollars, "ms": numbers.duration}
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ def word(change: Change, evidence: Evidence) -> Wording:
 
 def word_shift(metric: Metric, shift: Shift) -> Wording:
     """Such as `input tokens +30%: 1,204 → 1,565`."""
-    write = _FORMATS.get(metric.unit, numbers.count)
+    write = numbers.in_unit(metric.unit)
     before, after = (
         Reading(text=write(value), value=value, runs=runs)
         for value, runs in zip((shift.before, shift.after), shift.runs, strict=True)

@@ -10,7 +10,7 @@ from agentdiff.verdicts.findings.causes import Cause, Surroundings
 from agentdiff.verdicts.findings.changes import Change
 from agentdiff.verdicts.findings.identity import TaskKeys, finding_id
 from agentdiff.verdicts.findings.wording import Shown, Wording, word, word_shift
-from agentdiff.verdicts.metrics import METRICS
+from agentdiff.verdicts.metrics import METRICS, USAGE_KINDS
 from agentdiff.verdicts.privacy import HIDDEN
 from agentdiff.verdicts.report import Direction, Effect, Finding, Kind
 from agentdiff.verdicts.settings import Settings
@@ -141,11 +141,10 @@ def _effects(cause: Cause, evidence: Evidence) -> Iterator[Effect]:
         noticeable = abs(shift.after - shift.before) >= least * abs(shift.before)
         if metric.name in explained or (tail <= 0.05 * TIE and noticeable and rising == shift.rising):
             yield _effect(metric.kind, metric.name, word_shift(metric, shift))
-    usage = {metric.kind for metric in METRICS}
     seen = {(lead.variable.kind, lead.variable.subject, lead.variable.other)}
     for change in [*filter(None, [cause.replacement]), *cause.effects]:
         variable = change.variable
-        if variable.kind not in usage and (variable.kind, variable.subject, variable.other) not in seen:
+        if variable.kind not in USAGE_KINDS and (variable.kind, variable.subject, variable.other) not in seen:
             seen.add((variable.kind, variable.subject, variable.other))
             yield _effect(variable.kind, variable.subject, word(change, evidence))
 

@@ -104,13 +104,31 @@ def latency(server, requests):
         server.stop()
 
 
+def ratios(folder, options):
+    """One round. A shared machine's speed drifts, so a ratio is of servers that ran one after the other."""
+    folder.mkdir()
+    ours = throughput(Agentdiff(folder / "http"), options.spans)
+    peers = [
+        throughput(peer(folder / peer.name, home.absolute() / "bin/python"), spans)
+        for peer, home, spans in ((Mlflow, options.mlflow, 10_000), (Phoenix, options.phoenix, 2_000))
+        if home
+    ]
+    if not peers:
+        return {}
+    return {
+        "Speed over the faster peer's": ours.rate / max(peer.rate for peer in peers),
+        "The same by CPU time": ours.cpu_rate / max(peer.cpu_rate for peer in peers),
+        "The smaller peer's bytes over ours": min(peer.size for peer in peers) / ours.size,
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "--spans", type=int, default=100_000, help="for agentdiff; MLflow gets 1/20, Phoenix 1/50"
-    )
+    # Enough that the collector compacts while it is timed.
+    parser.add_argument("--spans", type=int, default=400_000, help="for agentdiff")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--mlflow", type=Path, help="a virtual environment that has MLflow")
     parser.add_argument("--phoenix", type=Path, help="a virtual environment that has Phoenix")
     parser.add_argument("--only-protobuf", action="store_true", help="leave out gRPC, JSON and latency")
@@ -119,22 +137,18 @@ def main():
     print("| Server | Spans | Spans/s | Spans/CPU-s | Bytes/span | Peak MB | Ready, s |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        ours = throughput(Agentdiff(folder / "http"), options.spans)
+        rounds = [ratios(folder / str(number), options) for number in range(options.rounds)]
         if not options.only_protobuf:
-            throughput(Agentdiff(folder / "grpc"), options.spans // 2, send_grpc, "gRPC")
+            throughput(Agentdiff(folder / "grpc"), options.spans, send_grpc, "gRPC")
             throughput(Agentdiff(folder / "json"), options.spans // 5, send_json, "HTTP JSON")
-        peers = [
-            throughput(peer(folder / peer.name, home.absolute() / "bin/python"), options.spans // divisor)
-            for peer, home, divisor in ((Mlflow, options.mlflow, 20), (Phoenix, options.phoenix, 50))
-            if home
-        ]
         print()
-        if peers:
-            print(f"Speed: {ours.rate / max(peer.rate for peer in peers):.1f} times the faster peer's.")
-            print(f"By CPU time: {ours.cpu_rate / max(peer.cpu_rate for peer in peers):.1f} times.")
-            print(f"Disk: 1/{min(peer.size for peer in peers) / ours.size:.1f} of the smaller peer's.")
+        for name in rounds[0]:
+            each = [found[name] for found in rounds]
+            print(
+                f"{name}: {statistics.median(each):.1f} (rounds: {', '.join(f'{one:.1f}' for one in each)})"
+            )
         if not options.only_protobuf:
-            latency(Agentdiff(folder / "latency"), max(100, options.spans // 200))
+            latency(Agentdiff(folder / "latency"), 500)
 
 
 main()

@@ -65,7 +65,7 @@ def test_verify_names_a_damaged_file_and_repair_sets_it_aside(cli, store, damage
 
 def test_repair_saves_the_row_groups_that_are_sound(cli, store, monkeypatch):
     monkeypatch.setattr(parquet, "ROW_GROUP_BYTES", 1)
-    monkeypatch.setattr("agentdiff_collector.store.store.ROW_GROUP_BYTES", 1)
+    monkeypatch.setattr("agentdiff_collector.store.merge.PIECE_BYTES", 1)
     records = [span(trace, ref="a") for trace in (1, 2, 3)]
     store.append(records)
     flip_a_bit(live(store)[0])

@@ -20,7 +20,7 @@ def test_every_span_has_a_bar_under_its_parent_even_in_a_cycle_or_as_an_orphan()
         ("a", 0),
         ("b", 1),
     ]
-    assert (bars[1].left, bars[1].width, bars[2].duration_ms) == (50, 25, None)
+    assert (bars[1].left, bars[1].width, bars[2].span.duration_ms) == (50, 25, None)
 
 
 def test_a_log_record_goes_with_its_span_or_else_at_the_end():

@@ -144,9 +144,7 @@ def main():
         print()
         for name in rounds[0]:
             each = [found[name] for found in rounds]
-            print(
-                f"{name}: {statistics.median(each):.1f} (rounds: {', '.join(f'{one:.1f}' for one in each)})"
-            )
+            print(f"{name}: {statistics.median(each):.1f}, from {min(each):.1f} to {max(each):.1f}")
         if not options.only_protobuf:
             latency(Agentdiff(folder / "latency"), 500)
 

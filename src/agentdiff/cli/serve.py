@@ -85,7 +85,7 @@ def serve(
             _say_how_to_send(endpoints.http_endpoint)
         tune_for_intake()
         # After every system call, the sockets' and the writer's threads wait this long for the decoder's.
-        sys.setswitchinterval(0.001)
+        sys.setswitchinterval(0.0002)
         # A signal that lands on another thread is handled only when this one wakes.
         while not stop.wait(0.2):
             pass

@@ -32,7 +32,7 @@ FAN_IN = 4
 _EFFICIENT_BYTES = 2**20
 _BACKLOG_FILES = 256
 
-_MEMORY_BYTES = 24 * 2**20
+_MEMORY_BYTES = 16 * 2**20
 # What reading a file piece by piece holds beside the piece: a compressed row group and a page of each column.
 _OPEN_FILE_BYTES = 3 * PIECE_BYTES
 # Each table costs memory of its own, however few its rows.

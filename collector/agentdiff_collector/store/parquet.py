@@ -14,7 +14,7 @@ from agentdiff_collector.store.layout import FORMAT, DataFile, Entry, data_file,
 from agentdiff_collector.store.schema import SCHEMA
 from agentdiff_collector.store.volume import Volume
 
-ROW_GROUP_BYTES = 12 * 2**20
+ROW_GROUP_BYTES = 8 * 2**20
 PIECE_BYTES = 2**20
 
 _SMALL_BYTES = 2**18

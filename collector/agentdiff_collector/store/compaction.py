@@ -34,7 +34,7 @@ _BACKLOG_FILES = 256
 
 _MEMORY_BYTES = 16 * 2**20
 # What reading a file piece by piece holds beside the piece: a compressed row group and a page of each column.
-_OPEN_FILE_BYTES = 3 * PIECE_BYTES
+_OPEN_FILE_BYTES = 4 * PIECE_BYTES
 # Each table costs memory of its own, however few its rows.
 _TABLE_BYTES = 2**15
 _REMOTE_READS = 8
@@ -168,7 +168,7 @@ class Compaction:
         while len(inputs) < len(candidates) and (len(inputs) < 2 or memory < _MEMORY_BYTES):
             self._check_stop()
             files = candidates[len(inputs) : len(inputs) + step]
-            streams = [pieces(self._volume, file) for file in files]
+            streams = [pieces(self._volume, file, piece_bytes=_piece_bytes(file)) for file in files]
             inputs += files
             for file, first, rest in zip(files, in_parallel(next, streams), streams, strict=True):
                 memory += first.get_total_buffer_size() + _TABLE_BYTES
@@ -176,7 +176,7 @@ class Compaction:
                     whole.append(first)
                 else:
                     sources.append(chain([first], rest))
-                    memory += min(_OPEN_FILE_BYTES, file.size + PIECE_BYTES)
+                    memory += _OPEN_FILE_BYTES
         if whole:
             sources.append(in_order(whole))
         return inputs, sources
@@ -184,6 +184,11 @@ class Compaction:
     def _check_stop(self) -> None:
         if self._stop.is_set():
             raise _Stopped
+
+
+def _piece_bytes(file: DataFile) -> int:
+    """A small file takes less memory read whole than kept open."""
+    return _OPEN_FILE_BYTES if file.size < SMALL_BYTES else PIECE_BYTES
 
 
 def worth_merging(files: set[DataFile], *, full: bool) -> list[DataFile]:

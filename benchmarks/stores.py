@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agentdiff_collector.records import Origin, Span
-from agentdiff_collector.store import SCHEMA, Store, partition_of, table_of
+from agentdiff_collector.rows import SCHEMA, table_of
+from agentdiff_collector.store import Store, partition_of
 from agentdiff_collector.store.parquet import Draft
 
 SPANS_PER_RUN = 10

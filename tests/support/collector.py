@@ -17,7 +17,8 @@ import grpc
 
 from agentdiff_collector.encode import requests_of
 from agentdiff_collector.records import Origin, Span
-from agentdiff_collector.store import Store, records_of
+from agentdiff_collector.rows import records_of
+from agentdiff_collector.store import Store
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 SERVICES = {

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from agentdiff_collector.batches.batch import Batch
 from agentdiff_collector.redaction import Redaction
-from agentdiff_collector.store.schema import table_of
+from agentdiff_collector.rows import table_of
 from agentdiff_collector.tuning import tune_for_intake
 
 SMALLEST_BATCH, LARGEST_BATCH = 2**16, 2**22

@@ -11,10 +11,11 @@ from agentdiff_collector.decode import Signal
 from agentdiff_collector.errors import CollectorError, Unavailable
 from agentdiff_collector.records import Record
 from agentdiff_collector.redaction import Redaction
+from agentdiff_collector.rows import table_of
 from agentdiff_collector.server.answers import Receipt
 from agentdiff_collector.server.budget import Budget
 from agentdiff_collector.server.logs import log
-from agentdiff_collector.store import Writer, table_of
+from agentdiff_collector.store import Writer
 from agentdiff_collector.tagging import tag_headers
 from agentdiff_collector.tuning import make_room
 

@@ -4,8 +4,7 @@ It never assembles runs or answers queries: a reader takes `Store.files()` to an
 """
 
 from agentdiff_collector.store.layout import DataFile, partition_of
-from agentdiff_collector.store.schema import SCHEMA, records_of, table_of
 from agentdiff_collector.store.store import Store
 from agentdiff_collector.store.writer import Writer
 
-__all__ = ["SCHEMA", "DataFile", "Store", "Writer", "partition_of", "records_of", "table_of"]
+__all__ = ["DataFile", "Store", "Writer", "partition_of"]

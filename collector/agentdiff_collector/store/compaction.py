@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agentdiff_collector import normalize
+from agentdiff_collector.rows import SCHEMA, records_of
 from agentdiff_collector.store.catalog import Catalog
 from agentdiff_collector.store.layout import UNASSIGNED, DataFile
 from agentdiff_collector.store.merge import in_order, merged
 from agentdiff_collector.store.owners import Owners, distinct_trace_ids
 from agentdiff_collector.store.parquet import PIECE_BYTES, ROW_GROUP_BYTES, Damaged, Draft, pieces
-from agentdiff_collector.store.schema import SCHEMA, records_of
 from agentdiff_collector.store.volume import in_parallel
 
 SMALL_BYTES = 2**19

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from agentdiff_collector.encode import requests_of, to_json
 from agentdiff_collector.records import Record
+from agentdiff_collector.rows import records_of
 from agentdiff_collector.store.layout import DataFile, partition_of
 from agentdiff_collector.store.parquet import Damaged, pieces
-from agentdiff_collector.store.schema import records_of
 from agentdiff_collector.store.seen import SeenIds
 from agentdiff_collector.store.selection import NOTHING, Selection, of_partitions
 from agentdiff_collector.store.store import Store

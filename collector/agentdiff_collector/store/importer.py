@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from agentdiff_collector.records import Record
+from agentdiff_collector.rows import table_of
 from agentdiff_collector.store.layout import DataFile
 from agentdiff_collector.store.parquet import Damaged, pieces
-from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.seen import SeenIds
 from agentdiff_collector.store.store import Store
 

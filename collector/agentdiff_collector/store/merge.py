@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from agentdiff_collector.rows import SCHEMA, Key
 from agentdiff_collector.store.parquet import PIECE_BYTES
-from agentdiff_collector.store.schema import SCHEMA, Key
 
 
 class _Cursor:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from agentdiff_collector.errors import StoreError
+from agentdiff_collector.rows import SCHEMA
 from agentdiff_collector.store.layout import FORMAT, DataFile, Entry, data_file, new_key
-from agentdiff_collector.store.schema import SCHEMA
 from agentdiff_collector.store.volume import Volume
 
 ROW_GROUP_BYTES = 8 * 2**20

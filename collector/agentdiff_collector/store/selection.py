@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agentdiff_collector.records import Record
+from agentdiff_collector.rows import table_of
 from agentdiff_collector.store.layout import SECOND_NS, DataFile
 from agentdiff_collector.store.owners import Owners, distinct_trace_ids
 from agentdiff_collector.store.parquet import Damaged, pieces
-from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.volume import Volume
 
 COLUMNS = ("record_id", "trace_id", "start_ns", "end_ns")

@@ -14,12 +14,12 @@ from pyarrow.fs import FileSystem
 
 from agentdiff_collector.errors import CollectorError, StoreError, Unavailable
 from agentdiff_collector.records import Record
+from agentdiff_collector.rows import table_of
 from agentdiff_collector.store.bucket import Bucket
 from agentdiff_collector.store.catalog import Catalog
 from agentdiff_collector.store.directory import Directory
 from agentdiff_collector.store.layout import FORMAT, MARKER, DataFile, partition_of
 from agentdiff_collector.store.parquet import Draft
-from agentdiff_collector.store.schema import table_of
 from agentdiff_collector.store.volume import Volume, in_parallel
 
 if TYPE_CHECKING:

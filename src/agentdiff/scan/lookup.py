@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from agentdiff.scan.database import literal, open_database, rows_in
 from agentdiff.scan.refs import RefSummary
 from agentdiff_collector.records import Record
-from agentdiff_collector.store import SCHEMA, DataFile, Store, records_of
+from agentdiff_collector.rows import SCHEMA, records_of
+from agentdiff_collector.store import DataFile, Store
 
 
 def summarize_refs(store: Store, files: Sequence[DataFile]) -> list[RefSummary]:

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from agentdiff.assemble import Row
 from agentdiff_collector import normalize
-from agentdiff_collector.store import SCHEMA, DataFile, Store, records_of, table_of
+from agentdiff_collector.rows import SCHEMA, records_of, table_of
+from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces
 
 # A ref's files are all read side by side, and each holds a piece.

@@ -20,7 +20,8 @@ from agentdiff.errors import AgentdiffError
 from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
 from agentdiff.scan.grouping import Request, fragments_in_table
 from agentdiff.scan.rows import SCANNED, scan_file
-from agentdiff_collector.store import SCHEMA, DataFile, Store
+from agentdiff_collector.rows import SCHEMA
+from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces
 
 # Calling Python once for each trace costs more than assembling it, so traces travel in buckets.

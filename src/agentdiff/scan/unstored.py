@@ -10,7 +10,7 @@ from agentdiff.pricing import priced
 from agentdiff.scan.grouping import Request, fragments_in_table
 from agentdiff.scan.rows import scanned
 from agentdiff_collector.records import Record
-from agentdiff_collector.store import table_of
+from agentdiff_collector.rows import table_of
 
 
 def runs_from_records(

@@ -11,7 +11,8 @@ from agentdiff.scan.database import open_database, rows_in
 from agentdiff.scan.products import Product, StoredRun
 from agentdiff.scan.reader import Reader
 from agentdiff.sql.tables import JSON_COLUMNS, tables_of
-from agentdiff_collector.store import SCHEMA, DataFile
+from agentdiff_collector.rows import SCHEMA
+from agentdiff_collector.store import DataFile
 
 _TAGS = """
     coalesce(member.ref, record.ref) AS ref, member.run_key, coalesce(member.run_id, record.run_id) AS run_id

@@ -10,7 +10,7 @@ from agentdiff_collector.batches.batch import Batch
 from agentdiff_collector.batches.second_core import SecondCore
 from agentdiff_collector.decode import Signal, protobuf_items
 from agentdiff_collector.redaction import Redaction
-from agentdiff_collector.store import table_of
+from agentdiff_collector.rows import table_of
 from tests.support.collector import post, serialized, serving, span, stored
 
 

@@ -16,7 +16,7 @@ from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Event, Link, Log, Origin
 from agentdiff_collector.redaction import Redaction
-from agentdiff_collector.store import table_of
+from agentdiff_collector.rows import table_of
 from tests.collector.files.forms import console_output, framed
 from tests.collector.otlp import SPAN_ID, TRACE_ID, damaged
 from tests.support.collector import span

@@ -6,7 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from agentdiff_collector.records import Log, Origin, Span
-from agentdiff_collector.store import SCHEMA, Store, records_of
+from agentdiff_collector.rows import SCHEMA, records_of
+from agentdiff_collector.store import Store
 from agentdiff_collector.store.parquet import pieces
 
 SECOND = 10**9

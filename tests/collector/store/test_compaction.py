@@ -13,7 +13,8 @@ import pytest
 
 from agentdiff_collector import normalize
 from agentdiff_collector.errors import Unavailable
-from agentdiff_collector.store import Store, compaction, parquet, partition_of, records_of, table_of
+from agentdiff_collector.rows import records_of, table_of
+from agentdiff_collector.store import Store, compaction, parquet, partition_of
 from agentdiff_collector.store.catalog import GRACE_SECONDS
 from tests.collector.store.samples import (
     DAY,

@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from agentdiff_collector.errors import InvalidInput, Unavailable
-from agentdiff_collector.store import Writer, table_of
+from agentdiff_collector.rows import table_of
+from agentdiff_collector.store import Writer
 from tests.collector.store.samples import filled, live, span, stored
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.records import Event, Link, Log, Origin, Span
-from agentdiff_collector.store import records_of, table_of
+from agentdiff_collector.rows import records_of, table_of
 from tests.collector.store.samples import span
 
 text = st.text(max_size=4)

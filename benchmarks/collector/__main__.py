@@ -6,7 +6,7 @@
     python benchmarks/collector --mlflow /tmp/mlflow --phoenix /tmp/phoenix
 
 Every server gets the same spans in batches of 512, the SDKs' default, from four senders. The clock stops when
-a query counts them all. The peers get fewer spans, or they would take an hour.
+a query counts them all. Phoenix gets fewer spans, or it would take an hour.
 """
 
 import argparse
@@ -108,16 +108,22 @@ def ratios(folder, options):
     """One round. A shared machine's speed drifts, so a ratio is of servers that ran one after the other."""
     folder.mkdir()
     ours = throughput(Agentdiff(folder / "http"), options.spans)
+    # Long enough that the collector compacts while it is timed.
+    long = throughput(Agentdiff(folder / "long"), 4 * options.spans, label="HTTP protobuf, compacting")
     peers = [
         throughput(peer(folder / peer.name, home.absolute() / "bin/python"), spans)
-        for peer, home, spans in ((Mlflow, options.mlflow, 10_000), (Phoenix, options.phoenix, 2_000))
+        for peer, home, spans in (
+            (Mlflow, options.mlflow, options.spans),
+            (Phoenix, options.phoenix, options.spans // 50),
+        )
         if home
     ]
     if not peers:
         return {}
     return {
         "Speed over the faster peer's": ours.rate / max(peer.rate for peer in peers),
-        "The same by CPU time": ours.cpu_rate / max(peer.cpu_rate for peer in peers),
+        "The same while compacting": long.rate / max(peer.rate for peer in peers),
+        "By CPU time": ours.cpu_rate / max(peer.cpu_rate for peer in peers),
         "The smaller peer's bytes over ours": min(peer.size for peer in peers) / ours.size,
     }
 
@@ -126,8 +132,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    # Enough that the collector compacts while it is timed.
-    parser.add_argument("--spans", type=int, default=400_000, help="for agentdiff")
+    parser.add_argument("--spans", type=int, default=100_000, help="Phoenix gets 1/50 of them")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--mlflow", type=Path, help="a virtual environment that has MLflow")
     parser.add_argument("--phoenix", type=Path, help="a virtual environment that has Phoenix")
@@ -140,7 +145,7 @@ def main():
         rounds = [ratios(folder / str(number), options) for number in range(options.rounds)]
         if not options.only_protobuf:
             throughput(Agentdiff(folder / "grpc"), options.spans, send_grpc, "gRPC")
-            throughput(Agentdiff(folder / "json"), options.spans // 5, send_json, "HTTP JSON")
+            throughput(Agentdiff(folder / "json"), options.spans, send_json, "HTTP JSON")
         print()
         for name in rounds[0]:
             each = [found[name] for found in rounds]

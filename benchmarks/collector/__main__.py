@@ -111,11 +111,8 @@ def ratios(folder, options):
     # Long enough that the collector compacts while it is timed.
     long = throughput(Agentdiff(folder / "long"), 4 * options.spans, label="HTTP protobuf, compacting")
     peers = [
-        throughput(peer(folder / peer.name, home.absolute() / "bin/python"), spans)
-        for peer, home, spans in (
-            (Mlflow, options.mlflow, options.spans),
-            (Phoenix, options.phoenix, options.spans // 50),
-        )
+        throughput(peer(folder / peer.name, home.absolute() / "bin/python"), options.spans // divisor)
+        for peer, home, divisor in ((Mlflow, options.mlflow, 1), (Phoenix, options.phoenix, 50))
         if home
     ]
     if not peers:

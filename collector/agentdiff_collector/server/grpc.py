@@ -128,6 +128,8 @@ def _options() -> list[tuple[str, int]]:
         ("grpc.so_reuseport", 0),
         ("grpc.max_allowed_incoming_connections", limits.CONNECTIONS),
         ("grpc.max_concurrent_streams", limits.CALLS_PER_CONNECTION),
+        # Otherwise an answered call counts against that limit until it is freed, and the next is refused.
+        ("grpc.http.overload_protection", 0),
         ("grpc.server_handshake_timeout_ms", int(limits.HEADER_SECONDS * 1000)),
         ("grpc.max_connection_idle_ms", int(limits.IDLE_SECONDS * 1000)),
         # Otherwise the flow-control window grows, and messages that we have not asked for fill the memory.

@@ -140,3 +140,12 @@ def test_grpc_calls_that_send_nothing_neither_stop_others_nor_last(start, store,
         assert {each.code() for each in stalled} == {grpc.StatusCode.CANCELLED}
         never.set()
     assert stored(store) == [span()]
+
+
+def test_grpc_calls_past_the_limit_of_one_connection_wait_and_are_not_refused(collector, store):
+    sent = [span(number) for number in range(1, 401)]
+    with grpc.insecure_channel(f"127.0.0.1:{collector.grpc_port}") as channel:
+        export = channel.unary_unary(grpc_method())
+        calls = [export.future(serialized(each), timeout=60) for each in sent]
+        assert {each.code() for each in calls} == {grpc.StatusCode.OK}
+    assert stored(store) == sent

@@ -1,8 +1,11 @@
-"""Keeps Python's cycle collector out of the way of large cohorts."""
+"""Keeps Python's memory management out of the way of large cohorts."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_left: list[object] = []
 
 
 @contextmanager
@@ -15,3 +18,10 @@ def without_collection() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+def leave_to_the_system(*objects: object) -> None:
+    """For a command that is about to end, and need not free these one by one. A frozen cycle holds them."""
+    if not _left:
+        atexit.register(gc.freeze)
+    _left[:] = [_left, objects]

@@ -1,5 +1,7 @@
 """Acts put in order, and turned into steps."""
 
+from msgspec.structs import replace
+
 from agentdiff.assemble.acts import Act
 from agentdiff.assemble.calls import TOLERANCE_NS
 from agentdiff.model import Step
@@ -86,8 +88,8 @@ def _turns(outermost: list[Act]) -> dict[Act, int]:
 def _step(act: Act, parent: int | None, parallel: int | None, turn: int) -> Step:
     facts = act.facts
     is_request = act.kind == "llm"
-    usage = (facts.usage if is_request else None) or _NO_USAGE
-    return Step(
+    # In two calls, since Python passes more than 15 keywords through a dict, at three times the cost.
+    step = Step(
         kind=act.kind,
         name=(facts.model if is_request else facts.name) or "",
         arguments=facts.arguments,
@@ -102,6 +104,12 @@ def _step(act: Act, parent: int | None, parallel: int | None, turn: int) -> Step
         start_ns=act.start_ns or None,
         duration_ms=None if act.end_ns is None else (act.end_ns - act.start_ns) / 1e6,
         span_id=act.span_id,
+    )
+    if not (is_request or facts.provider or facts.response_id or facts.tool_definitions is not None):
+        return step
+    usage = (facts.usage if is_request else None) or _NO_USAGE
+    return replace(
+        step,
         provider=facts.provider,
         input_tokens=usage.input,
         cache_read_tokens=usage.cache_read,

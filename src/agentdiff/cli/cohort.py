@@ -63,7 +63,7 @@ def cohort(
     """Compare the stored runs of two refs, and say what changed."""
     from agentdiff.api import compare_stored
     from agentdiff.cli.reading import reading
-    from agentdiff.memory import without_collection
+    from agentdiff.memory import leave_to_the_system, without_collection
     from agentdiff.question import Filter, Question
     from agentdiff.terminal import say, working
 
@@ -90,6 +90,7 @@ def cohort(
             sample=sample,
         ) as reader:
             before, after = question.cohorts(reader)
+        leave_to_the_system(before, after)
         if before.ref == after.ref and {run.key for run in before.runs} & {run.key for run in after.runs}:
             say(
                 "warning: the same runs are on both sides. Tell them apart with --base-where and "

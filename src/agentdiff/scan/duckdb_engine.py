@@ -67,9 +67,11 @@ class DuckDBEngine:
             batches = scan_file(self._store, file, request.attributes)
             # Thousands of small files must not all be open at once.
             for batch in list(batches) if file.size < _SMALL_FILE_BYTES else batches:
-                columns = (batch[name].to_pylist() for name in ("ref", "trace_id", "name"))
-                wanted = list(map(is_wanted, *columns))
-                yield from rows_in_batch(batch if all(wanted) else batch.filter(wanted))
+                if ref is not None and set(batch["ref"].to_pylist()) == {ref}:
+                    yield from rows_in_batch(batch)
+                else:
+                    columns = (batch[name].to_pylist() for name in ("ref", "trace_id", "name"))
+                    yield from rows_in_batch(batch.filter(list(map(is_wanted, *columns))))
 
         # Every file is in order of trace id, so a merge groups the traces with nothing to sort or spill.
         yield from fragments_in(

@@ -39,6 +39,7 @@ class Sharer:
 
     def __init__(self) -> None:
         self._known: dict[Any, Any] = {}
+        self._prompt: str | None = None
 
     def share(self, steps: Iterable[Step]) -> None:
         known = self._known.setdefault
@@ -47,7 +48,10 @@ class Sharer:
             force_setattr(step, "agent", known(step.agent, step.agent))
             if step.kind == "llm":
                 force_setattr(step, "provider", known(step.provider, step.provider))
-                force_setattr(step, "system_prompt", known(step.system_prompt, step.system_prompt))
+                # Most often it is the last one again, and comparing is quicker than hashing.
+                if step.system_prompt != self._prompt:
+                    self._prompt = known(step.system_prompt, step.system_prompt)
+                force_setattr(step, "system_prompt", self._prompt)
                 force_setattr(step, "tool_definitions", known(step.tool_definitions, step.tool_definitions))
 
 

@@ -14,9 +14,9 @@ from agentdiff_collector.store.parquet import pieces
 
 # A ref's files are all read side by side, and each holds a piece.
 _PIECE_BYTES = 2**18
-_STORED = [name for name in Row.__struct_fields__ if name != "attributes"]
+_PLAIN = [name for name in Row.__struct_fields__ if name not in ("facts", "attributes")]
 
-SCANNED = pa.schema([*map(SCHEMA.field, _STORED), pa.field("attributes", pa.string())])
+SCANNED = pa.schema([*map(SCHEMA.field, _PLAIN), ("facts", pa.binary()), ("attributes", pa.string())])
 """The fields of `Row`. `attributes` is JSON of just those that were asked for, and null if none was."""
 
 _decode_facts = msgspec.json.Decoder(normalize.Facts).decode
@@ -27,14 +27,16 @@ def scan_file(store: Store, file: DataFile, wanted: Sequence[str]) -> Iterator[p
     """Read by Arrow under every engine, since Arrow verifies Parquet's page checksums and DuckDB does not."""
     versions = (piece[0].to_pylist() for piece in pieces(store.volume, file, ["facts_version"]))
     stale = any(set(some) != {normalize.VERSION} for some in versions)
-    columns = None if stale else [*_STORED, *(["attributes", "resource"] if wanted else [])]
+    columns = None if stale else [*_PLAIN, "facts", *(["attributes", "resource"] if wanted else [])]
     for piece in pieces(store.volume, file, columns, piece_bytes=_PIECE_BYTES):
         yield from scanned(table_of(records_of(piece)) if stale else piece, wanted).to_batches()
 
 
 def scanned(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
     attributes = _attributes(table, wanted) if wanted else pa.nulls(len(table), pa.string())
-    return pa.table([*table.select(_STORED).columns, attributes], schema=SCANNED)
+    # As text, the facts would be decoded from UTF-8 only for the JSON parser to encode them again.
+    facts = pa.chunked_array([chunk.view(pa.binary()) for chunk in table["facts"].chunks], pa.binary())
+    return pa.table([*table.select(_PLAIN).columns, facts, attributes], schema=SCANNED)
 
 
 def rows_in_batch(batch: pa.RecordBatch) -> Iterator[Row]:

@@ -201,7 +201,8 @@ def diff(
 def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
     if (fail_on_regression and report.violations) or (on_fork and report.fork_point):
         return ExitStatus.GATE_FAILED
-    if (fail_on_regression and report.unjudged) or (on_fork and not report.alignment.steps):
+    could_fork = report.alignment.steps and not any(note.code == "redaction" for note in report.warnings)
+    if (fail_on_regression and report.unjudged) or (on_fork and not could_fork):
         return ExitStatus.CANNOT_COMPARE
     return ExitStatus.DONE
 

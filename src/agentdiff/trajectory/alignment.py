@@ -9,6 +9,7 @@ from msgspec import Struct
 from agentdiff.errors import AgentdiffError
 from agentdiff.model import Run, Step
 from agentdiff.trajectory.changes import Change, changes_between, incidental, text_changes
+from agentdiff.trajectory.comparable import redacted_unalike, without_values
 from agentdiff.trajectory.fork import ForkPoint, fork_of
 from agentdiff.trajectory.options import Options
 from agentdiff.trajectory.pairing import Pairing, pair_up
@@ -57,6 +58,9 @@ def align(a: Run, b: Run, options: Options | None = None) -> Alignment:
 
 
 def align_trees(a: Run, b: Run, trees: tuple[list[Node], list[Node]], options: Options) -> Alignment:
+    if redacted_unalike(a, b):
+        a, b = without_values(a), without_values(b)
+        trees = tree_of(a), tree_of(b)
     rows = list(_siblings(*trees, options))
     rows += _answers(a, b, options)
     return Alignment(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from agentdiff.model import Run
 from agentdiff.trajectory import metrics
 from agentdiff.trajectory.alignment import Alignment, align_trees
+from agentdiff.trajectory.comparable import redacted_unalike
 from agentdiff.trajectory.fork import ForkPoint
 from agentdiff.trajectory.loops import Loop, loops_in, new_loops
 from agentdiff.trajectory.options import Options
@@ -121,7 +122,11 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
 
 def _caveats(a: Run, b: Run) -> list[GateFinding]:
     found = []
-    if a.prompt and b.prompt and a.task != b.task:
+    if redacted_unalike(a, b):
+        found.append(
+            ("redaction", "The runs were not redacted with one fingerprint key, so values were not compared.")
+        )
+    elif a.prompt and b.prompt and a.task != b.task:
         found.append(("task", "The runs are of different tasks or prompts."))
     for side, run in (("baseline", a), ("candidate", b)):
         if not run.steps:

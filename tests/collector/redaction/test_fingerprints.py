@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from agentdiff import compare
+from agentdiff import compare, diff_traces
 from agentdiff.scan import runs_from_records
 from agentdiff_collector.records import Event, Log, Origin
 from agentdiff_collector.redaction import Redaction
-from tests.support.collector import span
+from tests.support.collector import serialized, span
 
 KEY = "0123456789abcdef"
 
@@ -55,6 +55,29 @@ def test_values_are_compared_only_under_one_key(key, subjects, verdict):
 
     assert ([finding.subject for finding in report.findings], report.verdict) == (subjects, verdict)
     assert ("redaction" in [note.kind for note in report.validity]) == (key != KEY)
+
+
+@pytest.mark.parametrize(
+    ("key", "flags", "status"),
+    [
+        (KEY, ["--fail-on-regression"], 0),
+        (KEY, ["--exit-code"], 0),
+        (KEY[::-1], ["--fail-on-regression"], 3),
+        (KEY[::-1], ["--exit-code"], 3),
+        (KEY[::-1], ["--fail-on-regression", "--allow-changed-arguments"], 0),
+        (None, ["--fail-on-regression"], 3),
+    ],
+)
+def test_one_call_under_two_keys_is_no_fork_and_no_pass(cli, tmp_path, key, flags, status):
+    for name, own in (("a.pb", KEY), ("b.pb", key)):
+        records = [call({"order": "A-100", "amount": 5})]
+        (tmp_path / name).write_bytes(serialized(*(fingerprinted(records, own) if own else records)))
+
+    result = cli("diff", "a.pb", "b.pb", *flags)
+
+    assert result.returncode == status
+    assert ("fingerprint key" in result.stdout) == (key != KEY)
+    assert diff_traces(tmp_path / "a.pb", tmp_path / "b.pb").fork_point is None
 
 
 def test_a_workspace_or_a_date_is_no_difference():

@@ -3,7 +3,7 @@
 None always means "not reported". It is never a zero, an empty text or a failure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -115,6 +115,11 @@ class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     @property
     def tool_calls(self) -> list[Step]:
         return [step for step in self.steps if step.kind == "tool"]
+
+
+def redacted_unalike(runs: Iterable[Run]) -> bool:
+    """Whether equal values may look different, since not all are fingerprints under one key."""
+    return len({run.fingerprint_key for run in runs}) > 1
 
 
 class Cohort(Struct, kw_only=True, frozen=True):

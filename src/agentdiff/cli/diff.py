@@ -199,9 +199,11 @@ def diff(
 
 
 def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
+    from agentdiff.model import redacted_unalike
+
     if (fail_on_regression and report.violations) or (on_fork and report.fork_point):
         return ExitStatus.GATE_FAILED
-    could_fork = report.alignment.steps and not any(note.code == "redaction" for note in report.warnings)
+    could_fork = report.alignment.steps and not redacted_unalike((report.baseline, report.candidate))
     if (fail_on_regression and report.unjudged) or (on_fork and not could_fork):
         return ExitStatus.CANNOT_COMPARE
     return ExitStatus.DONE

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 
 from agentdiff.errors import AgentdiffError
+from agentdiff.model import redacted_unalike
 from agentdiff.numbers import plural, some
 from agentdiff.terminal import one_line
-from agentdiff.trajectory.comparable import redacted_unalike
 from agentdiff.trajectory.loops import Loop
 from agentdiff.trajectory.pair import GateFinding, PairReport
 from agentdiff.trajectory.wording import subject_of
@@ -60,13 +60,15 @@ def _holds_arguments(limits: Limits) -> bool:
 
 
 def _arguments(report: PairReport, limits: Limits) -> Iterator[str]:
+    if not _holds_arguments(limits):
+        return
     changed = {
         f"{row.name}.{subject_of(change, show_values=False)}": None
         for row in report.alignment.steps
         for change in row.changed_arguments
         if (row.name, change.path) not in report.varying_arguments
     }
-    if changed and _holds_arguments(limits):
+    if changed:
         yield f"Changed value of {_listed(list(changed))}, and allow_changed_arguments is off."
 
 
@@ -131,7 +133,7 @@ GATES: dict[str, Callable[[PairReport, Limits], Iterator[str]]] = {
 def _unjudged(report: PairReport, limits: Limits) -> Iterator[tuple[str, str]]:
     if not (report.baseline.steps or report.candidate.steps):
         yield "no_steps", "Neither run has a step, so there is nothing to judge."
-    if _holds_arguments(limits) and redacted_unalike(report.baseline, report.candidate):
+    if _holds_arguments(limits) and redacted_unalike((report.baseline, report.candidate)):
         yield "redaction", "Arguments cannot be checked. Use one fingerprint key, or allow_changed_arguments."
     if report.cost_delta_percentage is None and limits.max_cost_delta is not None:
         if report.baseline.cost_usd:

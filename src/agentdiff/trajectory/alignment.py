@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run, Step
+from agentdiff.model import Run, Step, redacted_unalike
 from agentdiff.trajectory.changes import Change, changes_between, incidental, text_changes
-from agentdiff.trajectory.comparable import redacted_unalike, without_values
 from agentdiff.trajectory.fork import ForkPoint, fork_of
 from agentdiff.trajectory.options import Options
 from agentdiff.trajectory.pairing import Pairing, pair_up
@@ -58,8 +58,8 @@ def align(a: Run, b: Run, options: Options | None = None) -> Alignment:
 
 
 def align_trees(a: Run, b: Run, trees: tuple[list[Node], list[Node]], options: Options) -> Alignment:
-    if redacted_unalike(a, b):
-        a, b = without_values(a), without_values(b)
+    if redacted_unalike((a, b)):
+        a, b = _without_content(a), _without_content(b)
         trees = tree_of(a), tree_of(b)
     rows = list(_siblings(*trees, options))
     rows += _answers(a, b, options)
@@ -70,6 +70,12 @@ def align_trees(a: Run, b: Run, trees: tuple[list[Node], list[Node]], options: O
         fork_point=fork_of(rows, actions_first=options.actions_first),
         judge=options.judge.name,
     )
+
+
+def _without_content(run: Run) -> Run:
+    """The run as if none had been captured."""
+    steps = [replace(step, arguments=None, output=None, error=None, system_prompt=None) for step in run.steps]
+    return replace(run, steps=steps, prompt=None, output=None)
 
 
 def _siblings(left: list[Node], right: list[Node], options: Options) -> Iterator[AlignedStep]:

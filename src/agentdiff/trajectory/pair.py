@@ -3,10 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from agentdiff.model import Run
+from agentdiff.model import Run, redacted_unalike
 from agentdiff.trajectory import metrics
 from agentdiff.trajectory.alignment import Alignment, align_trees
-from agentdiff.trajectory.comparable import redacted_unalike
 from agentdiff.trajectory.fork import ForkPoint
 from agentdiff.trajectory.loops import Loop, loops_in, new_loops
 from agentdiff.trajectory.options import Options
@@ -122,7 +121,7 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
 
 def _caveats(a: Run, b: Run) -> list[GateFinding]:
     found = []
-    if redacted_unalike(a, b):
+    if redacted_unalike((a, b)):
         found.append(
             ("redaction", "The runs were not redacted with one fingerprint key, so values were not compared.")
         )

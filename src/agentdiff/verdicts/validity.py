@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from agentdiff.model import Run
+from agentdiff.model import Run, redacted_unalike
 from agentdiff.numbers import percent, plural
 from agentdiff.verdicts.layout import Layout
 from agentdiff.verdicts.report import Note
@@ -67,8 +67,7 @@ class Sample:
 
     @cached_property
     def redacted_unalike(self) -> bool:
-        """Whether equal values may look different, since not all are fingerprints under one key."""
-        return len({run.fingerprint_key for run in self.layout.runs}) > 1
+        return redacted_unalike(self.layout.runs)
 
 
 def _has_holes(run: Run) -> bool:

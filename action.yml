@@ -95,7 +95,7 @@ runs:
           echo "::error title=agentdiff::Python 3.11 or newer is needed. Add actions/setup-python, or set the input 'python'."
           exit 2
         fi
-        "$INPUT_PYTHON" -E -m agentdiff.github check
+        "$INPUT_PYTHON" -E -m agentdiff.app.github check
 
     - name: Install agentdiff
       shell: bash
@@ -135,7 +135,7 @@ runs:
       run: |
         for name in $INPUT_WITHHELD; do unset "$name"; done
         cd "$GITHUB_ACTION_PATH/src"
-        INPUT_EXECUTABLE="$RUNNER_TEMP/agentdiff/bin/agentdiff" exec "$INPUT_PYTHON" -E -m agentdiff.github compare
+        INPUT_EXECUTABLE="$RUNNER_TEMP/agentdiff/bin/agentdiff" exec "$INPUT_PYTHON" -E -m agentdiff.app.github compare
 
     - name: Write the job summary and the comment
       id: publish
@@ -155,7 +155,7 @@ runs:
         INPUT_EXIT_CODE: ${{ steps.compare.outputs.exit-code }}
       run: |
         cd "$GITHUB_ACTION_PATH/src"
-        "$INPUT_PYTHON" -E -m agentdiff.github publish
+        "$INPUT_PYTHON" -E -m agentdiff.app.github publish
 
     - name: Apply the gates
       shell: bash

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from statistics import fmean
 
-from agentdiff.verdicts import compare_cohorts
+from agentdiff.diff import compare_cohorts
 from tests.support.proof import adaptively, confirmed
 from tests.support.simulate import FLAKY
 

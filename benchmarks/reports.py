@@ -15,7 +15,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from agentdiff.api import compare
+from agentdiff.api.cohorts import compare
 from agentdiff.report import render
 from benchmarks.stores import SPANS_PER_RUN, build_store
 from tests.support.simulate import FLAKY

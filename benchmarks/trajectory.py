@@ -17,8 +17,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from agentdiff.pairs.sources import load_trace
-from agentdiff.trajectory import Options, align, compare_runs, semantic_judge
+from agentdiff.api.embedding import semantic_judge
+from agentdiff.api.sources import load_trace
+from agentdiff.diff.align import Options, align, compare_runs
 from tests.support.traces import agentdelta_file, call, planted_fork, says, trace_file
 
 METRICS = {

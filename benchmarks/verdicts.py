@@ -15,7 +15,7 @@ from statistics import fmean
 
 import msgspec
 
-from agentdiff.verdicts import compare_cohorts
+from agentdiff.diff import compare_cohorts
 from tests.support.proof import CHANGED, UNCHANGED, confirmed
 from tests.support.trials import TRIALS, trial
 

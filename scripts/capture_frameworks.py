@@ -1,4 +1,4 @@
-"""Record the fixtures in tests/assemble/captures again, from the frameworks' latest releases.
+"""Record the fixtures in tests/runs/assemble/captures again, from the frameworks' latest releases.
 
 python -m scripts.capture_frameworks [RECIPE...]
 """
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from tests.support.frameworks import installed, recorded
 from tests.support.places import ROOT
 from tests.support.recipes import CAPTURES, RECIPES

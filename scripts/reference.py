@@ -5,7 +5,7 @@ from pathlib import Path
 
 from typer.core import TyperOption
 
-from agentdiff.cli.commands import COMMANDS, build
+from agentdiff.app.cli.commands import COMMANDS, build
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 MARK = "<!-- scripts/reference.py writes the rest. -->\n"

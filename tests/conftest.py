@@ -30,7 +30,7 @@ class Result:
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capfd):
     """Run a command line in this process, in `tmp_path` unless `cwd` says otherwise."""
-    from agentdiff.cli.main import main
+    from agentdiff.app.cli.main import main
 
     def run(*arguments, cwd=tmp_path, env=None):
         capfd.readouterr()

@@ -11,10 +11,10 @@ import pytest
 from typer import Context
 
 import agentdiff
-from agentdiff.cli.commands import COMMANDS, build
-from agentdiff.cli.settings import check_keys
-from agentdiff.config.file import ConfigFile
-from agentdiff.demo.record import record_demo
+from agentdiff.app.cli.commands import COMMANDS, build
+from agentdiff.app.cli.settings import check_keys
+from agentdiff.app.demo.record import record_demo
+from agentdiff.project.config.file import ConfigFile
 from scripts import reference
 from tests.support.places import ROOT
 

@@ -9,7 +9,7 @@ import random
 import time
 from itertools import accumulate, count, islice
 
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Origin, Span
 
 TOOLS = ["search_docs", "lookup_order", "read_file", "issue_refund"]

@@ -8,34 +8,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agentdiff.adapters import from_claude_agent_sdk, from_langgraph, from_openai_agents
-    from agentdiff.api import compare, connect, load_cohort
-    from agentdiff.errors import AgentdiffError
-    from agentdiff.model import Cohort, Run, Step
-    from agentdiff.pairs.calls import diff_traces
-    from agentdiff.pairs.sources import load_trace, parse_trace_data
-    from agentdiff.recording import outcome, record, task, tool, tool_call
+    from agentdiff.api.cohorts import compare, connect, load_cohort
+    from agentdiff.api.pairs import diff_traces
+    from agentdiff.api.recording import record
+    from agentdiff.api.running import run
+    from agentdiff.api.sources import load_trace, parse_trace_data
+    from agentdiff.capture.adapters import from_claude_agent_sdk, from_langgraph, from_openai_agents
+    from agentdiff.capture.recording.marks import outcome, task, tool, tool_call
+    from agentdiff.diff import ArgumentRule, Budgets, Finding, Report, Settings
+    from agentdiff.diff.align import Alignment, PairReport
+    from agentdiff.diff.gates.cohort import judge
+    from agentdiff.model.errors import AgentdiffError
+    from agentdiff.model.run import Cohort, Run, Step
     from agentdiff.report import render
-    from agentdiff.runner.api import run
     from agentdiff.testing import assert_no_regressions
-    from agentdiff.trajectory import Alignment, PairReport
-    from agentdiff.verdicts import ArgumentRule, Budgets, Finding, Report, Settings
-    from agentdiff.verdicts.gates import judge
 
 _EXPORTS = {
-    "adapters": ["from_claude_agent_sdk", "from_langgraph", "from_openai_agents"],
-    "api": ["compare", "connect", "load_cohort"],
-    "errors": ["AgentdiffError"],
-    "model": ["Cohort", "Run", "Step"],
-    "recording": ["outcome", "record", "task", "tool", "tool_call"],
+    "api.cohorts": ["compare", "connect", "load_cohort"],
+    "api.pairs": ["diff_traces"],
+    "api.recording": ["record"],
+    "api.running": ["run"],
+    "api.sources": ["load_trace", "parse_trace_data"],
+    "capture.adapters": ["from_claude_agent_sdk", "from_langgraph", "from_openai_agents"],
+    "capture.recording.marks": ["outcome", "task", "tool", "tool_call"],
+    "diff": ["ArgumentRule", "Budgets", "Finding", "Report", "Settings"],
+    "diff.align": ["Alignment", "PairReport"],
+    "diff.gates.cohort": ["judge"],
+    "model.errors": ["AgentdiffError"],
+    "model.run": ["Cohort", "Run", "Step"],
     "report": ["render"],
-    "runner.api": ["run"],
     "testing": ["assert_no_regressions"],
-    "trajectory": ["Alignment", "PairReport"],
-    "pairs.calls": ["diff_traces"],
-    "pairs.sources": ["load_trace", "parse_trace_data"],
-    "verdicts": ["ArgumentRule", "Budgets", "Finding", "Report", "Settings"],
-    "verdicts.gates": ["judge"],
 }
 
 __all__ = [

@@ -1,3 +1,3 @@
-from agentdiff.cli.main import main
+from agentdiff.app.cli.main import main
 
 main()

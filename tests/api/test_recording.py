@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import agentdiff
-from agentdiff.recording.tap import logs_module
+from agentdiff.capture.recording.tap import logs_module
 from tests.support.model import by_prompt, scripted_model
 
 SCRIPT = by_prompt({"order": [[("lookup", {"order": 7}), ("lookup", {"order": 8})], "Both are paid."]})

@@ -4,7 +4,7 @@ import json
 
 from hypothesis import strategies as st
 
-from agentdiff_collector.decode import gather, protobuf_items
+from agentdiff_collector.otlp import gather, protobuf_items
 from agentdiff_collector.records import Event, Link, Log, Origin, Span
 
 TRACE_ID, SPAN_ID = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174"

@@ -6,7 +6,7 @@ import pytest
 from agentdiff_collector.access import Access, read_tokens
 from agentdiff_collector.errors import CollectorError
 from agentdiff_collector.server import running_collector
-from tests.collector.otlp import json_request, json_span
+from tests.collector.payloads import json_request, json_span
 from tests.support.collector import call, post, request, serialized, span, stored
 from tests.support.places import program
 

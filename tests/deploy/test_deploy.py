@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agentdiff.cli.commands import build
-from agentdiff.cli.settings import apply_settings
-from agentdiff.config.file import ConfigFile
+from agentdiff.app.cli.commands import build
+from agentdiff.app.cli.settings import apply_settings
+from agentdiff.project.config.file import ConfigFile
 from agentdiff_collector.access import Access
 from tests.support.places import ROOT
 

@@ -1,8 +1,8 @@
 import pytest
 
-from agentdiff.model import Cohort
-from agentdiff.verdicts import compare_cohorts
-from agentdiff.verdicts.adaptive import Rerun, final_report, plan_reruns
+from agentdiff.diff import compare_cohorts
+from agentdiff.diff.adaptive import Rerun, final_report, plan_reruns
+from agentdiff.model.run import Cohort
 from tests.support.proof import adaptively, confirmed
 from tests.support.scripted import call, repeats, run
 from tests.support.simulate import FLAKY, STEADY

@@ -3,8 +3,8 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.model import Step
-from agentdiff.verdicts import compare_cohorts
+from agentdiff.diff import compare_cohorts
+from agentdiff.model.run import Step
 from tests.support.scripted import call, compared, only, repeats, run
 from tests.support.simulate import FLAKY, STEADY
 

@@ -1,7 +1,7 @@
 import msgspec
 
-from agentdiff.model import Step
-from agentdiff.verdicts.privacy import without_values
+from agentdiff.diff.privacy import without_values
+from agentdiff.model.run import Step
 from tests.support.scripted import call, compared, only, repeats, run
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff.model import Cohort, Step
+from agentdiff.diff import compare_cohorts
+from agentdiff.model.run import Cohort, Step
 from agentdiff.report import render
-from agentdiff.scan import runs_from_records
-from agentdiff.verdicts import compare_cohorts
+from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.files import read_file
 from tests.support.places import FRAMEWORKS, RECORDINGS, needs_shared
 from tests.support.proof import CHANGED, UNCHANGED, confirmed

@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError, ComparisonError
-from agentdiff.model import Step
-from agentdiff.verdicts import Note, Settings, compare_cohorts
+from agentdiff.diff import Note, Settings, compare_cohorts
+from agentdiff.model.errors import AgentdiffError, ComparisonError
+from agentdiff.model.run import Step
 from tests.support.proof import by_users, confirmed
 from tests.support.scripted import call, compared, only, repeats, run
 from tests.support.simulate import FLAKY, STEADY

@@ -1,5 +1,5 @@
-from agentdiff.recording import records_of_run
-from agentdiff.scan import runs_from_records
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.runs.scan import runs_from_records
 from tests.support.traces import TIMEOUT, call, run, says, subagent
 
 

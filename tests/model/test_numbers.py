@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff import numbers
+from agentdiff.model import numbers
 
 
 @pytest.mark.parametrize(

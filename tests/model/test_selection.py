@@ -1,8 +1,8 @@
 import pytest
 
-from agentdiff.errors import AgentdiffError, ComparisonError
-from agentdiff.model import Cohort, Step
-from agentdiff.verdicts.selection import Selection
+from agentdiff.model.errors import AgentdiffError, ComparisonError
+from agentdiff.model.run import Cohort, Step
+from agentdiff.model.selection import Selection
 from tests.support.scripted import run
 
 DAY = 86_400 * 10**9

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, strategies
 
-from agentdiff.execution.tasks import format_tasks, is_selected, parse_tasks
+from agentdiff.model.tasks import format_tasks, is_selected, parse_tasks
 
 
 @given(strategies.lists(strategies.text(strategies.characters(exclude_characters="\0"), min_size=1)))

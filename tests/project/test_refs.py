@@ -1,8 +1,9 @@
 import pytest
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import current_ref
-from agentdiff.scan import Reader
+from agentdiff.api.reading import open_reader
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.git import current_ref
+from agentdiff.runs.scan import Reader
 from tests.support.runs import fill, run_spans
 
 
@@ -12,7 +13,7 @@ def reader_of(repository, monkeypatch):
 
     def make(*refs):
         fill(repository.path / ".agentdiff", *map(run_spans, refs))
-        return Reader()
+        return open_reader()
 
     return make
 

@@ -3,12 +3,12 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Step
+from agentdiff.diff import Settings
+from agentdiff.diff.report import ChangedFile
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Step
 from agentdiff.report import render
 from agentdiff.report.formats import RENDERERS
-from agentdiff.verdicts import Settings
-from agentdiff.verdicts.report import ChangedFile
 from tests.support.comparisons import call, changed, cohort, compared
 
 POSTED = [format for format in RENDERERS if format != "text"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff import numbers
+from agentdiff.model import numbers
 from agentdiff.report import render
 from agentdiff.report.html.strips import Dots, strip
 from tests.support.browser import chromium, injected, open_everything, sticks_out, watched_page

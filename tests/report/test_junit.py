@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
+from agentdiff.diff.gates.cohort import judge
 from agentdiff.report import render
-from agentdiff.verdicts.gates import judge
 from tests.support.comparisons import HOSTILE, changed, cohort, compared, hostile
 
 

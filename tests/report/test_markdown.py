@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from agentdiff.markup import escape
+from agentdiff.model.text import one_line
 from agentdiff.report import render
-from agentdiff.terminal import one_line
+from agentdiff.report.markdown_escape import escape
 from tests.support.comparisons import HOSTILE, changed, hostile, sprawling
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

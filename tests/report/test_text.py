@@ -1,10 +1,10 @@
 import pytest
 from rich.cells import cell_len
 
+from agentdiff.diff import Settings
 from agentdiff.report import render
 from agentdiff.report.text import lines_of
 from agentdiff.report.view import View
-from agentdiff.verdicts import Settings
 from tests.support.comparisons import call, changed, cohort, compared, hostile, shop, sprawling
 
 

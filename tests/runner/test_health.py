@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentdiff.model import Run
+from agentdiff.model.run import Run
 from agentdiff.runner.health import diagnose
 from tests.runner.project import notes
 from tests.support.places import program

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff.config.file import read_config
-from agentdiff.config.prices import read_prices
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run, Step
-from agentdiff.pricing import Rates, priced
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run, Step
+from agentdiff.model.settings import Rates
+from agentdiff.project.config.file import read_config
+from agentdiff.project.config.prices import read_prices
+from agentdiff.runs.prices import priced
 
 ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1b2c3d4e5f6"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from aiohttp import web
 from playwright.sync_api import sync_playwright
 
-from agentdiff.web import Source, application
+from agentdiff.app.web import Source, application
 from agentdiff_collector.access import Access
 from tests.support.places import program
 

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import grpc
 
-from agentdiff_collector.encode import requests_of
+from agentdiff_collector.otlp.encode import requests_of
 from agentdiff_collector.records import Origin, Span
 from agentdiff_collector.rows import records_of
 from agentdiff_collector.store import Store

@@ -3,9 +3,9 @@
 import random
 from functools import cache
 
-from agentdiff.api import compare
-from agentdiff.model import Cohort, Run, Step
-from agentdiff.recording import records_of_run
+from agentdiff.api.cohorts import compare
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Cohort, Run, Step
 from agentdiff_collector.store import Store
 
 START_NS = 1_790_000_000 * 10**9

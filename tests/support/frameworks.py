@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from agentdiff.execution.environment import child_environment
+from agentdiff.runner.process.environment import child_environment
 from agentdiff_collector.server import running_collector
 from tests.support.collector import stored
 from tests.support.model import scripted_model

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tests.support.places import ROOT
 
-CAPTURES = ROOT / "tests" / "assemble" / "captures"
+CAPTURES = ROOT / "tests" / "runs" / "assemble" / "captures"
 OPENINFERENCE = "openinference-instrumentation-"
 OPENLLMETRY = "opentelemetry-instrumentation-"
 OFFICIAL = "opentelemetry-instrumentation-genai-"

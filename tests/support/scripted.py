@@ -1,7 +1,7 @@
 """Runs written out by hand, for tests of single findings."""
 
-from agentdiff.model import Cohort, Run, Step
-from agentdiff.verdicts import Settings, compare_cohorts
+from agentdiff.diff import Settings, compare_cohorts
+from agentdiff.model.run import Cohort, Run, Step
 
 
 def call(name, /, **arguments):

@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass, field, replace
 
-from agentdiff.model import Cohort, Run, Step
+from agentdiff.model.run import Cohort, Run, Step
 
 TOOLS = [
     "search",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from agentdiff.model import Run, Step
+from agentdiff.model.run import Run, Step
 
 
 def call(name, result=None, *, error=None, parallel=None, parent=None, **arguments):

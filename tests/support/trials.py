@@ -6,7 +6,7 @@ import random
 from collections import defaultdict
 from functools import cache
 
-from agentdiff.model import Cohort, Run, Step
+from agentdiff.model.run import Cohort, Run, Step
 from tests.support.places import SHARED
 
 TRIALS = sorted(path.name.removesuffix(".jsonl.gz") for path in SHARED.glob("trials/*.jsonl.gz"))

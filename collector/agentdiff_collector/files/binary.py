@@ -6,10 +6,10 @@ from itertools import count
 from typing import BinaryIO
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Item, json_items, protobuf_items
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.files.compression import codec_of, decompressed
 from agentdiff_collector.files.parts import Part, too_large
+from agentdiff_collector.otlp import Item, json_items, protobuf_items
 
 _RESOURCE_TAG = b"\n"
 _LONGEST_LENGTH = 5

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode.items import Item, checked_time, optional_id, required_id, too_deep
 from agentdiff_collector.errors import InvalidInput
+from agentdiff_collector.otlp.items import Item, checked_time, optional_id, required_id, too_deep
 from agentdiff_collector.records import Attributes, Event, Link, Log, Origin, Span
 
 _KINDS = {"INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}

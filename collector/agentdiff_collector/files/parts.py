@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Item
 from agentdiff_collector.errors import InvalidInput, TooLarge
+from agentdiff_collector.otlp import Item
 
 
 class Part(NamedTuple):

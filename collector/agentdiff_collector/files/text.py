@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import json_items
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.files.console import console_items, is_console_record
 from agentdiff_collector.files.parts import Part, too_large
+from agentdiff_collector.otlp import json_items
 
 _REQUEST_KEYS = {"resourceSpans", "resourceLogs", "resource_spans", "resource_logs"}
 _DROPPED_KEYS = {"resourceMetrics", "resourceProfiles", "resource_metrics"}

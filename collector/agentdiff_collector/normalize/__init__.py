@@ -1,6 +1,6 @@
 """Reads one span or log record, in whatever dialect, into the facts that assembly needs.
 
-It sees one record at a time. All that takes two records to know is left to `agentdiff.assemble`.
+It sees one record at a time. All that takes two records to know is left to `agentdiff.runs.assemble`.
 """
 
 from agentdiff_collector.normalize.facts import VERSION, Call, Evaluation, Facts, Outcome, Result, Usage

@@ -16,8 +16,9 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import json_shapes as shapes
-from agentdiff_collector.decode.items import (
+from agentdiff_collector.errors import InvalidInput
+from agentdiff_collector.otlp import json_shapes as shapes
+from agentdiff_collector.otlp.items import (
     Item,
     Signal,
     check_record_size,
@@ -27,7 +28,6 @@ from agentdiff_collector.decode.items import (
     too_deep,
     too_many_values,
 )
-from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.records import Attributes, Event, Link, Log, Origin, Span
 
 T = TypeVar("T")

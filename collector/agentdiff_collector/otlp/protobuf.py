@@ -11,8 +11,9 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import wire
-from agentdiff_collector.decode.items import (
+from agentdiff_collector.errors import InvalidInput
+from agentdiff_collector.otlp import wire
+from agentdiff_collector.otlp.items import (
     Item,
     Signal,
     check_record_size,
@@ -22,7 +23,6 @@ from agentdiff_collector.decode.items import (
     too_deep,
     too_many_values,
 )
-from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.records import Attributes, Event, Link, Log, Origin, Span
 
 M = TypeVar("M", bound=Message)

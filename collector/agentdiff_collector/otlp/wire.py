@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode.items import too_deep
 from agentdiff_collector.errors import InvalidInput
+from agentdiff_collector.otlp.items import too_deep
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
 

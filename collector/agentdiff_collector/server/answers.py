@@ -15,8 +15,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Signal
 from agentdiff_collector.errors import InvalidInput, TooLarge, Unavailable
+from agentdiff_collector.otlp import Signal
 
 _GRPC_CODES = {
     400: StatusCode.INVALID_ARGUMENT,

@@ -10,14 +10,14 @@ import grpc
 
 from agentdiff_collector import limits
 from agentdiff_collector.access import Access, with_port
-from agentdiff_collector.decode import Signal, protobuf_items
 from agentdiff_collector.errors import CollectorError, InvalidInput
+from agentdiff_collector.otlp import Signal, protobuf_items
 from agentdiff_collector.server.answers import Failure, failure_of, overloaded, response_of, retry_info
 from agentdiff_collector.server.budget import Share
 from agentdiff_collector.server.intake import Intake
 from agentdiff_collector.server.monitor import Monitor
 from agentdiff_collector.server.sockets import listen
-from agentdiff_collector.tuning import make_room
+from agentdiff_collector.server.tuning import make_room
 
 _SERVICES = {
     Signal.TRACES: "opentelemetry.proto.collector.trace.v1.TraceService",

@@ -17,10 +17,10 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from agentdiff_collector import limits
 from agentdiff_collector.access import HEALTH_PATH, Access
-from agentdiff_collector.batches.batch import Decoder
-from agentdiff_collector.decode import Signal, json_items, protobuf_items
 from agentdiff_collector.errors import InvalidInput
+from agentdiff_collector.otlp import Signal, json_items, protobuf_items
 from agentdiff_collector.server.answers import Failure, failure_of, overloaded, response_of, too_large
+from agentdiff_collector.server.batch import Decoder
 from agentdiff_collector.server.budget import Share
 from agentdiff_collector.server.connections import Connection, Connections
 from agentdiff_collector.server.intake import Intake

@@ -5,19 +5,19 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from agentdiff_collector import limits
-from agentdiff_collector.batches.batch import Batch, Decoder
-from agentdiff_collector.batches.second_core import LARGEST_BATCH, SMALLEST_BATCH, SecondCore
-from agentdiff_collector.decode import Signal
 from agentdiff_collector.errors import CollectorError, Unavailable
+from agentdiff_collector.otlp import Signal
 from agentdiff_collector.records import Record
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.rows import table_of
 from agentdiff_collector.server.answers import Receipt
+from agentdiff_collector.server.batch import Batch, Decoder
 from agentdiff_collector.server.budget import Budget
 from agentdiff_collector.server.logs import log
+from agentdiff_collector.server.second_core import LARGEST_BATCH, SMALLEST_BATCH, SecondCore
+from agentdiff_collector.server.tuning import make_room
 from agentdiff_collector.store import Writer
 from agentdiff_collector.tagging import tag_headers
-from agentdiff_collector.tuning import make_room
 
 _SLICE_BYTES = 4 * limits.MIB
 

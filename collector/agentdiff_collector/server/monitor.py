@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from agentdiff_collector.decode import Signal
+from agentdiff_collector.otlp import Signal
 from agentdiff_collector.server.answers import Failure, Receipt
 from agentdiff_collector.server.logs import log
 

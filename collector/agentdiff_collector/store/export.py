@@ -11,7 +11,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Record
 from agentdiff_collector.rows import records_of
 from agentdiff_collector.store.layout import DataFile, partition_of

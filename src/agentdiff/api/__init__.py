@@ -1,1 +1,4 @@
-"""Two runs as a user meets them: loaded from files or the store, held to limits, kept as a baseline."""
+"""Joins the other packages into whole operations, for Python programs, the command line and the web view.
+
+The packages below it are given their settings. This is where the project's settings are handed to them.
+"""

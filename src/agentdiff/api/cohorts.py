@@ -6,17 +6,19 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
-from agentdiff.config.accepted import read_settings
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Cohort, Run
-from agentdiff.public_errors import public_errors
-from agentdiff.trajectory import Options, PairReport, compare_runs, explain, semantic_similarity
-from agentdiff.verdicts import Note, Report, Settings, compare_cohorts
+from agentdiff.api.embedding import semantic_similarity
+from agentdiff.api.errors import public_errors
+from agentdiff.diff import Note, Report, Settings, compare_cohorts
+from agentdiff.diff.align import Options, PairReport, compare_runs
+from agentdiff.diff.causes.forks import explain
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Cohort, Run
+from agentdiff.project.config import current_project
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from agentdiff.scan import Reader
+    from agentdiff.runs.scan import Reader
 
 Location = str | os.PathLike[str] | None
 
@@ -52,7 +54,7 @@ def compare(
 
     Without `settings`, the project's argument rules and accepted findings apply, as on the command line.
     """
-    settings = settings or read_settings()
+    settings = settings or current_project().settings()
     if isinstance(base, Run) and isinstance(head, Run):
         options = Options(
             detect_loops=detect_loops, strict_tool_signatures=strict_tool_signatures, rules=settings.arguments
@@ -104,10 +106,10 @@ def load_cohort(
     engine: str = "duckdb",
 ) -> Cohort:
     """The stored runs of `ref`, each with the `attributes` named. A damaged file raises a warning."""
-    from agentdiff.scan import Reader
+    from agentdiff.api.reading import open_reader
 
     with public_errors():
-        reader = Reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
+        reader = open_reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
         cohort = reader.cohort(ref)
     _warn(reader.warnings)
     return cohort
@@ -117,11 +119,11 @@ def connect(
     store: Location = None, *, run_by: str | None = None, task_by: str | None = None
 ) -> "DuckDBPyConnection":
     """A DuckDB connection with the views of `agentdiff sql`, over the store as it is now."""
-    from agentdiff.scan import Reader
-    from agentdiff.sql.views import connect_to
+    from agentdiff.api.reading import open_reader
+    from agentdiff.runs.tables.views import connect_to
 
     with public_errors():
-        reader = Reader(store, run_by=run_by, task_by=task_by)
+        reader = open_reader(store, run_by=run_by, task_by=task_by)
         database = reader.listing.read(lambda files: connect_to(reader, files))
     _warn(reader.warnings)
     # A store keeps the files that it listed from being compacted away for as long as the object lives.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 from agentdiff_collector.errors import CollectorError
 
 

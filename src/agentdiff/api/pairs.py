@@ -3,15 +3,15 @@
 import os
 from typing import Literal
 
-from agentdiff.config.arguments import read_argument_rules
-from agentdiff.config.file import read_config
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run
-from agentdiff.pairs.sources import load_trace
-from agentdiff.trajectory.alignment import Alignment, align
-from agentdiff.trajectory.options import Options
-from agentdiff.trajectory.semantic import semantic_judge
-from agentdiff.trajectory.similarity import LEXICAL, Judge
+from agentdiff.api.embedding import semantic_judge
+from agentdiff.api.sources import load_trace
+from agentdiff.diff.align.alignment import Alignment, align
+from agentdiff.diff.align.options import Options
+from agentdiff.diff.align.similarity import LEXICAL, Judge
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run
+from agentdiff.project.config import current_project
+from agentdiff.project.config.arguments import read_argument_rules
 
 Similarity = Literal["lexical", "semantic"]
 
@@ -36,6 +36,6 @@ def diff_traces(
         fork_threshold=fork_threshold,
         match_threshold=match_threshold,
         judge=judge_named(similarity),
-        rules=read_argument_rules(read_config()),
+        rules=read_argument_rules(current_project().config),
     )
     return align(a, b, options)

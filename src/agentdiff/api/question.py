@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from agentdiff.errors import ComparisonError
-from agentdiff.model import Cohort
-from agentdiff.scan import Reader
-from agentdiff.verdicts import Settings
-from agentdiff.verdicts.selection import Selection
+from agentdiff.diff import Settings
+from agentdiff.model.errors import ComparisonError
+from agentdiff.model.run import Cohort
+from agentdiff.model.selection import Selection
+from agentdiff.runs.scan import Reader
 
 
 @dataclass(frozen=True, kw_only=True)

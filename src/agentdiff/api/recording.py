@@ -11,17 +11,16 @@ from typing import Self
 from msgspec.structs import replace
 from opentelemetry import trace
 
-from agentdiff.config.location import store_location
-from agentdiff.config.redaction import read_redaction
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import current_ref, project_root
-from agentdiff.model import Run
-from agentdiff.public_errors import public_errors
-from agentdiff.recording.capture import Capture
-from agentdiff.recording.conventions import SCOPE, present
-from agentdiff.recording.langchain import CallbackHandler
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff.api.errors import public_errors
+from agentdiff.capture.recording.capture import Capture
+from agentdiff.capture.recording.langchain import CallbackHandler
+from agentdiff.model.conventions import SCOPE, present
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run
+from agentdiff.project.config import current_project
+from agentdiff.project.git import current_ref, project_root
 from agentdiff_collector.normalize import facts_of, tags_of
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Record
 
 Location = str | os.PathLike[str] | None
@@ -39,11 +38,11 @@ class Recording(CallbackHandler):
         super().__init__()
         # Settled now, since the block may change the working directory or the files that make the ref.
         self._path = None if path is None else Path(path).absolute()
-        self._store = store_location(store) if store is not None or path is None else None
+        self._store = current_project().store_location(store) if store is not None or path is None else None
         self._ref, self._checked_out = ref, current_ref() if self._store and not ref else None
         self._workspace = str(project_root())
         with public_errors():
-            self._redaction = read_redaction()
+            self._redaction = current_project().redaction()
         self._capture = capture
         self._exit = ExitStack()
         self._records: list[Record] | None = None
@@ -51,11 +50,11 @@ class Recording(CallbackHandler):
     @property
     def runs(self) -> list[Run]:
         """One run, or one for each task that was marked in the block."""
-        from agentdiff.scan import runs_from_records
+        from agentdiff.runs.scan import runs_from_records
 
         if self._records is None:
             raise AgentdiffError("a recording has no runs until its block has ended")
-        return runs_from_records(self._records)
+        return runs_from_records(self._records, prices=current_project().prices)
 
     @property
     def run(self) -> Run:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign.baseline import baseline_text
-from agentdiff.model import Run
-from agentdiff.pairs.envelope import Policy
-from agentdiff.pairs.sources import runs_in
-from agentdiff.trajectory.pair import PairReport
+from agentdiff.api.sources import runs_in
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.diff.gates.envelope import Policy
+from agentdiff.importers.traces.baseline import baseline_text
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run
 
 Mode = Literal["manual", "auto", "staged"]
 

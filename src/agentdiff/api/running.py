@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 
-from agentdiff.config.accepted import read_settings
-from agentdiff.errors import ExitStatus
-from agentdiff.public_errors import public_errors
+from agentdiff.api.embedding import semantic_similarity
+from agentdiff.api.errors import public_errors
+from agentdiff.diff import Report
+from agentdiff.model.errors import ExitStatus
+from agentdiff.project.config import Project, using_project
 from agentdiff.runner.comparison import NothingToCompare, compare_refs
 from agentdiff.runner.request import InstallMode, Request
-from agentdiff.verdicts import Report
 
 StrPath = str | os.PathLike[str]
 
@@ -72,10 +73,10 @@ def run(
         store=os.fspath(store) if store else None,
     )
     with chdir(request.repo):
-        settings = read_settings()
+        project = Project.read()
     try:
-        with public_errors():
-            comparison = compare_refs(request, settings)
+        with public_errors(), using_project(project):
+            comparison = compare_refs(request, project.settings(), semantic_similarity())
     except NothingToCompare as error:
         if error.exit_status is ExitStatus.INTERRUPTED:
             raise KeyboardInterrupt from None

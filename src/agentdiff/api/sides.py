@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Cohort, Run
-from agentdiff.pairs.sources import runs_in
-from agentdiff.terminal import one_line
-from agentdiff.verdicts.selection import matches
+from agentdiff.api.sources import runs_in
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Cohort, Run
+from agentdiff.model.selection import matches
+from agentdiff.model.text import one_line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ class Sides:
         return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
 
     def _file(self, name: str) -> Side:
-        from agentdiff.foreign.results import read_cohort
+        from agentdiff.importers.traces.results import read_cohort
 
         path = Path(name)
         results = read_cohort(path) if path.is_file() else None
@@ -76,10 +76,10 @@ class Sides:
         )
 
     def _stored(self, name: str) -> Run:
-        from agentdiff.scan import Reader
+        from agentdiff.api.reading import open_reader
 
         try:
-            return Reader(self.store, run_by=self.run_by, task_by=self.task_by).find_run(name)
+            return open_reader(self.store, run_by=self.run_by, task_by=self.task_by).find_run(name)
         except AgentdiffError as error:
             if Path(name).suffix.startswith((".json", ".binpb", ".pb")):
                 raise AgentdiffError(f"{name}: No such file") from None

@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign import EXPECTED, parse_runs, read_runs
-from agentdiff.model import Run, Step
+from agentdiff.importers.traces import EXPECTED, parse_runs, read_runs
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run, Step
+from agentdiff.project.config import current_project
 from agentdiff_collector.errors import CollectorError
 
 
@@ -41,7 +42,7 @@ def runs_in(
     """At least one run."""
     runs = read_runs(path, adapter) if path.is_file() else None
     if runs is None:
-        from agentdiff.scan import runs_from_records
+        from agentdiff.runs.scan import runs_from_records
         from agentdiff_collector.files import read_file
 
         path.stat()
@@ -49,7 +50,7 @@ def runs_in(
             records = [record for batch in read_file(path) for record in batch]
         except CollectorError as error:
             raise AgentdiffError(f"{str(error).rstrip('.')}. Besides OTLP, this reads {EXPECTED}.") from None
-        runs = runs_from_records(records, run_by=run_by, task_by=task_by)
+        runs = runs_from_records(records, prices=current_project().prices, run_by=run_by, task_by=task_by)
     if not runs:
         raise AgentdiffError(
             f"{path} holds no run: nothing in it is a model request, a tool call or an agent"

@@ -4,9 +4,9 @@ Data flows through `layout` (which runs to compare), `detectors` (what each run 
 is more than chance) and `findings` (one for each cause) to a `report`, which the `gates` then judge.
 """
 
-from agentdiff.verdicts.cohorts import compare_cohorts
-from agentdiff.verdicts.report import Finding, Note, Report
-from agentdiff.verdicts.settings import ArgumentRule, Budgets, Settings, Similarity
+from agentdiff.diff.cohorts import compare_cohorts
+from agentdiff.diff.report import Finding, Note, Report
+from agentdiff.model.settings import ArgumentRule, Budgets, Settings, Similarity
 
 __all__ = [
     "ArgumentRule",

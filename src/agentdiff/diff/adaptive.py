@@ -11,15 +11,15 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from agentdiff.model import Cohort, Run
-from agentdiff.numbers import plural
-from agentdiff.verdicts.analysis import Analysis
-from agentdiff.verdicts.cohorts import write_report
-from agentdiff.verdicts.findings.write import in_order
-from agentdiff.verdicts.report import Finding, Note, Report
-from agentdiff.verdicts.settings import Settings, Similarity
-from agentdiff.verdicts.significance.families import Shares
-from agentdiff.verdicts.stats.arrays import distinct
+from agentdiff.diff.analysis import Analysis
+from agentdiff.diff.cohorts import write_report
+from agentdiff.diff.findings.write import in_order
+from agentdiff.diff.report import Finding, Note, Report
+from agentdiff.diff.significance.families import Shares
+from agentdiff.diff.stats.arrays import distinct
+from agentdiff.model.numbers import plural
+from agentdiff.model.run import Cohort, Run
+from agentdiff.model.settings import Settings, Similarity
 
 MAX_RUNS = 13
 """Passes on each side, the first ones included."""

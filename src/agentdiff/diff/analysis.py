@@ -3,22 +3,22 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from agentdiff.model import Run
-from agentdiff.verdicts.detectors import DETECTORS, Scene
-from agentdiff.verdicts.findings.causes import Surroundings, find_causes
-from agentdiff.verdicts.findings.changes import changes_of
-from agentdiff.verdicts.findings.identity import TaskKeys
-from agentdiff.verdicts.findings.write import write_findings
-from agentdiff.verdicts.layout import lay_out
-from agentdiff.verdicts.replays import without_replays
-from agentdiff.verdicts.report import Finding
-from agentdiff.verdicts.settings import Settings, Similarity
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.significance.families import Families, Shares
-from agentdiff.verdicts.significance.power import Flakiness, measure_flakiness
-from agentdiff.verdicts.significance.steady import is_steady
-from agentdiff.verdicts.validity import Sample
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features import DETECTORS, Scene
+from agentdiff.diff.features.layout import lay_out
+from agentdiff.diff.features.replays import without_replays
+from agentdiff.diff.features.variables import Variable
+from agentdiff.diff.findings.changes import changes_of
+from agentdiff.diff.findings.grouping import Surroundings, find_causes
+from agentdiff.diff.findings.identity import TaskKeys
+from agentdiff.diff.findings.write import write_findings
+from agentdiff.diff.report import Finding
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.significance.families import Families, Shares
+from agentdiff.diff.significance.power import Flakiness, measure_flakiness
+from agentdiff.diff.significance.steady import is_steady
+from agentdiff.diff.validity import Sample
+from agentdiff.model.run import Run
+from agentdiff.model.settings import Settings, Similarity
 
 _NEEDS_CALLS = ("tool", "subagent", "skill", "loop", "order", "steps")
 _NEEDS_VALUES = ("argument", "output", "prompt")

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from agentdiff.errors import ComparisonError
-from agentdiff.model import Cohort
-from agentdiff.numbers import plural
-from agentdiff.verdicts.analysis import Analysis
-from agentdiff.verdicts.budgets import check_budgets
-from agentdiff.verdicts.describe import describe, describe_side
-from agentdiff.verdicts.report import Budget, Finding, Note, Power, Report, Verdict
-from agentdiff.verdicts.selection import matches
-from agentdiff.verdicts.settings import Settings, Similarity
-from agentdiff.verdicts.significance.power import power_of
-from agentdiff.verdicts.validity import CHECKS
+from agentdiff.diff.analysis import Analysis
+from agentdiff.diff.describe import describe, describe_side
+from agentdiff.diff.gates.budgets import check_budgets
+from agentdiff.diff.report import Budget, Finding, Note, Power, Report, Verdict
+from agentdiff.diff.significance.power import power_of
+from agentdiff.diff.validity import CHECKS
+from agentdiff.model.errors import ComparisonError
+from agentdiff.model.numbers import plural
+from agentdiff.model.run import Cohort
+from agentdiff.model.selection import matches
+from agentdiff.model.settings import Settings, Similarity
 
 
 def compare_cohorts(

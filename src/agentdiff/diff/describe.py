@@ -8,12 +8,12 @@ from typing import Literal, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from agentdiff.model import Cohort, Run
-from agentdiff.verdicts.detectors import Scene
-from agentdiff.verdicts.findings.wording import value_text
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.metrics import cost_of
-from agentdiff.verdicts.report import (
+from agentdiff.diff.features import Scene
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.metrics import cost_of
+from agentdiff.diff.features.variables import Variable, indices
+from agentdiff.diff.findings.wording import value_text
+from agentdiff.diff.report import (
     ArgumentSummary,
     Distributions,
     Finding,
@@ -26,11 +26,11 @@ from agentdiff.verdicts.report import (
     Usage,
     ValueCount,
 )
-from agentdiff.verdicts.significance.cells import label_runs
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.stats.arrays import Floats, distinct, positions_in, sizes_of, starts_of
-from agentdiff.verdicts.stats.intervals import pass_k, wilson
-from agentdiff.verdicts.variables import Variable, indices
+from agentdiff.diff.significance.cells import label_runs
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.stats.arrays import Floats, distinct, positions_in, sizes_of, starts_of
+from agentdiff.diff.stats.intervals import pass_k, wilson
+from agentdiff.model.run import Cohort, Run
 
 _COMMON_VALUES = 5
 T = TypeVar("T")

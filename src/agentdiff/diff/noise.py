@@ -9,15 +9,15 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from agentdiff.errors import AgentdiffError, ComparisonError
-from agentdiff.model import Cohort, Run
-from agentdiff.verdicts.analysis import Analysis
-from agentdiff.verdicts.layout import group_name
-from agentdiff.verdicts.replays import without_replays
-from agentdiff.verdicts.report import Kind, Power
-from agentdiff.verdicts.settings import Settings
-from agentdiff.verdicts.significance.power import power_of
-from agentdiff.verdicts.stats.arrays import distinct
+from agentdiff.diff.analysis import Analysis
+from agentdiff.diff.features.layout import group_name
+from agentdiff.diff.features.replays import without_replays
+from agentdiff.diff.report import Kind, Power
+from agentdiff.diff.significance.power import power_of
+from agentdiff.diff.stats.arrays import distinct
+from agentdiff.model.errors import AgentdiffError, ComparisonError
+from agentdiff.model.run import Cohort, Run
+from agentdiff.model.settings import Settings
 
 Target = Literal["one_task", "all_tasks", "pass_rate", "tokens"]
 

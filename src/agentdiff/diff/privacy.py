@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from agentdiff.verdicts.report import ArgumentSummary, Distributions, Finding, Pair, Reading, Report
+from agentdiff.diff.report import ArgumentSummary, Distributions, Finding, Pair, Reading, Report
 
 D = TypeVar("D", bound=Distributions)
 HIDDEN = Reading(text="(hidden)")

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from agentdiff.model import Run, redacted_unalike
-from agentdiff.numbers import percent, plural
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.report import Note
-from agentdiff.verdicts.variables import indices
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.variables import indices
+from agentdiff.diff.report import Note
+from agentdiff.model.numbers import percent, plural
+from agentdiff.model.run import Run, redacted_unalike
 
 _SIDES = ("base", "head")
 _SAMPLE = 500

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign import foreign_records
-from agentdiff.numbers import plural, some
-from agentdiff.terminal import one_line
+from agentdiff.importers.traces import foreign_records
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import plural, some
+from agentdiff.model.text import one_line
 from agentdiff_collector.errors import InvalidInput, Unavailable
 from agentdiff_collector.files import Reading, read_file
 from agentdiff_collector.normalize import tags_of

@@ -9,8 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentdiff.model import Run, Step
-from agentdiff.recording.conventions import (
+from agentdiff.model.conventions import (
     SCOPE,
     as_text,
     call_attributes,
@@ -19,6 +18,7 @@ from agentdiff.recording.conventions import (
     present,
     scoring_attributes,
 )
+from agentdiff.model.run import Run, Step
 from agentdiff_collector.records import STATUS_ERROR, Attributes, Origin, Record, Span
 
 _SHORTEST_NS = 1000

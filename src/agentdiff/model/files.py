@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ftfy import guess_bytes
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 
 
 def read_text(path: Path) -> str:

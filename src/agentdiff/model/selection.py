@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError, ComparisonError
-from agentdiff.model import Cohort, Run
+from agentdiff.model.errors import AgentdiffError, ComparisonError
+from agentdiff.model.run import Cohort, Run
 
 _OWN_FIELDS = ("service", "agent", "task", "model")
 _CONDITION = re.compile(r"\s*(.+?)\s*(!?=)\s*(.*?)\s*", re.DOTALL)

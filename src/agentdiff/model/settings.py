@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.verdicts.selection import matches
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.selection import matches
 
 Similarity = Callable[[str, str], float]
 """How alike two texts are in meaning, from 0 to 1."""
@@ -26,6 +26,23 @@ class ArgumentRule:
     """Decimal places to keep in a number."""
     mask: str | None = None
     """A regular expression for the parts of a text that do not matter."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """US dollars for a million tokens. A part with no rate of its own costs as much as its whole."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    reasoning: float | None = None
+    request: float = 0.0
+    """For each request, and not for a million."""
+
+
+PriceOverrides = Mapping[str, Rates]
+"""By a model's name, or a pattern for it with `*`."""
 
 
 @dataclass(frozen=True, kw_only=True)

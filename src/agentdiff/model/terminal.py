@@ -1,25 +1,12 @@
-"""The terminal: reports on stdout, progress and errors on stderr, and users' text made harmless for both."""
+"""The terminal: reports go to stdout, and progress and errors to stderr."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-# Control characters other than tab and newline, and those that reverse the direction of the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """`text` with everything that a terminal would obey spelled out instead."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def one_line(text: str, limit: int | None = None) -> str:
-    """`printable` text on a single line of at most `limit` characters."""
-    line = printable(" ".join(text.split()))
-    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+from agentdiff.model.text import printable
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentdiff.git import git, project_root, scratch_index
+from agentdiff.project.git import git, project_root, scratch_index
 
 
 @dataclass(frozen=True)

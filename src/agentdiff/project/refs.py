@@ -5,8 +5,8 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from agentdiff import git
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project import git
 
 HOW_TO_FILL = (
     "Fill it with `agentdiff exec -- YOUR_COMMAND`, `agentdiff serve` or `agentdiff ingest FILE`, "

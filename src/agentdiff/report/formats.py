@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 
 if TYPE_CHECKING:
-    from agentdiff.model import Cohort
-    from agentdiff.verdicts import Report, Settings
-    from agentdiff.verdicts.gates import GateResult
+    from agentdiff.diff import Report, Settings
+    from agentdiff.diff.gates.cohort import GateResult
+    from agentdiff.model.run import Cohort
 
 Format = Literal["text", "json", "markdown", "html", "junit"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from agentdiff.diff import Report
+from agentdiff.diff.gates.cohort import GateResult
 from agentdiff.report.view import View
-from agentdiff.verdicts import Report
-from agentdiff.verdicts.gates import GateResult
 
 # These serve only to hide values, which is done by now.
 _INTERNAL = ("summary_without_values", "private_tasks")

@@ -4,12 +4,12 @@ from collections import defaultdict
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from agentdiff import numbers
-from agentdiff.errors import ExitStatus
+from agentdiff.diff import Finding
+from agentdiff.model import numbers
+from agentdiff.model.errors import ExitStatus
+from agentdiff.model.text import one_line
 from agentdiff.report import wording
 from agentdiff.report.view import View
-from agentdiff.terminal import one_line
-from agentdiff.verdicts import Finding
 
 # XML has no way to write these, even escaped.
 _NOT_CHARACTERS = dict.fromkeys((0xFFFE, 0xFFFF), 0xFFFD)

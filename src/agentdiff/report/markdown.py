@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from agentdiff import numbers
-from agentdiff.markup import escape
+from agentdiff.diff import Finding, Report
+from agentdiff.diff.report import Distributions, TaskSummary
+from agentdiff.model import numbers
 from agentdiff.report import rows, wording
+from agentdiff.report.markdown_escape import escape
 from agentdiff.report.view import View
-from agentdiff.verdicts import Finding, Report
-from agentdiff.verdicts.report import Distributions, TaskSummary
 
 MAX_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment. The rest is left for whatever posts the report."""

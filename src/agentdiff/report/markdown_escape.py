@@ -3,7 +3,7 @@
 import html
 import re
 
-from agentdiff.terminal import one_line
+from agentdiff.model.text import one_line
 
 # An underscore inside a word is never emphasis, and tools' names are full of them.
 _SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")

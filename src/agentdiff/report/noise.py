@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from agentdiff.numbers import percent, plural
-from agentdiff.terminal import one_line, printable
-from agentdiff.verdicts.noise import Noise
+from agentdiff.diff.noise import Noise
+from agentdiff.model.numbers import percent, plural
+from agentdiff.model.text import one_line, printable
 
 _LISTED = 8
 _TARGETS = {

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from agentdiff import numbers
-from agentdiff.report import wording
-from agentdiff.verdicts import Finding, Report
-from agentdiff.verdicts.report import (
+from agentdiff.diff import Finding, Report
+from agentdiff.diff.report import (
     ArgumentSummary,
     Distributions,
     MetricSummary,
@@ -17,6 +15,8 @@ from agentdiff.verdicts.report import (
     ToolSummary,
     Usage,
 )
+from agentdiff.model import numbers
+from agentdiff.report import wording
 
 NOISE = "~"
 """In place of a difference that is not confirmed."""

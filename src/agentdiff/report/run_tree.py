@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from rich.text import Text
 from rich.tree import Tree
 
-from agentdiff import numbers
-from agentdiff.model import Run, Step
-from agentdiff.terminal import one_line, printable
+from agentdiff.model import numbers
+from agentdiff.model.run import Run, Step
+from agentdiff.model.text import one_line, printable
 from agentdiff_collector.records import STATUS_ERROR, Record, Span
 
 _VALUE_WIDTH = 100

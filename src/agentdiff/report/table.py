@@ -13,7 +13,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from agentdiff.terminal import console, one_line, printable, say
+from agentdiff.model.terminal import console, say
+from agentdiff.model.text import one_line, printable
 
 Rows = Iterable[Sequence[object]]
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from agentdiff.model import Cohort
-from agentdiff.verdicts import ArgumentRule, Report
-from agentdiff.verdicts.gates import GateResult, judge
-from agentdiff.verdicts.privacy import task_labels, without_values
+from agentdiff.diff import ArgumentRule, Report
+from agentdiff.diff.gates.cohort import GateResult, judge
+from agentdiff.diff.privacy import task_labels, without_values
+from agentdiff.model.run import Cohort
 
 
 @dataclass(frozen=True, kw_only=True)

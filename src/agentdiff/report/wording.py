@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agentdiff import numbers
-from agentdiff.verdicts import Finding, Note, Report
-from agentdiff.verdicts.metrics import USAGE_KINDS
-from agentdiff.verdicts.report import ChangedFile, Distributions, Side, Size
+from agentdiff.diff import Finding, Note, Report
+from agentdiff.diff.features.metrics import USAGE_KINDS
+from agentdiff.diff.report import ChangedFile, Distributions, Side, Size
+from agentdiff.model import numbers
 
 GATE_STATUS = {
     "passed": "passed",

@@ -9,20 +9,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from agentdiff.config.redaction import read_redaction
-from agentdiff.execution.collecting import collector_for, runs_of
-from agentdiff.execution.environment import child_environment, new_repeat
-from agentdiff.execution.harness import Finished, Harness, Outcome, Pass
-from agentdiff.execution.process import Interrupted, run_group, tail
-from agentdiff.execution.tasks import is_selected
-from agentdiff.model import Run
-from agentdiff.numbers import duration
-from agentdiff.runner.checkout import Checkout
+from agentdiff.model.numbers import duration
+from agentdiff.model.run import Run
+from agentdiff.model.tasks import is_selected
+from agentdiff.project.config import current_project
+from agentdiff.runner.checkout.prepare import Checkout
+from agentdiff.runner.checkout.python_path import PythonPath
+from agentdiff.runner.checkout.worktree import scratch_area
 from agentdiff.runner.health import Fault, PassResult, diagnose
 from agentdiff.runner.plan import Plan, Side
-from agentdiff.runner.python_path import PythonPath
-from agentdiff.runner.worktree import scratch_area
-from agentdiff.scan import Reader
+from agentdiff.runner.process.collecting import collector_for, runs_of
+from agentdiff.runner.process.environment import child_environment, new_repeat
+from agentdiff.runner.process.harness import Finished, Harness, Outcome, Pass
+from agentdiff.runner.process.process import Interrupted, run_group, tail
+from agentdiff.runs.scan import Reader
 
 
 class Bench:
@@ -100,7 +100,9 @@ class Bench:
             outcome = self._harness.finish(this, finished)
             if outcome.records:
                 records = [this.tag(record) for record in outcome.records]
-                self._reader.store.append(read_redaction(self._plan.request.redact).apply(records))
+                self._reader.store.append(
+                    current_project().redaction(self._plan.request.redact).apply(records)
+                )
                 exported = self._runs_of(this)
             fault = diagnose(status, tail(stderr, lines=200), crashed=outcome.crashed, runs=exported)
         cut_short = status is None or fault is not None

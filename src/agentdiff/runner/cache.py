@@ -10,14 +10,14 @@ from pathlib import Path
 
 import msgspec
 
-from agentdiff.execution.credentials import is_credential
-from agentdiff.execution.harness import Harness
-from agentdiff.execution.tasks import is_selected
-from agentdiff.execution.variables import read_env_files
-from agentdiff.git import GitError, git
+from agentdiff.model.credentials import is_credential
+from agentdiff.model.tasks import is_selected
+from agentdiff.project.git import GitError, git
 from agentdiff.runner.health import PassResult
 from agentdiff.runner.plan import Plan
-from agentdiff.scan import Reader
+from agentdiff.runner.process.harness import Harness
+from agentdiff.runner.process.variables import read_env_files
+from agentdiff.runs.scan import Reader
 
 MAX_AGE_SECONDS = 24 * 3600
 

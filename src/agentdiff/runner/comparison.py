@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from agentdiff.errors import ComparisonError, ExitStatus
-from agentdiff.execution.spend import spend_of
-from agentdiff.execution.tasks import format_tasks
-from agentdiff.model import Cohort, Run
-from agentdiff.numbers import dollars, plural
+from agentdiff.diff import Note, Report, Settings, Similarity, adaptive, compare_cohorts
+from agentdiff.diff.causes.forks import explain
+from agentdiff.model.errors import ComparisonError, ExitStatus
+from agentdiff.model.numbers import dollars, plural
+from agentdiff.model.run import Cohort, Run
+from agentdiff.model.tasks import format_tasks
+from agentdiff.model.terminal import say
 from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.health import health_notes
 from agentdiff.runner.plan import Plan, Side, make_plan
+from agentdiff.runner.process.spend import spend_of
 from agentdiff.runner.request import Request
 from agentdiff.runner.session import Session, harness_for, open_session, reader_for
 from agentdiff.runner.validity import changed_files, evaluator_notes, uninstalled_notes
-from agentdiff.terminal import say
-from agentdiff.trajectory import explain, semantic_similarity
-from agentdiff.verdicts import Note, Report, Settings, adaptive, compare_cohorts
 
 # Linux refuses a longer variable at 128 KiB.
 _LONGEST_FILTER_BYTES = 100_000
@@ -39,12 +39,11 @@ class NothingToCompare(ComparisonError):
         self.exit_status = exit_status
 
 
-def compare_refs(request: Request, settings: Settings) -> Comparison:
+def compare_refs(request: Request, settings: Settings, similarity: Similarity | None = None) -> Comparison:
     plan = make_plan(request)
     harness = harness_for(plan)
     notes = evaluator_notes(plan, harness.evaluator_paths)
     reader = reader_for(plan, settings.attributes)
-    similarity = semantic_similarity()
     if plan.base.ref == plan.head.ref:
         say("Base and head are the same code, so any difference is noise.", style="yellow")
 

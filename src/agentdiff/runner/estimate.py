@@ -7,18 +7,18 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
-from agentdiff.errors import ExitStatus
-from agentdiff.execution.environment import repeat_start_ns
-from agentdiff.execution.harness import Harness
-from agentdiff.execution.tasks import is_selected
-from agentdiff.model import Run
-from agentdiff.numbers import plural
+from agentdiff.model.errors import ExitStatus
+from agentdiff.model.numbers import plural
+from agentdiff.model.run import Run
+from agentdiff.model.tasks import is_selected
 from agentdiff.runner.cache import BaseCache
 from agentdiff.runner.comparison import NothingToCompare
 from agentdiff.runner.plan import Plan, make_plan
+from agentdiff.runner.process.environment import repeat_start_ns
+from agentdiff.runner.process.harness import Harness
 from agentdiff.runner.request import Request
 from agentdiff.runner.session import harness_for, lanes_for, open_session, reader_for
-from agentdiff.scan import Reader
+from agentdiff.runs.scan import Reader
 
 
 class Amount(Struct, kw_only=True, frozen=True):

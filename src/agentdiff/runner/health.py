@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from agentdiff.model import Run
+from agentdiff.diff.report import Note
+from agentdiff.model.run import Run
 from agentdiff.runner.plan import Side
-from agentdiff.verdicts.report import Note
 
 FaultKind = Literal["crash", "timeout", "no_spans"]
 

@@ -8,13 +8,13 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.execution.credentials import GITHUB_TOKENS
-from agentdiff.execution.variables import label_variables, labelled, read_env_files
-from agentdiff.git import WORKTREE, GitError, git, resolve_commit, working_tree
-from agentdiff.numbers import some
+from agentdiff.diff.adaptive import MAX_RUNS
+from agentdiff.model.credentials import GITHUB_TOKENS
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import some
+from agentdiff.project.git import WORKTREE, GitError, git, resolve_commit, working_tree
+from agentdiff.runner.process.variables import label_variables, labelled, read_env_files
 from agentdiff.runner.request import Request
-from agentdiff.verdicts.adaptive import MAX_RUNS
 
 # Set inside a git hook, these would point the agent's git at the user's working tree.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")

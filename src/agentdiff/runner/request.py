@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 
 InstallMode = Literal["scripts-off", "scripts-on", "none"]
 

@@ -7,20 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from typing import Literal
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.execution.environment import NO_SPANS_HINT
-from agentdiff.execution.harness import Harness
-from agentdiff.execution.process import Interrupted, interruption, tail
-from agentdiff.execution.spend import Spend, spend_of
-from agentdiff.git import GitError
-from agentdiff.harnesses import choose_harness
-from agentdiff.model import Run
-from agentdiff.numbers import dollars, duration, plural, some
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import dollars, duration, plural, some
+from agentdiff.model.run import Run
+from agentdiff.model.terminal import progress, say
+from agentdiff.project.config import current_project
+from agentdiff.project.git import GitError
 from agentdiff.runner.bench import Bench, open_bench
+from agentdiff.runner.harnesses import choose_harness
 from agentdiff.runner.health import PassResult, with_early_exits
 from agentdiff.runner.plan import Plan, Side
-from agentdiff.scan import Reader
-from agentdiff.terminal import progress, say
+from agentdiff.runner.process.environment import NO_SPANS_HINT
+from agentdiff.runner.process.harness import Harness
+from agentdiff.runner.process.process import Interrupted, interruption, tail
+from agentdiff.runner.process.spend import Spend, spend_of
+from agentdiff.runs.scan import Reader
 
 Stop = Literal["interrupted", "spend", "broken"]
 
@@ -56,7 +57,14 @@ def reader_for(plan: Plan, attributes: Sequence[str] = ()) -> Reader:
     request = plan.request
     # The default store and the prices are those of the repository under test.
     with chdir(request.repo):
-        return Reader(request.store, run_by=request.run_by, task_by=request.task_by, attributes=attributes)
+        project = current_project()
+        return Reader(
+            project.store_location(request.store),
+            prices=project.prices,
+            run_by=request.run_by,
+            task_by=request.task_by,
+            attributes=attributes,
+        )
 
 
 class Session:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import empty_tree, git
-from agentdiff.numbers import some
-from agentdiff.runner.install import upwards
+from agentdiff.diff.report import ChangedFile, Note
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import some
+from agentdiff.project.git import empty_tree, git
+from agentdiff.runner.checkout.install import upwards
 from agentdiff.runner.plan import Plan, listed
-from agentdiff.verdicts.report import ChangedFile, Note
 
 _EVALUATORS = (
     "evals/**",

@@ -1,7 +1,6 @@
 """What model requests cost: as reported, else by the user's prices, else by those of `genai-prices`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from agentdiff.model import Run, Step
+from agentdiff.model.run import Run, Step
+from agentdiff.model.settings import PriceOverrides, Rates
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -19,27 +19,11 @@ _PERIOD_SECONDS = 1800
 _PROVIDERS = {"vertex_ai": "google", "az": "azure", "amazon-bedrock": "aws", "bedrock": "aws", "xai": "x-ai"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rates:
-    """US dollars for a million tokens. A part with no rate of its own costs as much as its whole."""
-
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
-    reasoning: float | None = None
-    request: float = 0.0
-    """For each request, and not for a million."""
-
-
-Overrides = Mapping[str, Rates]
-"""By a model's name, or a pattern for it with `*`."""
-
 _Tiers = tuple[tuple[int, Rates], ...]
 """The rates for requests with more input tokens than each number, the highest first."""
 
 
-def priced(runs: Iterable[Run], overrides: Overrides) -> list[Run]:
+def priced(runs: Iterable[Run], overrides: PriceOverrides) -> list[Run]:
     """`runs` with a cost on every request that can have one."""
 
     @cache
@@ -87,7 +71,7 @@ def _cost(step: Step, rates: Rates) -> float:
     return total / 1e6 + rates.request
 
 
-def _override(model: str, overrides: Overrides) -> Rates | None:
+def _override(model: str, overrides: PriceOverrides) -> Rates | None:
     if model in overrides:
         return overrides[model]
     return next((rates for pattern, rates in overrides.items() if fnmatchcase(model, pattern)), None)

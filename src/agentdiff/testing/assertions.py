@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
-from agentdiff.config.file import read_config
-from agentdiff.pairs.gates import Limits, judge
-from agentdiff.pairs.settings import read_assertions
-from agentdiff.trajectory.pair import PairReport
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.diff.gates.pair import Limits, judge
+from agentdiff.project.config import current_project
+from agentdiff.project.config.pairs import read_assertions
 
 P = ParamSpec("P")
 
@@ -20,7 +20,7 @@ def _configured(assertion: Callable[P, None]) -> Callable[P, None]:
     def with_config(*positional: P.args, **keywords: P.kwargs) -> None:
         __tracebackhide__ = True
         call = inspect.signature(assertion).bind(*positional, **keywords)
-        call.arguments = read_assertions(read_config()).given() | call.arguments
+        call.arguments = read_assertions(current_project().config).given() | call.arguments
         assertion(*call.args, **call.kwargs)
 
     return with_config

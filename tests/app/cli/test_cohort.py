@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.model import Cohort
+from agentdiff.model.run import Cohort
 from tests.support.comparisons import call, changed, cohort, shop, stored
 
 

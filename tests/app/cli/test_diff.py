@@ -4,8 +4,8 @@ import os
 import pytest
 
 from agentdiff import load_trace
-from agentdiff.recording import records_of_run
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from tests.support.places import FRAMEWORKS, RECORDINGS, needs_shared
 from tests.support.runs import fill, run_spans
 from tests.support.traces import (

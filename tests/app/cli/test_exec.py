@@ -71,7 +71,7 @@ def test_an_agent_that_sets_its_own_ref_is_still_found(cli, project):
 
 def test_a_running_collector_is_used(cli, project, monkeypatch):
     project.commit("head")
-    monkeypatch.setattr("agentdiff.execution.collecting.running_collector", None)
+    monkeypatch.setattr("agentdiff.runner.process.collecting.running_collector", None)
     with serving(project.path / ".agentdiff"):
         assert "Captured 2 runs" in cli("exec", *COMMAND, cwd=project.path, env=project.env).stderr
 

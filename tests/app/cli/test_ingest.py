@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from agentdiff.scan import Reader
+from agentdiff.runs.scan import Reader
 from agentdiff_collector.records import Origin
-from tests.collector.otlp import json_request, json_span
+from tests.collector.payloads import json_request, json_span
 from tests.support.collector import serialized, span, stored
 
 

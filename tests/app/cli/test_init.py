@@ -2,9 +2,9 @@ import subprocess
 
 import yaml
 
-from agentdiff.model import Run, Step
-from agentdiff.recording import records_of_run
-from agentdiff.suites.suite import read_suite
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Run, Step
+from agentdiff.runner.harnesses.suite.suite import read_suite
 from agentdiff_collector.store import Store
 from tests.support.places import ROOT, program
 

@@ -1,7 +1,7 @@
 import json
 
-from agentdiff.verdicts import Settings
-from agentdiff.verdicts.noise import measure_noise
+from agentdiff.diff import Settings
+from agentdiff.diff.noise import measure_noise
 from tests.support.runs import fill, run_spans
 from tests.support.simulate import FLAKY, STEADY
 

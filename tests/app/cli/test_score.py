@@ -1,8 +1,8 @@
 import pytest
 
-from agentdiff.model import Run, Step
-from agentdiff.recording import records_of_run
-from agentdiff.scan import Reader
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Run, Step
+from agentdiff.runs.scan import Reader
 from agentdiff_collector.store import Store
 
 

@@ -56,7 +56,7 @@ def test_a_mistake_in_the_file_exits_2_and_is_named(cli, tmp_path, text, cause):
 def test_help_imports_no_heavy_library():
     code = """
 import sys
-from agentdiff.cli.commands import COMMANDS, build
+from agentdiff.app.cli.commands import COMMANDS, build
 build(COMMANDS)
 print(*{"aiohttp", "duckdb", "genai_prices", "grpc", "numpy", "opentelemetry", "pyarrow"} & set(sys.modules))
 """

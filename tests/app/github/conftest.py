@@ -1,6 +1,6 @@
 import pytest
 
-from tests.github.api import serving_api
+from tests.app.github.api import serving_api
 
 
 @pytest.fixture

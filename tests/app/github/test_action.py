@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.github.api import REPOSITORY, TOKEN
+from tests.app.github.api import REPOSITORY, TOKEN
 from tests.runner.project import Project
 from tests.support.places import ROOT, program
 

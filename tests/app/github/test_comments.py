@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from agentdiff.github.comments import Comments, GitHubError
-from tests.github.api import BOT, REPOSITORY, TOKEN, serving_api
+from agentdiff.app.github.comments import Comments, GitHubError
+from tests.app.github.api import BOT, REPOSITORY, TOKEN, serving_api
 
 MARKER = "<!-- agentdiff:one -->"
 PERSON = {"login": "reviewer", "type": "User"}

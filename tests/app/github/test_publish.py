@@ -1,6 +1,6 @@
-from agentdiff.github.job import Job
-from agentdiff.github.publish import publish
-from tests.github.api import REPOSITORY, TOKEN
+from agentdiff.app.github.job import Job
+from agentdiff.app.github.publish import publish
+from tests.app.github.api import REPOSITORY, TOKEN
 
 
 def published(api, folder, **inputs):

@@ -1,7 +1,7 @@
 import json
 
-from agentdiff.model import Run
-from agentdiff.web.waterfall import conversations, waterfall
+from agentdiff.app.web.waterfall import conversations, waterfall
+from agentdiff.model.run import Run
 from agentdiff_collector.records import Log, Origin, Span
 
 

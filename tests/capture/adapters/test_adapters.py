@@ -5,7 +5,12 @@ import sys
 
 import pytest
 
-from agentdiff.adapters import from_claude_agent_sdk, from_langgraph, from_openai_agents, transcript_of
+from agentdiff.capture.adapters import (
+    from_claude_agent_sdk,
+    from_langgraph,
+    from_openai_agents,
+    transcript_of,
+)
 from tests.support.model import by_prompt, scripted_model
 
 REFUND = {"order": "A-100", "amount": 49.99}
@@ -170,7 +175,8 @@ def test_tracediffs_zeros_are_unknown():
 
 def test_the_adapters_import_only_the_standard_library():
     script = (
-        "import sys; before = set(sys.modules); import agentdiff.adapters, agentdiff.worker.__main__;"
+        "import sys; before = set(sys.modules);"
+        "import agentdiff.capture.adapters, agentdiff.capture.worker.__main__;"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split() == [

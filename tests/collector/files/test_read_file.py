@@ -8,13 +8,13 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Signal
-from agentdiff_collector.encode import requests_of, to_json
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.files import Reading, read_file
+from agentdiff_collector.otlp import Signal
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Log, Origin
 from tests.collector.files.forms import console_output, framed
-from tests.collector.otlp import decoded, json_request, json_span
+from tests.collector.payloads import decoded, json_request, json_span
 from tests.support.collector import serialized, span
 
 RECORDS = [

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agentdiff_collector.normalize import Facts, Usage, facts_of
 from agentdiff_collector.records import Event
-from tests.assemble.spans import chat, log, records_in, span, tool
+from tests.runs.assemble.spans import chat, log, records_in, span, tool
 from tests.support.recipes import CAPTURES
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from agentdiff_collector.normalize import tags_of
-from tests.assemble.spans import span
+from tests.runs.assemble.spans import span
 
 
 def tags(own=None, resource=None):

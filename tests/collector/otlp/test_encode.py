@@ -4,9 +4,9 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentdiff_collector.decode import Signal, gather, json_items, protobuf_items
-from agentdiff_collector.encode import requests_of, to_json
-from tests.collector.otlp import decoded, logs, spans
+from agentdiff_collector.otlp import Signal, gather, json_items, protobuf_items
+from agentdiff_collector.otlp.encode import requests_of, to_json
+from tests.collector.payloads import decoded, logs, spans
 from tests.support.collector import span
 
 

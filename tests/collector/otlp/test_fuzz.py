@@ -10,15 +10,15 @@ import pytest
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from agentdiff_collector.decode import Signal, gather, json_items, protobuf_items
-from agentdiff_collector.encode import requests_of, to_json
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.files import read_file
+from agentdiff_collector.otlp import Signal, gather, json_items, protobuf_items
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Event, Link, Log, Origin
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.rows import table_of
 from tests.collector.files.forms import console_output, framed
-from tests.collector.otlp import SPAN_ID, TRACE_ID, damaged
+from tests.collector.payloads import SPAN_ID, TRACE_ID, damaged
 from tests.support.collector import span
 
 VALUES = {

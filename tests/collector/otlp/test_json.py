@@ -4,11 +4,11 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Signal, gather, json_items
-from agentdiff_collector.encode import requests_of
 from agentdiff_collector.errors import InvalidInput, TooLarge
 from agentdiff_collector.normalize import facts_of
-from tests.collector.otlp import SPAN_ID, TRACE_ID, json_request, json_span
+from agentdiff_collector.otlp import Signal, gather, json_items
+from agentdiff_collector.otlp.encode import requests_of
+from tests.collector.payloads import SPAN_ID, TRACE_ID, json_request, json_span
 from tests.support.collector import span
 
 CHAT = {"gen_ai.operation.name": {"stringValue": "chat"}, "gen_ai.usage.output_tokens": {"intValue": 7}}

@@ -1,11 +1,11 @@
 import pytest
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Signal, gather, json_items, protobuf_items
-from agentdiff_collector.encode import requests_of, to_json
 from agentdiff_collector.errors import InvalidInput, TooLarge
+from agentdiff_collector.otlp import Signal, gather, json_items, protobuf_items
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Event, Origin
-from tests.collector.otlp import PROTOBUF_IDS, field, protobuf_request
+from tests.collector.payloads import PROTOBUF_IDS, field, protobuf_request
 from tests.support.collector import serialized, span
 
 

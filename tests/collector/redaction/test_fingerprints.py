@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentdiff import compare, diff_traces
-from agentdiff.scan import runs_from_records
+from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.records import Event, Log, Origin
 from agentdiff_collector.redaction import Redaction
 from tests.support.collector import serialized, span

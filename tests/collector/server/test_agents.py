@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from agentdiff.scan import Reader
+from agentdiff.runs.scan import Reader
 from tests.support.collector import serving
 from tests.support.model import by_prompt, scripted_model
 

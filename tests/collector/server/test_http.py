@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from agentdiff_collector import limits
 from agentdiff_collector.records import Log, Origin
-from tests.collector.otlp import SPAN_ID, TRACE_ID, json_request, json_span
+from tests.collector.payloads import SPAN_ID, TRACE_ID, json_request, json_span
 from tests.support.collector import JSON, PROTOBUF, post, request, serialized, span, stored
 
 BODY = serialized(span())

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from agentdiff.scan import Reader
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff.runs.scan import Reader
 from agentdiff_collector.files import read_file
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Span
 from agentdiff_collector.server import running_collector
 from tests.support.collector import JSON, PROTOBUF, call, post, serialized, stored

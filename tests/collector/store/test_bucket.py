@@ -154,7 +154,7 @@ def test_the_commands_work_on_a_bucket(location, cli, tmp_path):
 
 def test_the_commands_that_run_an_agent_work_on_a_bucket(location, cli, repository):
     repository.commit({"README.md": "An agent."})
-    agent = ("--", sys.executable, "-m", "agentdiff.demo.agent", "base", "1")
+    agent = ("--", sys.executable, "-m", "agentdiff.app.demo.agent", "base", "1")
 
     def output(*arguments):
         result = cli(*arguments, cwd=repository.path, env={"AGENTDIFF_STORE": location})

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Step
-from agentdiff.trajectory import MOST_STEPS, Options, align
-from agentdiff.verdicts import ArgumentRule
+from agentdiff.diff import ArgumentRule
+from agentdiff.diff.align import MOST_STEPS, Options, align
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Step
 from tests.support.traces import (
     LOOKUP,
     REFUND,

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Indel
 
 from agentdiff import compare, parse_trace_data
-from agentdiff.model import Step
+from agentdiff.model.run import Step
 from tests.support.traces import LOOKUP, REFUND, REPLY, TENFOLD, TIMEOUT, call, run, says, trace_data
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.optimize import linear_sum_assignment
 
-from agentdiff.trajectory.pairing import pair_up
+from agentdiff.diff.align.pairing import pair_up
 
 weights = arrays(
     np.int32, array_shapes(min_dims=2, max_dims=2, max_side=8), elements=st.integers(0, 9), fill=st.nothing()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff.trajectory.similarity import overlaps, similarity
+from agentdiff.diff.align.similarity import overlaps, similarity
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.model import Cohort
-from agentdiff.trajectory import explain
-from agentdiff.verdicts import compare_cohorts
-from agentdiff.verdicts.privacy import without_values
+from agentdiff.diff import compare_cohorts
+from agentdiff.diff.causes.forks import explain
+from agentdiff.diff.privacy import without_values
+from agentdiff.model.run import Cohort
 from tests.support.simulate import FLAKY, STEADY
 from tests.support.traces import LOOKUP, REFUND, TENFOLD, TIMEOUT, run, says
 

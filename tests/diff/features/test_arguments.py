@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentdiff.model import Step
-from agentdiff.verdicts import ArgumentRule
+from agentdiff.diff import ArgumentRule
+from agentdiff.model.run import Step
 from tests.support.scripted import call, compared, only, repeats, run
 
 MONDAY, FRIDAY = datetime(2026, 3, 2, 10, 7, 11, tzinfo=UTC), datetime(2026, 3, 6, 15, 1, 41, tzinfo=UTC)

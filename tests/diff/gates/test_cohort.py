@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.verdicts import Budgets, Note
-from agentdiff.verdicts.gates import GATES, judge
+from agentdiff.diff import Budgets, Note
+from agentdiff.diff.gates.cohort import GATES, judge
+from agentdiff.model.errors import AgentdiffError
 from tests.support.scripted import call, compared, only, repeats, run
 
 GOOD = run(

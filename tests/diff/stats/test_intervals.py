@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from agentdiff.verdicts.stats.intervals import pass_k, share_difference, student, wilson
+from agentdiff.diff.stats.intervals import pass_k, share_difference, student, wilson
 
 
 @pytest.mark.parametrize(("count", "runs"), [(0, 3), (3, 3), (16, 20), (1, 1000)])

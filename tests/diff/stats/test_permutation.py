@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from agentdiff.verdicts.stats.permutation import Maximum, at_least, clean_split_bound, count_sums, rank_sums
+from agentdiff.diff.stats.permutation import Maximum, at_least, clean_split_bound, count_sums, rank_sums
 
 
 def counts(*cells):

@@ -1,7 +1,7 @@
 import pytest
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.outcomes.files import read_rows
+from agentdiff.importers.outcomes.files import read_rows
+from agentdiff.model.errors import AgentdiffError
 
 CLEAN = "task,passed,accuracy\ncafé,true,0.5\nsearch,false,0.25\n"
 EXPECTED = [("café", True, {"accuracy": 0.5}), ("search", False, {"accuracy": 0.25})]

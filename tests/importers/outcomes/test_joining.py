@@ -1,9 +1,9 @@
 import pytest
 
-from agentdiff.model import Run
-from agentdiff.outcomes.joining import join
-from agentdiff.outcomes.junit import junit_rows
-from agentdiff.outcomes.rows import Row
+from agentdiff.importers.outcomes.joining import join
+from agentdiff.importers.outcomes.junit import junit_rows
+from agentdiff.importers.outcomes.rows import Row
+from agentdiff.model.run import Run
 
 
 def run(key, task="refund", **more):

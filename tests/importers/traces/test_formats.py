@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentdiff import AgentdiffError, compare, load_trace, parse_trace_data
-from agentdiff.foreign import foreign_records
-from agentdiff.foreign.baseline import baseline_text
+from agentdiff.importers.traces import foreign_records
+from agentdiff.importers.traces.baseline import baseline_text
 from tests.support.traces import LOOKUP, REFUND, TIMEOUT, agentdelta_file, run, says, trace_data, trace_file
 
 ASKED, ARGUMENTS = "Where is order 7?", {"id": 7}

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign.results import read_cohort
+from agentdiff.importers.traces.results import read_cohort
+from agentdiff.model.errors import AgentdiffError
 
 
 def tracediff_file(amount, suite_hash="e3831163dc91"):

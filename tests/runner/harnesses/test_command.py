@@ -4,7 +4,8 @@ import pytest
 
 EVALS = """
 import pytest
-from agentdiff.recording import task, tool_call
+from agentdiff.capture.recording.marks import task
+from agentdiff.capture.recording.marks import tool_call
 from agent import AMOUNT
 
 @pytest.mark.parametrize("name", ["refund", "search", "untraced"])
@@ -31,7 +32,7 @@ def test_pytests_junit_file_makes_a_planted_bug_red(cli, repository):
 
 
 def test_a_committed_results_file_is_not_taken_for_the_commands(cli, repository):
-    agent = "from agentdiff.recording import *\nwith task('a'), tool_call('b'): pass"
+    agent = "from agentdiff import task, tool_call\nwith task('a'), tool_call('b'): pass"
     base = repository.commit({"agent.py": agent, "results.csv": "task,passed\na,true\n"})
     repository.commit({"NOTES.md": ""})
     flags = ["--base", base, "--runs", "1", "--results", "results.csv"]

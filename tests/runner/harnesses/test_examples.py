@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agentdiff.scan import Reader
+from agentdiff.runs.scan import Reader
 from tests.support.places import ROOT, TOOLS, program
 
 EXAMPLES = ROOT / "examples/harnesses"

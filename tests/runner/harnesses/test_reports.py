@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from agentdiff.execution.harness import Finished, Pass
-from agentdiff.harnesses import choose_harness
-from agentdiff.model import Run, Step
-from agentdiff.recording import records_of_run
-from agentdiff.scan import runs_from_records
-from agentdiff_collector.encode import requests_of, to_json
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Run, Step
+from agentdiff.runner.harnesses import choose_harness
+from agentdiff.runner.process.harness import Finished, Pass
+from agentdiff.runs.scan import runs_from_records
+from agentdiff_collector.otlp.encode import requests_of, to_json
 
 SPANS = records_of_run(
     Run(task="", task_source="agent", agent="shop", steps=[Step(kind="tool", name="refund")])

@@ -4,7 +4,7 @@ from hypothesis import given, strategies
 from opentelemetry.sdk.resources import OTELResourceDetector
 from opentelemetry.util.re import parse_env_headers
 
-from agentdiff.execution.environment import child_environment, resource_attributes
+from agentdiff.runner.process.environment import child_environment, resource_attributes
 
 ENDPOINT = "http://127.0.0.1:1"
 

@@ -3,7 +3,7 @@
 import json
 from itertools import count
 
-from agentdiff.scan import runs_from_records
+from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Log, Origin, Span
 

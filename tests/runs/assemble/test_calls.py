@@ -1,4 +1,4 @@
-from tests.assemble.spans import agent, assistant, chat, outline, result, span, the_run, tool, user
+from tests.runs.assemble.spans import agent, assistant, chat, outline, result, span, the_run, tool, user
 
 SEARCH, BOOK = ("c1", "search", {"q": "x"}), ("c2", "book", {"seat": 4})
 

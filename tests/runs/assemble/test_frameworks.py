@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.assemble.spans import outline, records_in, runs
+from tests.runs.assemble.spans import outline, records_in, runs
 from tests.support.frameworks import EXAMPLES, installed, recorded
 from tests.support.recipes import CAPTURES, RECIPES
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.assemble.spans import agent, assistant, chat, log, runs, span, the_run, tool, user
+from tests.runs.assemble.spans import agent, assistant, chat, log, runs, span, the_run, tool, user
 
 
 def test_a_trace_with_no_request_call_or_invocation_is_no_run():

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.assemble.spans import records_in, runs
+from tests.runs.assemble.spans import records_in, runs
 from tests.support.places import FRAMEWORKS, RECORDINGS
 
 

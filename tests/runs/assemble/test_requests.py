@@ -1,6 +1,6 @@
 import pytest
 
-from tests.assemble.spans import agent, chat, log, outline, runs, span, the_run, tool
+from tests.runs.assemble.spans import agent, chat, log, outline, runs, span, the_run, tool
 
 TOTALS = {"gen_ai.usage.input_tokens": 29_899, "gen_ai.usage.output_tokens": 40}
 

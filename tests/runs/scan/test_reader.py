@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from agentdiff.api import compare, compare_stored
-from agentdiff.errors import AgentdiffError
-from agentdiff.scan import Reader, runs_from_records
-from agentdiff.scan.duckdb_engine import DuckDBEngine
-from agentdiff.verdicts import Settings
+from agentdiff.api.cohorts import compare, compare_stored
+from agentdiff.api.reading import open_reader
+from agentdiff.diff import Settings
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.runs.scan import Reader, runs_from_records
+from agentdiff.runs.scan.duckdb_engine import DuckDBEngine
 from agentdiff_collector import normalize
 from agentdiff_collector.records import Log, Origin
 from agentdiff_collector.store import Store
@@ -120,11 +121,11 @@ def test_a_damaged_or_deleted_cache_loses_nothing(tmp_path):
 def test_a_new_price_applies_to_runs_already_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fill(tmp_path / "store", run_spans(chat={"gen_ai.request.model": "in-house"}))
-    assert Reader("store").runs("main")[0].cost_usd is None
+    assert open_reader("store").runs("main")[0].cost_usd is None
 
     Path("agentdiff.toml").write_text('[prices."in-house"]\ninput = 1\noutput = 5\n')
 
-    assert Reader("store").runs("main")[0].cost_usd == pytest.approx(200e-6)
+    assert open_reader("store").runs("main")[0].cost_usd == pytest.approx(200e-6)
 
 
 def test_facts_from_another_version_are_worked_out_again(tmp_path, monkeypatch):
@@ -222,14 +223,14 @@ def test_a_sample_is_the_same_whether_or_not_the_other_traces_are_assembled(tmp_
     quick = reader.cohort("main")
 
     reader.store.clear_cache()
-    monkeypatch.setattr("agentdiff.scan.grouping._is_surely_left_out", lambda *_: False)
+    monkeypatch.setattr("agentdiff.runs.scan.grouping._is_surely_left_out", lambda *_: False)
 
     assert quick.one_in == 3
     assert quick == reader.cohort("main")
 
 
 def test_the_second_of_two_large_refs_is_assembled_by_another_process(tmp_path, monkeypatch, assemblies):
-    monkeypatch.setattr("agentdiff.scan.reader._WORTH_A_PROCESS", 1)
+    monkeypatch.setattr("agentdiff.runs.scan.reader._WORTH_A_PROCESS", 1)
     fill(tmp_path, run_spans("a"), run_spans("b", root={"tier": "gold"}))
 
     base, head = Reader(tmp_path, task_by="tier", sample=100).cohorts("a", "b")
@@ -239,7 +240,7 @@ def test_the_second_of_two_large_refs_is_assembled_by_another_process(tmp_path, 
 
 
 def test_a_cached_report_is_the_same_report_and_gives_way_to_new_runs_and_settings(tmp_path, monkeypatch):
-    monkeypatch.setattr("agentdiff.api._RUNS_WORTH_CACHING", 0)
+    monkeypatch.setattr("agentdiff.api.cohorts._RUNS_WORTH_CACHING", 0)
     runs = [run_spans(ref, at=at, amount=amount) for ref, amount in (("a", 1), ("b", 2)) for at in range(3)]
     store = fill(tmp_path, *runs)
 
@@ -249,7 +250,7 @@ def test_a_cached_report_is_the_same_report_and_gives_way_to_new_runs_and_settin
 
     first = report()
     with monkeypatch.context() as patch:
-        patch.delattr("agentdiff.api.compare_cohorts")
+        patch.delattr("agentdiff.api.cohorts.compare_cohorts")
         assert report() == first
     assert report(accepted={first.findings[0].id: "meant"}).findings[0].accepted == "meant"
     store.append(run_spans("b", at=9))

@@ -7,9 +7,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.api import compare
-from agentdiff.model import Cohort, Run
-from agentdiff.scan import Reader
+from agentdiff.api.cohorts import compare
+from agentdiff.model.run import Cohort, Run
+from agentdiff.runs.scan import Reader
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Origin
 from tests.support.places import FRAMEWORKS, RECORDINGS, ROOT, program

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from agentdiff.pytest_plugin.baselines import file_name
+from agentdiff.testing.plugin.baselines import file_name
 from tests.support.traces import LOOKUP, REFUND, TENFOLD, trace_data
 
 # Only the plugins that a test is about are loaded, which halves the time that pytest takes to start.
@@ -82,7 +82,8 @@ def test_when_off_it_loads_nothing_and_the_fixture_still_works(run_pytest, tmp_p
         "def test_off(agentdiff_trace):\n"
         "    assert agentdiff_trace.record(1) == 1\n"
         "    assert [m for m in sys.modules if m.startswith(('agentdiff', 'opentelemetry', 'msgspec'))] == "
-        "['agentdiff', 'agentdiff.pytest_plugin', 'agentdiff.pytest_plugin.entry']\n"
+        "['agentdiff', 'agentdiff.testing', 'agentdiff.testing.plugin', "
+        "'agentdiff.testing.plugin.entry', 'agentdiff.testing.plugin.slot']\n"
     )
     assert "1 passed" in run_pytest("test_off.py")
 

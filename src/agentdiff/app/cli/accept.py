@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 
 
 def accept(
@@ -21,10 +21,10 @@ def accept(
     remove: Annotated[bool, Option("--remove", help="Make them gate again.")] = False,
 ) -> None:
     """Record an intended change, or quarantine a task, so that it stops failing gates."""
-    from agentdiff.config.accepted import accepted_path, write_entries
-    from agentdiff.config.file import read_config
-    from agentdiff.terminal import say
-    from agentdiff.verdicts.findings.identity import ID
+    from agentdiff.diff.findings.identity import ID
+    from agentdiff.model.terminal import say
+    from agentdiff.project.config import current_project
+    from agentdiff.project.config.accepted import write_entries
 
     findings, tasks = [id_.strip().lower() for id_ in ids or ()], quarantine or []
     if not findings and not tasks:
@@ -40,7 +40,7 @@ def accept(
             raise AgentdiffError(f"'{task}' is not a task's name. Use the one that the terminal report shows")
     if not remove and not reason.strip():
         raise AgentdiffError("say why with --reason TEXT, for whoever reviews the change")
-    path = accepted_path(read_config())
+    path = current_project().accepted_path
     write_entries(path, findings, tasks, None if remove else reason.strip())
     for names, done in ((findings, "Accepted"), (tasks, "Quarantined")):
         if names:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from agentdiff.cli.options import (
+from agentdiff.app.cli.options import (
     DEFAULT_SAMPLE,
     EngineOption,
     RunByOption,
@@ -12,7 +12,7 @@ from agentdiff.cli.options import (
     StoreOption,
     TaskByOption,
 )
-from agentdiff.cli.reporting import Reporting, with_reporting
+from agentdiff.app.cli.reporting import Reporting, with_reporting
 
 Many = list[str] | None
 
@@ -61,11 +61,11 @@ def cohort(
     reporting: Reporting,
 ) -> None:
     """Compare the stored runs of two refs, and say what changed."""
-    from agentdiff.api import compare_stored
-    from agentdiff.cli.reading import reading
-    from agentdiff.memory import leave_to_the_system, without_collection
-    from agentdiff.question import Filter, Question
-    from agentdiff.terminal import say, working
+    from agentdiff.api.cohorts import compare_stored
+    from agentdiff.api.question import Filter, Question
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.model.terminal import say, working
+    from agentdiff.runs.memory import leave_to_the_system, without_collection
 
     named = {"service": service, "agent": agent, "task": task}
     conditions = [f"{key}={name}" for key, names in named.items() for name in names or ()]

@@ -47,7 +47,7 @@ def build(names: Iterable[str]) -> TyperGroup:
     for name in names:
         section, target = COMMANDS[name]
         module, attribute = target.split(":")
-        command = getattr(import_module(f"agentdiff.cli.{module}"), attribute)
+        command = getattr(import_module(f"agentdiff.app.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=section)
         else:

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 from typer import Exit
 
-from agentdiff.cli.options import StoreOption
-from agentdiff.cli.reporting import Reporting, with_reporting
+from agentdiff.app.cli.options import StoreOption
+from agentdiff.app.cli.reporting import Reporting, with_reporting
 
 
 @with_reporting
 def demo(store: StoreOption = None, *, reporting: Reporting) -> None:
     """Run a small agent at two refs and find its three bugs. Needs no key and no network."""
-    from agentdiff.api import compare
-    from agentdiff.config.location import store_location
-    from agentdiff.demo.record import record_demo
-    from agentdiff.terminal import say, working
+    from agentdiff.api.cohorts import compare
+    from agentdiff.app.demo.record import record_demo
+    from agentdiff.model.terminal import say, working
+    from agentdiff.project.config import current_project
 
-    location = store_location(store)
+    location = current_project().store_location(store)
     with working("Running the agent at demo-base and demo-head"):
         base, head = record_demo(location)
     # Finding the bugs is the demo working, so it fails only a gate that the user asks for.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
-from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
-from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.model.errors import AgentdiffError, ExitStatus
 
 if TYPE_CHECKING:
-    from agentdiff.model import Cohort
-    from agentdiff.trajectory import PairReport
-    from agentdiff.trajectory.render.output import Output
+    from agentdiff.diff.align import PairReport
+    from agentdiff.model.run import Cohort
+    from agentdiff.report.pair.output import Output
 
 Limit = float | None
 Count = int | None
@@ -127,15 +127,16 @@ def diff(
     task_by: TaskByOption = None,
 ) -> None:
     """Align two runs step by step, show where they fork, and gate the difference."""
-    from agentdiff.config.file import read_config
-    from agentdiff.pairs import settings as tables
-    from agentdiff.pairs.calls import judge_named
-    from agentdiff.pairs.rotation import Rotation
-    from agentdiff.pairs.sides import Sides
-    from agentdiff.trajectory.render.output import Output, format_named
-    from agentdiff.verdicts.gates import parse_gates
+    from agentdiff.api.pairs import judge_named
+    from agentdiff.api.policy import read_policy
+    from agentdiff.api.rotation import Rotation
+    from agentdiff.api.sides import Sides
+    from agentdiff.diff.gates.cohort import parse_gates
+    from agentdiff.project.config import current_project
+    from agentdiff.project.config import pairs as tables
+    from agentdiff.report.pair.output import Output, format_named
 
-    settings = read_config(config)
+    settings = current_project().config
     filed = tables.read_cli(settings)
     output = Output(
         format="json" if json else format_named(format or filed.format or "text"),
@@ -156,7 +157,7 @@ def diff(
     }
     judge = judge_named(similarity, semantic_model)
     options = {"match_threshold": match_threshold, "fork_threshold": fork_threshold, "judge": judge}
-    policy = tables.read_policy(settings, limits=limits, options=options, scenario=scenario)
+    policy = read_policy(settings, limits=limits, options=options, scenario=scenario)
     sides = Sides(
         adapter=adapter or tables.read_adapter(settings).name,
         tasks=task or (),
@@ -199,7 +200,7 @@ def diff(
 
 
 def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
-    from agentdiff.model import redacted_unalike
+    from agentdiff.model.run import redacted_unalike
 
     if (fail_on_regression and report.violations) or (on_fork and report.fork_point):
         return ExitStatus.GATE_FAILED
@@ -212,8 +213,8 @@ def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) ->
 def _compare_cohorts(
     base: "Cohort", head: "Cohort", output: "Output", fail_on: list[str] | None
 ) -> ExitStatus:
-    from agentdiff.api import compare
-    from agentdiff.cli.reporting import Reporting
+    from agentdiff.api.cohorts import compare
+    from agentdiff.app.cli.reporting import Reporting
 
     _say(f"note: {head.ref} holds {len(head.runs)} runs, so the files are compared as cohorts.")
     reporting = Reporting(
@@ -237,6 +238,6 @@ def _warn_if_stale(path: Path, days: int | None) -> None:
 
 
 def _say(message: str) -> None:
-    from agentdiff.terminal import say
+    from agentdiff.model.terminal import say
 
     say(message)

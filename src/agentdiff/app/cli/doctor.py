@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
 
 
 def doctor(
@@ -20,9 +20,10 @@ def doctor(
     from rich.padding import Padding
     from rich.text import Text
 
-    from agentdiff.cli.reading import reading
-    from agentdiff.doctor import diagnose, gather
-    from agentdiff.terminal import console, printable
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.app.doctor import diagnose, gather
+    from agentdiff.model.terminal import console
+    from agentdiff.model.text import printable
 
     with reading(store, run_by=run_by, task_by=task_by) as reader:
         evidence = gather(reader, None if ref is None else reader.resolve(ref))

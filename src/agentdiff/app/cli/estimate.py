@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
-from agentdiff.cli.run_flags import with_request
-from agentdiff.errors import ExitStatus
-from agentdiff.numbers import count, dollars, duration
+from agentdiff.app.cli.run_flags import with_request
+from agentdiff.model.errors import ExitStatus
+from agentdiff.model.numbers import count, dollars, duration
 from agentdiff.runner.request import Request
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ def estimate(
     """
     import msgspec
 
+    from agentdiff.model.terminal import say
     from agentdiff.runner.estimate import estimate_comparison
-    from agentdiff.terminal import say
 
     projected = estimate_comparison(request, measure=measure)
     print(msgspec.json.encode(projected).decode() if format == "json" else _described(projected))

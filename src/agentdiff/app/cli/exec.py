@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from agentdiff.cli.options import StoreOption
-from agentdiff.cli.redacting import RedactOption
-from agentdiff.cli.run_flags import ENV_FILE_HELP
+from agentdiff.app.cli.options import StoreOption
+from agentdiff.app.cli.redacting import RedactOption
+from agentdiff.app.cli.run_flags import ENV_FILE_HELP
 
 
 def exec_(
@@ -28,12 +28,12 @@ def exec_(
 
     Exits with the command's own status.
     """
-    from agentdiff.execution.capture import capture, describe_capture
-    from agentdiff.scan import Reader
-    from agentdiff.terminal import say
+    from agentdiff.api.reading import open_reader
+    from agentdiff.model.terminal import say
+    from agentdiff.runner.process.capture import capture, describe_capture
 
     captured = capture(
-        command, Reader(store), runs=runs, ref=ref, label=label, env_files=env_file or (), redact=redact
+        command, open_reader(store), runs=runs, ref=ref, label=label, env_files=env_file or (), redact=redact
     )
     say(describe_capture(captured), style=None if captured.runs else "yellow")
     raise Exit(captured.exit_status)

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
-from agentdiff.errors import ExitStatus
+from agentdiff.model.errors import ExitStatus
 
 
 def git_diff(
@@ -19,8 +19,8 @@ def git_diff(
     format: Annotated[Literal["text", "json"], Option(help="What to print.")] = "text",
 ) -> None:
     """Measure the size and spread of a change, uncommitted and untracked files included."""
-    from agentdiff.changes.evaluation import evaluate
-    from agentdiff.changes.limits import Settings, read_settings
+    from agentdiff.runner.harnesses.git_diff.evaluation import evaluate
+    from agentdiff.runner.harnesses.git_diff.limits import Settings, read_settings
 
     settings = read_settings(config) if config else Settings()
     evaluation = evaluate(base or settings.base_commit or "HEAD", settings.assertions, Path.cwd())

@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from agentdiff.cli.options import StoreOption
-from agentdiff.cli.redacting import RedactOption
-from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.app.cli.options import StoreOption
+from agentdiff.app.cli.redacting import RedactOption
+from agentdiff.model.errors import AgentdiffError, ExitStatus
 
 
 def ingest(
@@ -24,15 +24,19 @@ def ingest(
     redact: RedactOption = None,
 ) -> None:
     """Store the traces and logs in files. Ingesting a file again changes nothing."""
-    from agentdiff.config.location import store_location
-    from agentdiff.config.redaction import read_redaction
-    from agentdiff.ingestion import Ingestion, files_in
-    from agentdiff.terminal import one_line, progress, say
+    from agentdiff.importers.ingest import Ingestion, files_in
+    from agentdiff.model.terminal import progress, say
+    from agentdiff.model.text import one_line
+    from agentdiff.project.config import current_project
 
     if ref is not None and not ref.strip():
         raise AgentdiffError("--ref is empty. Give the commit or the name that these traces belong to.")
     paths = files_in(files)
-    ingestion = Ingestion(store_location(store), ref=ref and ref.strip(), redaction=read_redaction(redact))
+    ingestion = Ingestion(
+        current_project().store_location(store),
+        ref=ref and ref.strip(),
+        redaction=current_project().redaction(redact),
+    )
     with progress() as bars:
         total = sum(path.stat().st_size for path in paths)
         bar = bars.add_task("Ingesting", total=total)

@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
-from agentdiff.cli.options import StoreOption
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import project_root
+from agentdiff.app.cli.options import StoreOption
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.git import project_root
 
 
 def init(
@@ -19,12 +19,12 @@ def init(
     store: StoreOption = None,
 ) -> None:
     """Write a starter suite, from stored runs if there are any, and a GitHub workflow."""
-    from agentdiff.numbers import plural
-    from agentdiff.scan import Reader
-    from agentdiff.suites import starter
-    from agentdiff.suites.schema import checked_target
-    from agentdiff.suites.suite import DEFAULT_NAME
-    from agentdiff.terminal import say
+    from agentdiff.api.reading import open_reader
+    from agentdiff.model.numbers import plural
+    from agentdiff.model.terminal import say
+    from agentdiff.runner.harnesses.suite import starter
+    from agentdiff.runner.harnesses.suite.schema import checked_target
+    from agentdiff.runner.harnesses.suite.suite import DEFAULT_NAME
 
     try:
         agent = agent and checked_target(agent)
@@ -34,7 +34,7 @@ def init(
     if suite.exists():
         say(f"Kept {suite}.")
     else:
-        reader = Reader(store)
+        reader = open_reader(store)
         refs = [reader.resolve(ref)] if ref else [summary.ref for summary in reader.refs()]
         runs = next(filter(None, map(reader.runs, refs)), [])
         tasks = starter.tasks_from(runs)

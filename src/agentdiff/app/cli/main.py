@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from agentdiff.cli.commands import COMMANDS, build
-from agentdiff.cli.settings import apply_settings, check_keys
-from agentdiff.config.file import read_config
-from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.app.cli.commands import COMMANDS, build
+from agentdiff.app.cli.settings import apply_settings, check_keys
+from agentdiff.model.errors import AgentdiffError, ExitStatus
+from agentdiff.project.config import Project, using_project
 from agentdiff_collector.errors import CollectorError
 
 
@@ -16,10 +16,11 @@ def main() -> None:
     arguments = _with_command(sys.argv[1:])
     try:
         program = build(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
-        config = read_config(_config_flag(arguments))
-        check_keys(config)
-        apply_settings(program, config)
-        program.main(arguments, prog_name="agentdiff")
+        project = Project.read(_config_flag(arguments))
+        check_keys(project.config)
+        apply_settings(program, project.config)
+        with using_project(project):
+            program.main(arguments, prog_name="agentdiff")
     except AgentdiffError as error:
         _fail(str(error), error.exit_status)
     except CollectorError as error:
@@ -57,7 +58,7 @@ def _config_flag(arguments: list[str]) -> Path | None:
 
 
 def _fail(message: str, status: ExitStatus) -> NoReturn:
-    from agentdiff.terminal import say
+    from agentdiff.model.terminal import say
 
     say(f"error: {message}", style="red")
     sys.exit(status)

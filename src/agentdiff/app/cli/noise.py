@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from agentdiff.cli.options import (
+from agentdiff.app.cli.options import (
     DEFAULT_SAMPLE,
     EngineOption,
     RunByOption,
@@ -39,14 +39,17 @@ def noise(
 
     import msgspec
 
-    from agentdiff.cli.reading import reading
-    from agentdiff.config.accepted import read_settings
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.diff.noise import measure_noise
+    from agentdiff.model.selection import Selection
+    from agentdiff.model.terminal import say, working
+    from agentdiff.project.config import current_project
     from agentdiff.report.noise import noise_text
-    from agentdiff.terminal import say, working
-    from agentdiff.verdicts.noise import measure_noise
-    from agentdiff.verdicts.selection import Selection
 
-    selection, settings = Selection.parse(where or ()), replace(read_settings(), unpaired=unpaired)
+    selection, settings = (
+        Selection.parse(where or ()),
+        replace(current_project().settings(), unpaired=unpaired),
+    )
     with reading(
         store, run_by=run_by, task_by=task_by, attributes=selection.attributes, engine=engine, sample=sample
     ) as reader:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.scan import Reader
-from agentdiff.terminal import say, working
+from agentdiff.api.reading import open_reader
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.terminal import say, working
+from agentdiff.runs.scan import Reader
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def reading(
     may_be_empty: bool = False,
 ) -> Iterator[Reader]:
     """With `may_be_empty`, an empty store earns a hint and no error, so that a script just gets no rows."""
-    reader = Reader(
+    reader = open_reader(
         store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine, sample=sample
     )
     try:

@@ -1,6 +1,6 @@
 """`agentdiff refs`."""
 
-from agentdiff.cli.options import EngineOption, RowsFormatOption, RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.options import EngineOption, RowsFormatOption, RunByOption, StoreOption, TaskByOption
 
 _QUERY = """
     SELECT ref, count(*) AS runs, count(DISTINCT task) AS tasks, round(avg(passed::INT), 3) AS pass_rate,
@@ -18,9 +18,9 @@ def refs(
     engine: EngineOption = "duckdb",
 ) -> None:
     """List the refs that have runs, newest first."""
-    from agentdiff.cli.reading import reading
-    from agentdiff.sql.output import print_rows
-    from agentdiff.sql.query import run_query
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.report.table import print_rows
+    from agentdiff.runs.tables.query import run_query
 
     with reading(store, run_by=run_by, task_by=task_by, engine=engine, may_be_empty=True) as reader:
         columns, rows = run_query(reader, _QUERY)

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from agentdiff.cli.flag_groups import with_group
-from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.app.cli.flag_groups import with_group
+from agentdiff.model.errors import AgentdiffError, ExitStatus
 from agentdiff.report import Format, render
 
 if TYPE_CHECKING:
-    from agentdiff.model import Cohort
+    from agentdiff.diff import Report, Settings
+    from agentdiff.model.run import Cohort
     from agentdiff.report.view import View
-    from agentdiff.verdicts import Report, Settings
 
 _READER_FLAGS = ("store", "run_by", "task_by")
 _WIDEST, _SHORTEST, _TALLEST = 120, 23, 50
@@ -76,8 +76,8 @@ class Reporting:
 
     def settings(self) -> "Settings":
         """The project's argument rules and accepted findings, with these budgets."""
-        from agentdiff.config.accepted import read_settings
-        from agentdiff.verdicts import Budgets
+        from agentdiff.diff import Budgets
+        from agentdiff.project.config import current_project
 
         budgets = Budgets(
             max_cost_increase_pct=self.max_cost_increase_pct,
@@ -85,11 +85,11 @@ class Reporting:
             max_output_token_increase_pct=self.max_output_token_increase_pct,
             max_duration_increase_pct=self.max_duration_increase_pct,
         )
-        return replace(read_settings(), budgets=budgets)
+        return replace(current_project().settings(), budgets=budgets)
 
     def check(self) -> None:
         """Refuse now what would otherwise fail after the agent's runs were paid for."""
-        from agentdiff.verdicts.gates import parse_gates
+        from agentdiff.diff.gates.cohort import parse_gates
 
         if self.fail_on:
             parse_gates(self.fail_on)
@@ -102,8 +102,8 @@ class Reporting:
 
     def deliver(self, report: "Report", base: "Cohort", head: "Cohort") -> ExitStatus:
         """Write the files, print the report, and give the exit status that the gates decide."""
+        from agentdiff.diff.gates.cohort import judge
         from agentdiff.report.view import View
-        from agentdiff.verdicts.gates import judge
 
         gates = judge(report, self.fail_on or None)
         rendered = functools.partial(
@@ -139,8 +139,8 @@ class Reporting:
     def _print(self, view: "View") -> None:
         from rich.text import Text
 
+        from agentdiff.model.terminal import console
         from agentdiff.report.text import HEIGHT, WIDTH, lines_of
-        from agentdiff.terminal import console
 
         screen = console()
         width, height = WIDTH, HEIGHT

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from agentdiff.cli.reporting import Reporting, with_reporting
-from agentdiff.cli.run_flags import with_request
-from agentdiff.errors import AgentdiffError
+from agentdiff.app.cli.reporting import Reporting, with_reporting
+from agentdiff.app.cli.run_flags import with_request
+from agentdiff.model.errors import AgentdiffError
 from agentdiff.runner.request import Request
 
 _SUITES = "Suites and results"
@@ -44,8 +44,8 @@ def run(
     from agentdiff.runner.plan import listed
 
     if (request.suite or request.agent) and not (request.base or request.label or request.command):
-        from agentdiff.suites import run_alone
-        from agentdiff.suites.suite import DEFAULT_NAME
+        from agentdiff.runner.harnesses.suite import run_alone
+        from agentdiff.runner.harnesses.suite.suite import DEFAULT_NAME
 
         raise Exit(
             run_alone(
@@ -67,10 +67,11 @@ def run(
         raise AgentdiffError(
             "--out and --repeats are for a suite run alone. With --base, use --report-json and --runs."
         )
+    from agentdiff.api.embedding import semantic_similarity
     from agentdiff.runner.comparison import compare_refs
 
     reports = (reporting.report_json, reporting.report_md, reporting.report_html, reporting.report_junit)
     outputs = [path.resolve() for path in reports if path]
-    comparison = compare_refs(replace(request, outputs=outputs), reporting.settings())
+    comparison = compare_refs(replace(request, outputs=outputs), reporting.settings(), semantic_similarity())
     gated = reporting.deliver(comparison.report, comparison.base, comparison.head)
     raise Exit(comparison.trouble or gated)

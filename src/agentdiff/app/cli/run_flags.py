@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from agentdiff.cli.flag_groups import with_group
-from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
-from agentdiff.cli.redacting import RedactOption
+from agentdiff.app.cli.flag_groups import with_group
+from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.redacting import RedactOption
 from agentdiff.runner.request import InstallMode, Request
 
 

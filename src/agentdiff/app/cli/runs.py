@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from agentdiff.cli.options import EngineOption, RowsFormatOption, RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.options import EngineOption, RowsFormatOption, RunByOption, StoreOption, TaskByOption
 
 # A table has to fit a terminal. The other formats give every column of the view.
 _TABLE_COLUMNS = """
@@ -28,10 +28,10 @@ def runs(
     engine: EngineOption = "duckdb",
 ) -> None:
     """List runs, newest first."""
-    from agentdiff.cli.reading import reading
-    from agentdiff.scan.database import literal
-    from agentdiff.sql.output import print_rows
-    from agentdiff.sql.query import run_query
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.report.table import print_rows
+    from agentdiff.runs.scan.database import literal
+    from agentdiff.runs.tables.query import run_query
 
     with reading(store, run_by=run_by, task_by=task_by, engine=engine, may_be_empty=True) as reader:
         conditions = ["NOT passed OR error IS NOT NULL" if failed else "true"]

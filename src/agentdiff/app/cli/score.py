@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import current_ref
+from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.git import current_ref
 
 _HOW_ROWS_MATCH = "A result names its run by run_id, trace_id, task or input. `agentdiff runs` lists them."
 
@@ -29,12 +29,12 @@ def score(
     task_by: TaskByOption = None,
 ) -> None:
     """Join outcomes and scores to stored runs. A later result replaces an earlier one."""
-    from agentdiff.cli.reading import reading
-    from agentdiff.config.redaction import read_redaction
-    from agentdiff.numbers import plural
-    from agentdiff.outcomes.files import read_rows
-    from agentdiff.outcomes.joining import join
-    from agentdiff.terminal import one_line
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.importers.outcomes.files import read_rows
+    from agentdiff.importers.outcomes.joining import join
+    from agentdiff.model.numbers import plural
+    from agentdiff.model.text import one_line
+    from agentdiff.project.config import current_project
 
     if not (paths := files or ([results] if results else [])):
         raise AgentdiffError("name a results file: agentdiff score FILE")
@@ -45,7 +45,7 @@ def score(
     remarks = joined.remarks(show_values=True)
     if not joined.records:
         raise AgentdiffError("\n".join([f"no result matches a run at {chosen}.", *remarks, _HOW_ROWS_MATCH]))
-    reader.store.append(read_redaction().apply(joined.records))
+    reader.store.append(current_project().redaction().apply(joined.records))
     names = dict.fromkeys(one_line(name) for row in rows for name in row.scores)
     scores = f" Scores: {', '.join(names)}." if names else ""
     used = len(rows) - len(joined.unmatched) - len(joined.ambiguous)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from agentdiff.cli.listening import (
+from agentdiff.app.cli.listening import (
     AllowAnonymousOption,
     HostOption,
     TlsCertOption,
@@ -16,8 +16,8 @@ from agentdiff.cli.listening import (
     TokenFileOption,
     TokenOption,
 )
-from agentdiff.cli.options import StoreOption
-from agentdiff.cli.redacting import RedactOption
+from agentdiff.app.cli.options import StoreOption
+from agentdiff.app.cli.redacting import RedactOption
 
 # Read on import. Arrow's own allocator keeps what it has freed, and numpy would start a thread for each core.
 _LEAN_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
@@ -49,12 +49,11 @@ def serve(
     """Receive traces and logs over OTLP, and store them, until stopped."""
     for name, value in _LEAN_LIBRARIES.items():
         os.environ.setdefault(name, value)
-    from agentdiff.config.location import store_location
-    from agentdiff.config.redaction import read_redaction
+    from agentdiff.project.config import current_project
     from agentdiff_collector.access import Access, is_loopback, read_tokens
     from agentdiff_collector.server import announced, running_collector
     from agentdiff_collector.server.logs import log, logging_to_stderr
-    from agentdiff_collector.tuning import tune_for_intake
+    from agentdiff_collector.server.tuning import tune_for_intake
 
     access = Access(
         host=host,
@@ -63,7 +62,7 @@ def serve(
         tls_cert=tls_cert,
         tls_key=tls_key,
     )
-    location, redaction = store_location(store), read_redaction(redact)
+    location, redaction = current_project().store_location(store), current_project().redaction(redact)
     with logging_to_stderr(as_json=log_format == "json"), ExitStack() as stack:
         stop = _stop_on_signal(stack)
         endpoints = stack.enter_context(
@@ -95,7 +94,7 @@ def serve(
 
 
 def _say_how_to_send(endpoint: str) -> None:
-    from agentdiff.terminal import say
+    from agentdiff.model.terminal import say
 
     say(
         "Point an agent here with:\n"

@@ -10,9 +10,9 @@ from typing import Any
 from typer import BadParameter, Context
 from typer.core import TyperGroup, TyperOption
 
-from agentdiff.cli.commands import COMMANDS, build
-from agentdiff.config.file import ConfigFile
-from agentdiff.errors import AgentdiffError
+from agentdiff.app.cli.commands import COMMANDS, build
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.config.file import ConfigFile
 
 
 def apply_settings(program: TyperGroup, config: ConfigFile) -> None:
@@ -35,7 +35,7 @@ def check_keys(config: ConfigFile) -> None:
     """Refuse a key that nothing reads, whichever command is running."""
     if not config.content:
         return
-    from agentdiff.cli.tables import TABLES
+    from agentdiff.project.config.tables import TABLES
 
     keys = {name: dict(_options(command)) for name, command in build(COMMANDS).commands.items()}
     anywhere = {key for known in keys.values() for key in known}

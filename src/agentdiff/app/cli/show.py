@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
 
 
 def show(
@@ -25,9 +25,9 @@ def show(
 
     import msgspec
 
-    from agentdiff.cli.reading import reading
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.model.terminal import console
     from agentdiff.report.run_tree import span_tree, step_tree
-    from agentdiff.terminal import console
 
     with reading(store, run_by=run_by, task_by=task_by) as reader:
         found = reader.find_run(run)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from agentdiff.cli.options import EngineOption, RowsFormatOption, RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.options import EngineOption, RowsFormatOption, RunByOption, StoreOption, TaskByOption
 
 
 def sql(
@@ -16,9 +16,9 @@ def sql(
     engine: EngineOption = "duckdb",
 ) -> None:
     """Query the views runs, tool_calls, llm_calls, steps, spans and logs."""
-    from agentdiff.cli.reading import reading
-    from agentdiff.sql.output import print_rows
-    from agentdiff.sql.query import run_query
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.report.table import print_rows
+    from agentdiff.runs.tables.query import run_query
 
     with reading(store, run_by=run_by, task_by=task_by, engine=engine, may_be_empty=True) as reader:
         columns, rows = run_query(reader, query)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from agentdiff.cli.options import RunByOption, StoreOption, TaskByOption
-from agentdiff.errors import AgentdiffError, ExitStatus
+from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.model.errors import AgentdiffError, ExitStatus
 
 if TYPE_CHECKING:
     from agentdiff_collector.store import Store
@@ -33,8 +33,8 @@ def verify(
     """Read every file against its checksums. Exits 1 if one is damaged."""
     from rich.filesize import decimal
 
-    from agentdiff.numbers import plural
-    from agentdiff.terminal import say
+    from agentdiff.model.numbers import plural
+    from agentdiff.model.terminal import say
     from agentdiff_collector.store import verify as checks
 
     opened = _existing(store)
@@ -59,8 +59,8 @@ def verify(
 @app.command()
 def compact(store: StoreOption = None) -> None:
     """Merge files, drop duplicates, and bring stored facts up to this version."""
-    from agentdiff.numbers import plural
-    from agentdiff.terminal import say, working
+    from agentdiff.model.numbers import plural
+    from agentdiff.model.terminal import say, working
 
     opened = _existing(store)
     with working("Compacting"):
@@ -90,7 +90,7 @@ def prune(
     """Delete old records for good, by age, by the store's size, or by ref."""
     from rich.filesize import decimal
 
-    from agentdiff.terminal import say, working
+    from agentdiff.model.terminal import say, working
     from agentdiff_collector.store import retention
 
     if older_than is None and max_size is None and keep_refs is None:
@@ -122,8 +122,8 @@ def delete(
     task_by: TaskByOption = None,
 ) -> None:
     """Delete one ref or one run for good, with its untagged spans and its logs."""
-    from agentdiff.cli.reading import reading
-    from agentdiff.terminal import working
+    from agentdiff.app.cli.reading import reading
+    from agentdiff.model.terminal import working
     from agentdiff_collector.store import partition_of, selection
     from agentdiff_collector.store.erase import erase
 
@@ -154,8 +154,8 @@ def export(
     store: StoreOption = None,
 ) -> None:
     """Write spans and logs as OTLP JSON Lines, which `agentdiff ingest` reads back with nothing lost."""
-    from agentdiff.numbers import plural
-    from agentdiff.terminal import say
+    from agentdiff.model.numbers import plural
+    from agentdiff.model.terminal import say
     from agentdiff_collector.store.export import Export, replacing
 
     opened, wanted = _existing(store), _resolved(store, refs)
@@ -174,11 +174,11 @@ def export(
 
 
 def _existing(store: str | None) -> "Store":
-    from agentdiff.config.location import store_location
-    from agentdiff.scan.refs import HOW_TO_FILL
+    from agentdiff.project.config import current_project
+    from agentdiff.project.refs import HOW_TO_FILL
     from agentdiff_collector.store import Store
 
-    opened = Store.open(store_location(store))
+    opened = Store.open(current_project().store_location(store))
     if not opened.exists:
         raise AgentdiffError(f"there is no store at {opened.location}. {HOW_TO_FILL}")
     return opened
@@ -187,7 +187,7 @@ def _existing(store: str | None) -> "Store":
 def _resolved(store: str | None, refs: list[str] | None) -> tuple[str, ...]:
     if not refs:
         return ()
-    from agentdiff.cli.reading import reading
+    from agentdiff.app.cli.reading import reading
 
     with reading(store) as reader:
         return tuple(map(reader.resolve, refs))
@@ -211,8 +211,8 @@ def _size(text: str) -> int:
 def _report(erased: "Erased", detail: str, *, dry_run: bool) -> None:
     from rich.filesize import decimal
 
-    from agentdiff.numbers import plural
-    from agentdiff.terminal import say
+    from agentdiff.model.numbers import plural
+    from agentdiff.model.terminal import say
 
     verb = "would delete" if dry_run else "deleted"
     _tell(f"{verb} {plural(erased.records, 'record')} ({decimal(erased.size)}){detail}")
@@ -223,14 +223,14 @@ def _report(erased: "Erased", detail: str, *, dry_run: bool) -> None:
 
 
 def _tell(line: str) -> None:
-    from agentdiff.terminal import printable
+    from agentdiff.model.text import printable
 
     print(printable(line))
 
 
 @contextmanager
 def _bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    from agentdiff.terminal import progress
+    from agentdiff.model.terminal import progress
 
     with progress() as bars:
         task = bars.add_task(description, total=None)

@@ -6,9 +6,9 @@ from typer import Argument
 
 def suite(file: Annotated[Path, Argument(help="The suite.")] = Path("suite.yaml")) -> None:
     """Check a suite, and print its hash, its split and what is left of its holdout budget."""
-    from agentdiff.suites.holdout import uses_of
-    from agentdiff.suites.suite import read_suite
-    from agentdiff.terminal import one_line
+    from agentdiff.model.text import one_line
+    from agentdiff.runner.harnesses.suite.holdout import uses_of
+    from agentdiff.runner.harnesses.suite.suite import read_suite
 
     found = read_suite(file)
     dev, holdout = ([task.id for task in found.tasks(split)] for split in ("dev", "holdout"))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from agentdiff.cli.listening import (
+from agentdiff.app.cli.listening import (
     AllowAnonymousOption,
     HostOption,
     TlsCertOption,
@@ -12,7 +12,7 @@ from agentdiff.cli.listening import (
     TokenFileOption,
     TokenOption,
 )
-from agentdiff.cli.options import (
+from agentdiff.app.cli.options import (
     DEFAULT_SAMPLE,
     EngineOption,
     RunByOption,
@@ -39,8 +39,8 @@ def ui(
     """Browse comparisons and runs in a local, read-only web view."""
     from aiohttp import web
 
-    from agentdiff.terminal import say
-    from agentdiff.web import Source, application
+    from agentdiff.app.web import Source, application
+    from agentdiff.model.terminal import say
     from agentdiff_collector.access import Access, read_tokens
     from agentdiff_collector.server.sockets import listen
 

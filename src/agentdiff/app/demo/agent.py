@@ -1,6 +1,6 @@
 """The agent: a tool loop, traced with the OpenTelemetry SDK. Like any user's, it knows only OTEL_* variables.
 
-Run as `python -m agentdiff.demo.agent base|head REPEATS`.
+Run as `python -m agentdiff.app.demo.agent base|head REPEATS`.
 """
 
 import json
@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Tracer
 
-from agentdiff.demo.script import MODEL, Message, ScriptedModel
+from agentdiff.app.demo.script import MODEL, Message, ScriptedModel
 
 _PRICE = 49.99
 _FILES = {"notes/meeting.md": "Ship on Friday.", "notes/archive.md": "Last year's plans."}

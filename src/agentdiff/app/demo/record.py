@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 
-from agentdiff.errors import ComparisonError
-from agentdiff.execution.collecting import collector_for
-from agentdiff.execution.environment import child_environment, new_repeat
-from agentdiff.model import Cohort
-from agentdiff.scan import Reader
+from agentdiff.api.reading import open_reader
+from agentdiff.model.errors import ComparisonError
+from agentdiff.model.run import Cohort
+from agentdiff.runner.process.collecting import collector_for
+from agentdiff.runner.process.environment import child_environment, new_repeat
 
 REPEATS = 5
 
@@ -21,10 +21,10 @@ def record_demo(location: str) -> tuple[Cohort, Cohort]:
     with collector_for(location) as endpoint:
         for version in ("base", "head"):
             env = child_environment(endpoint, ref=f"demo-{version}", repeat=repeat, inherited=inherited)
-            command = [sys.executable, "-P", "-m", "agentdiff.demo.agent", version, str(REPEATS)]
+            command = [sys.executable, "-P", "-m", "agentdiff.app.demo.agent", version, str(REPEATS)]
             if subprocess.run(command, env=env).returncode:
                 raise ComparisonError("the demo's agent failed. Its own message is above.")
-    reader = Reader(location)
+    reader = open_reader(location)
     base, head = (
         Cohort(ref=ref, runs=[run for run in reader.runs(ref) if run.repeat == repeat])
         for ref in ("demo-base", "demo-head")

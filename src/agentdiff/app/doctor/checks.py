@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from statistics import median
 
-from agentdiff.doctor.cures import content_cure
-from agentdiff.doctor.evidence import Evidence
-from agentdiff.numbers import some
-from agentdiff.terminal import one_line
+from agentdiff.app.doctor.cures import content_cure
+from agentdiff.app.doctor.evidence import Evidence
+from agentdiff.model.numbers import some
+from agentdiff.model.text import one_line
 
 _REPEATS_TO_CONFIRM = 3
 _NAMED = 3

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentdiff.model import Run
+from agentdiff.model.run import Run
 
 _STANDARD = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true, and export logs as well as traces"
 _BY_MODE = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, since true is read as no"

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agentdiff.model import Run
-from agentdiff.scan import Reader
-from agentdiff.scan.database import open_database, rows_in
+from agentdiff.model.run import Run
+from agentdiff.runs.scan import Reader
+from agentdiff.runs.scan.database import open_database, rows_in
 from agentdiff_collector.store import DataFile
 
 

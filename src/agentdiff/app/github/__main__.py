@@ -1,12 +1,12 @@
-"""`python -m agentdiff.github STEP`, as `action.yml` calls it."""
+"""`python -m agentdiff.app.github STEP`, as `action.yml` calls it."""
 
 import sys
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.github.compare import compare
-from agentdiff.github.job import Job, annotate
-from agentdiff.github.publish import publish
-from agentdiff.github.trust import check
+from agentdiff.app.github.compare import compare
+from agentdiff.app.github.job import Job, annotate
+from agentdiff.app.github.publish import publish
+from agentdiff.app.github.trust import check
+from agentdiff.model.errors import AgentdiffError
 
 try:
     {"check": check, "compare": compare, "publish": publish}[sys.argv[1]](Job.current())

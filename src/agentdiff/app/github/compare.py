@@ -7,9 +7,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import GitError, git
-from agentdiff.github.job import Job
+from agentdiff.app.github.job import Job
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.git import GitError, git
 
 # Inputs that are flags of the same name.
 _FLAGS = (

@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from agentdiff.github.comments import Comments, GitHubError
-from agentdiff.github.job import Job, annotate
+from agentdiff.app.github.comments import Comments, GitHubError
+from agentdiff.app.github.job import Job, annotate
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LONGEST_REPORT = 64_000

@@ -2,10 +2,10 @@
 
 import re
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.execution.credentials import GITHUB_TOKENS
-from agentdiff.git import GitError, git
-from agentdiff.github.job import Job
+from agentdiff.app.github.job import Job
+from agentdiff.model.credentials import GITHUB_TOKENS
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.git import GitError, git
 
 # What actions/checkout leaves behind: a header, a file that holds one, or an SSH key. Then a token in a URL.
 _PERSISTED = re.compile(

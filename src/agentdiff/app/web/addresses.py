@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from urllib.parse import parse_qs, urlencode
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run
-from agentdiff.question import Filter, Question
+from agentdiff.api.question import Filter, Question
+from agentdiff.diff import Finding
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run
 from agentdiff.report.html.page import Links
-from agentdiff.verdicts import Finding
 
 FILTERS = (
     "task",

@@ -6,11 +6,11 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
+from agentdiff.app.web import waterfall
+from agentdiff.app.web.addresses import Query, address
+from agentdiff.app.web.source import NotFound, Source
 from agentdiff.report.html.templating import TEMPLATES
-from agentdiff.scan import Reader
-from agentdiff.web import waterfall
-from agentdiff.web.addresses import Query, address
-from agentdiff.web.source import NotFound, Source
+from agentdiff.runs.scan import Reader
 
 
 def _when(nanoseconds: int | None) -> str:
@@ -18,7 +18,7 @@ def _when(nanoseconds: int | None) -> str:
 
 
 _TEMPLATES = TEMPLATES.overlay(
-    loader=ChoiceLoader([PackageLoader("agentdiff.web"), PackageLoader("agentdiff.report.html")])
+    loader=ChoiceLoader([PackageLoader("agentdiff.app.web"), PackageLoader("agentdiff.report.html")])
 )
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from agentdiff.api import compare
-from agentdiff.config.accepted import read_settings
-from agentdiff.errors import AgentdiffError
+from agentdiff.api.cohorts import compare
+from agentdiff.app.web.addresses import Query
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.config import current_project
 from agentdiff.report.html.page import Page
 from agentdiff.report.view import View
-from agentdiff.scan import Reader, RefSummary
-from agentdiff.scan.products import Product
-from agentdiff.web.addresses import Query
+from agentdiff.runs.scan import Reader, RefSummary
+from agentdiff.runs.scan.products import Product
 from agentdiff_collector.store import DataFile
 
 T = TypeVar("T")
@@ -77,7 +77,8 @@ class _RememberingReader(Reader):
     """Changing a filter, or opening a run, does not read the ref again."""
 
     def __init__(self, memo: _Memo[list[Any]], store: str | None, **options: Any) -> None:
-        super().__init__(store, **options)
+        project = current_project()
+        super().__init__(project.store_location(store), prices=project.prices, **options)
         self._memo, self._options = memo, options
 
     def derive(
@@ -114,7 +115,7 @@ class Source:
 
     def comparison(self, query: Query) -> tuple[Reader, Page]:
         question = query.question()
-        reader, settings = self.reader(question.attributes), question.settings(read_settings())
+        reader, settings = self.reader(question.attributes), question.settings(current_project().settings())
 
         def make() -> Page:
             cohorts = question.cohorts(reader)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agentdiff.model import Run, Step
+from agentdiff.model.run import Run, Step
 from agentdiff_collector.records import STATUS_ERROR, Log, Record, Span
 
 _LONGEST = 20_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agentdiff.adapters.transcript import LLM, Entry, Pricing, Transcript, get, request, text_of
+from agentdiff.capture.adapters.transcript import LLM, Entry, Pricing, Transcript, get, request, text_of
 
 
 def from_claude_agent_sdk(messages: Iterable[Any], pricing: Pricing | None = None) -> Transcript:

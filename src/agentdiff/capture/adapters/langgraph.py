@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentdiff.adapters.transcript import Entry, Pricing, Transcript, get, request, text_of
+from agentdiff.capture.adapters.transcript import Entry, Pricing, Transcript, get, request, text_of
 
 
 def from_langgraph(state_or_messages: Any, pricing: Pricing | None = None) -> Transcript:

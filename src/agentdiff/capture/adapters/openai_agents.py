@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from agentdiff.adapters.transcript import Entry, Pricing, Transcript, get, request, text_of
-from agentdiff.recording.conventions import as_text
+from agentdiff.capture.adapters.transcript import Entry, Pricing, Transcript, get, request, text_of
+from agentdiff.model.conventions import as_text
 
 
 def from_openai_agents(run_result: Any, pricing: Pricing | None = None) -> Transcript:

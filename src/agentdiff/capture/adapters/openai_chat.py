@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agentdiff.adapters.transcript import Entry, Transcript, get, request, text_of
+from agentdiff.capture.adapters.transcript import Entry, Transcript, get, request, text_of
 
 
 def from_openai_messages(messages: Iterable[Any], usage: Any = None) -> Transcript:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentdiff.adapters.claude import from_claude_agent_sdk
-from agentdiff.adapters.langgraph import from_langgraph
-from agentdiff.adapters.openai_agents import from_openai_agents
-from agentdiff.adapters.openai_chat import from_openai_messages
-from agentdiff.adapters.transcript import LLM, MESSAGE, Entry, Transcript, get
-from agentdiff.recording.conventions import as_text
+from agentdiff.capture.adapters.claude import from_claude_agent_sdk
+from agentdiff.capture.adapters.langgraph import from_langgraph
+from agentdiff.capture.adapters.openai_agents import from_openai_agents
+from agentdiff.capture.adapters.openai_chat import from_openai_messages
+from agentdiff.capture.adapters.transcript import LLM, MESSAGE, Entry, Transcript, get
+from agentdiff.model.conventions import as_text
 
 
 def transcript_of(returned: Any) -> Transcript:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, Span
 
-from agentdiff.recording import tap
-from agentdiff.recording.conventions import present
-from agentdiff.recording.marks import run_span
+from agentdiff.capture.recording import tap
+from agentdiff.capture.recording.marks import run_span
+from agentdiff.model.conventions import present
 
 if TYPE_CHECKING:
     from agentdiff_collector.records import Record
@@ -81,7 +81,7 @@ class Capture:
         """What has ended so far, and the block's own span."""
         from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-        from agentdiff_collector.decode import Signal, gather, protobuf_items
+        from agentdiff_collector.otlp import Signal, gather, protobuf_items
 
         encode_logs = tap.logs_module("opentelemetry.exporter.otlp.proto.common.{_}log_encoder").encode_logs
         spans = [*self._spans, *self._unfinished_root()]

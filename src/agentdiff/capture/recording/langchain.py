@@ -10,7 +10,7 @@ from typing import Any
 
 from opentelemetry import trace
 
-from agentdiff.recording.conventions import SCOPE, as_text, call_attributes, message, present
+from agentdiff.model.conventions import SCOPE, as_text, call_attributes, message, present
 from agentdiff_collector.normalize import facts_of
 from agentdiff_collector.records import STATUS_ERROR, Attributes, Origin, Record, Span
 

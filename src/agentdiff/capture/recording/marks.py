@@ -15,7 +15,8 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 from opentelemetry import trace
 
-from agentdiff.recording.conventions import (
+from agentdiff.capture.recording.relay import relay
+from agentdiff.model.conventions import (
     SCOPE,
     as_text,
     call_attributes,
@@ -23,7 +24,6 @@ from agentdiff.recording.conventions import (
     outcome_attributes,
     present,
 )
-from agentdiff.recording.relay import relay
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -12,7 +12,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan, Span
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from agentdiff.recording import tap
+from agentdiff.capture.recording import tap
 
 # The SDK's default of 2,048 drops spans when a scripted agent makes them faster than they are sent.
 _QUEUE = 100_000

@@ -1,13 +1,13 @@
-"""python -m agentdiff.worker JOB ANSWERS SUITE_FOLDER"""
+"""python -m agentdiff.capture.worker JOB ANSWERS SUITE_FOLDER"""
 
 import sys
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError, ExitStatus
-from agentdiff.worker.attempts import attempts
-from agentdiff.worker.jobs import AgentJob, Refusal, append, read_all
-from agentdiff.worker.scores import scores
-from agentdiff.worker.stand_in import stand_in_for_tracediff
+from agentdiff.capture.worker.attempts import attempts
+from agentdiff.capture.worker.jobs import AgentJob, Refusal, append, read_all
+from agentdiff.capture.worker.scores import scores
+from agentdiff.capture.worker.stand_in import stand_in_for_tracediff
+from agentdiff.model.errors import AgentdiffError, ExitStatus
 
 
 def main(job_file: str, answers: str, suite_folder: str) -> int:

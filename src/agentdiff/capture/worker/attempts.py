@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agentdiff.adapters import Entry, Transcript, transcript_of
-from agentdiff.adapters.transcript import LLM
-from agentdiff.recording.conventions import as_text
-from agentdiff.worker.callables import call, describe, load
-from agentdiff.worker.jobs import AgentJob, Assignment, Attempt, Turn
-from agentdiff.worker.tracing import Tracing
-from agentdiff.worker.workspace import workspace_for
+from agentdiff.capture.adapters import Entry, Transcript, transcript_of
+from agentdiff.capture.adapters.transcript import LLM
+from agentdiff.capture.worker.callables import call, describe, load
+from agentdiff.capture.worker.jobs import AgentJob, Assignment, Attempt, Turn
+from agentdiff.capture.worker.tracing import Tracing
+from agentdiff.capture.worker.workspace import workspace_for
+from agentdiff.model.conventions import as_text
 
 
 def attempts(job: AgentJob, scratch: Path) -> Iterator[Attempt]:

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 
 
 def load(target: str) -> Callable[..., Any]:

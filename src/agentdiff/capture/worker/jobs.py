@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agentdiff.adapters import Transcript
+from agentdiff.capture.adapters import Transcript
 
 
 @dataclass(frozen=True, kw_only=True)

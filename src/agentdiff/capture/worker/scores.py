@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from agentdiff.worker.callables import call, describe, load
-from agentdiff.worker.jobs import Score, ScoringJob
+from agentdiff.capture.worker.callables import call, describe, load
+from agentdiff.capture.worker.jobs import Score, ScoringJob
 
 
 def scores(job: ScoringJob) -> Iterator[Score]:

@@ -4,7 +4,7 @@ import sys
 from importlib.util import find_spec
 from types import ModuleType
 
-from agentdiff import adapters
+from agentdiff.capture import adapters
 
 
 def stand_in_for_tracediff() -> None:

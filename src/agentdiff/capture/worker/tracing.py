@@ -12,8 +12,8 @@ class Tracing:
     def __init__(self, lifetime: ExitStack) -> None:
         self._tags: dict[str, str] = {}
         try:
-            from agentdiff.recording import tap
-            from agentdiff.recording.relay import relay
+            from agentdiff.capture.recording import tap
+            from agentdiff.capture.recording.relay import relay
 
             self._relay = relay()
         except ImportError:

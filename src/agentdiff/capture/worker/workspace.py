@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agentdiff.changes.measure import change_since, restore
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import GitError, git, project_root, working_tree
-from agentdiff.worker.jobs import Assignment
+from agentdiff.capture.worker.jobs import Assignment
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.git import GitError, git, project_root, working_tree
+from agentdiff.project.measure import change_since, restore
 
 
 @contextmanager

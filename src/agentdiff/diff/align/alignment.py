@@ -7,15 +7,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run, Step, redacted_unalike
-from agentdiff.trajectory.changes import Change, changes_between, incidental, text_changes
-from agentdiff.trajectory.fork import ForkPoint, fork_of
-from agentdiff.trajectory.options import Options
-from agentdiff.trajectory.pairing import Pairing, pair_up
-from agentdiff.trajectory.rows import AlignedStep, Status, number_of
-from agentdiff.trajectory.tree import Node, tree_of
-from agentdiff.trajectory.weights import weights_of
+from agentdiff.diff.align.changes import Change, changes_between, incidental, text_changes
+from agentdiff.diff.align.fork import ForkPoint, fork_of
+from agentdiff.diff.align.options import Options
+from agentdiff.diff.align.pairing import Pairing, pair_up
+from agentdiff.diff.align.rows import AlignedStep, Status, number_of
+from agentdiff.diff.align.tree import Node, tree_of
+from agentdiff.diff.align.weights import weights_of
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run, Step, redacted_unalike
 
 MOST_STEPS = 10_000
 """In each run, after their common beginning. The work grows with the product of the two."""

@@ -7,11 +7,11 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.model import Run
-from agentdiff.trajectory.similarity import DOUBTFUL, Judge, similarity
-from agentdiff.trajectory.terms import is_made_up, terms_of
-from agentdiff.trajectory.tree import Node
-from agentdiff.trajectory.values import Leaf, Leaves, result_leaves
+from agentdiff.diff.align.similarity import DOUBTFUL, Judge, similarity
+from agentdiff.diff.align.terms import is_made_up, terms_of
+from agentdiff.diff.align.tree import Node
+from agentdiff.diff.align.values import Leaf, Leaves, result_leaves
+from agentdiff.model.run import Run
 
 Part = Literal["name", "prompt", "arguments", "error", "result", "text"]
 

@@ -5,10 +5,10 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from agentdiff.model import NumberedStep, Step
-from agentdiff.trajectory.rows import AlignedStep
-from agentdiff.trajectory.similarity import DOUBTFUL
-from agentdiff.trajectory.wording import describe
+from agentdiff.diff.align.rows import AlignedStep
+from agentdiff.diff.align.similarity import DOUBTFUL
+from agentdiff.diff.align.wording import describe
+from agentdiff.model.run import NumberedStep, Step
 
 
 class ForkPoint(Struct, kw_only=True, frozen=True):

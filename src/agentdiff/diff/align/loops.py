@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Literal, TypedDict
 
-from agentdiff.model import PARENT_CYCLES, Run
-from agentdiff.trajectory.terms import without_made_up
-from agentdiff.trajectory.tree import Node
-from agentdiff.trajectory.values import result_leaves
+from agentdiff.diff.align.terms import without_made_up
+from agentdiff.diff.align.tree import Node
+from agentdiff.diff.align.values import result_leaves
+from agentdiff.model.run import PARENT_CYCLES, Run
 
 _LONGEST_BLOCK = 50
 _REPEATED = re.compile(rf"(.{{1,{_LONGEST_BLOCK}}}?)\1+", re.DOTALL)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence, Set
 from typing import NamedTuple
 
-from agentdiff.model import Run, Step
-from agentdiff.trajectory.tree import canonical
+from agentdiff.diff.align.tree import canonical
+from agentdiff.model.run import Run, Step
 
 
 class Overlap(NamedTuple):

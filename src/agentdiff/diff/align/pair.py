@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from agentdiff.model import Run, redacted_unalike
-from agentdiff.trajectory import metrics
-from agentdiff.trajectory.alignment import Alignment, align_trees
-from agentdiff.trajectory.fork import ForkPoint
-from agentdiff.trajectory.loops import Loop, loops_in, new_loops
-from agentdiff.trajectory.options import Options
-from agentdiff.trajectory.rows import AlignedStep
-from agentdiff.trajectory.tree import tree_of, walk
+from agentdiff.diff.align import metrics
+from agentdiff.diff.align.alignment import Alignment, align_trees
+from agentdiff.diff.align.fork import ForkPoint
+from agentdiff.diff.align.loops import Loop, loops_in, new_loops
+from agentdiff.diff.align.options import Options
+from agentdiff.diff.align.rows import AlignedStep
+from agentdiff.diff.align.tree import tree_of, walk
+from agentdiff.model.run import Run, redacted_unalike
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class PairReport:
 
     def summary(self) -> str:
         """The fork point, the steps that differ and the metrics, as plain text."""
-        from agentdiff.trajectory.render.text import plain_text
+        from agentdiff.report.pair.text import plain_text
 
         return plain_text(self)
 

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from agentdiff.model import NumberedStep, Step, StepKind
-from agentdiff.trajectory.changes import Change
+from agentdiff.diff.align.changes import Change
+from agentdiff.model.run import NumberedStep, Step, StepKind
 
 Status = Literal["match", "changed", "added", "removed"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Indel
 
-from agentdiff.trajectory.terms import Terms, facts_conflict, terms_of
+from agentdiff.diff.align.terms import Terms, facts_conflict, terms_of
 
 Matrix = NDArray[np.float32]
 

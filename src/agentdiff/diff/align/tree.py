@@ -7,9 +7,9 @@ from itertools import groupby
 
 import msgspec
 
-from agentdiff.model import Run, Step
-from agentdiff.trajectory.values import Leaves, argument_leaves
-from agentdiff.verdicts.settings import ArgumentRule
+from agentdiff.diff.align.values import Leaves, argument_leaves
+from agentdiff.model.run import Run, Step
+from agentdiff.model.settings import ArgumentRule
 
 # Steps nested deeper than this are read as siblings, which bounds every recursion over the tree.
 _DEEPEST = 50

@@ -9,12 +9,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.model import Run, Step
-from agentdiff.verdicts.detectors.arguments import FIELD_NAME
-from agentdiff.verdicts.detectors.readings import from_start, names_a_nonce, without_place
-from agentdiff.verdicts.detectors.rules import normalized, rules_at
-from agentdiff.verdicts.selection import matches
-from agentdiff.verdicts.settings import ArgumentRule
+from agentdiff.diff.features.arguments import FIELD_NAME
+from agentdiff.diff.features.readings import from_start, names_a_nonce, without_place
+from agentdiff.diff.features.rules import normalized, rules_at
+from agentdiff.model.run import Run, Step
+from agentdiff.model.selection import matches
+from agentdiff.model.settings import ArgumentRule
 from agentdiff_collector.normalize.values import parsed
 
 _QUOTED_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]')

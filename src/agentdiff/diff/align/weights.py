@@ -7,10 +7,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from agentdiff.trajectory.pairing import Weights
-from agentdiff.trajectory.similarity import Judge, Matrix, overlaps
-from agentdiff.trajectory.terms import terms_of
-from agentdiff.trajectory.tree import Node
+from agentdiff.diff.align.pairing import Weights
+from agentdiff.diff.align.similarity import Judge, Matrix, overlaps
+from agentdiff.diff.align.terms import terms_of
+from agentdiff.diff.align.tree import Node
 
 T = TypeVar("T", bound=Hashable)
 

@@ -4,9 +4,9 @@ import json
 
 from rapidfuzz.distance import Prefix
 
-from agentdiff.terminal import one_line
-from agentdiff.trajectory.changes import Change
-from agentdiff.trajectory.values import public_path
+from agentdiff.diff.align.changes import Change
+from agentdiff.diff.align.values import public_path
+from agentdiff.model.text import one_line
 
 _WIDTH = 70
 _LEAD = 20

@@ -8,15 +8,15 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from agentdiff.model import Cohort, Run
-from agentdiff.trajectory import metrics
-from agentdiff.trajectory.alignment import MOST_STEPS, Alignment, align
-from agentdiff.trajectory.loops import loops_in
-from agentdiff.trajectory.options import Options
-from agentdiff.trajectory.tree import tree_of, walk
-from agentdiff.verdicts.layout import group_name
-from agentdiff.verdicts.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
-from agentdiff.verdicts.settings import ArgumentRule, Settings
+from agentdiff.diff.align import metrics
+from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
+from agentdiff.diff.align.loops import loops_in
+from agentdiff.diff.align.options import Options
+from agentdiff.diff.align.tree import tree_of, walk
+from agentdiff.diff.features.layout import group_name
+from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
+from agentdiff.model.run import Cohort, Run
+from agentdiff.model.settings import ArgumentRule, Settings
 
 Sides = tuple[list[Run], list[Run]]
 

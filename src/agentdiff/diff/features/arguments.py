@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from agentdiff.verdicts.detectors.readings import is_epoch, names_a_nonce, read_values
-from agentdiff.verdicts.detectors.rules import normalized, rules_at
-from agentdiff.verdicts.detectors.scene import Scene
-from agentdiff.verdicts.metrics import Metric
-from agentdiff.verdicts.selection import matches
-from agentdiff.verdicts.settings import ArgumentRule
-from agentdiff.verdicts.stats.arrays import Ints, distinct, sizes_of, starts_of
-from agentdiff.verdicts.variables import Aspect, Labels, Variable, flag, indices, labelled
+from agentdiff.diff.features.metrics import Metric
+from agentdiff.diff.features.readings import is_epoch, names_a_nonce, read_values
+from agentdiff.diff.features.rules import normalized, rules_at
+from agentdiff.diff.features.scene import Scene
+from agentdiff.diff.features.variables import Aspect, Labels, Variable, flag, indices, labelled
+from agentdiff.diff.stats.arrays import Ints, distinct, sizes_of, starts_of
+from agentdiff.model.selection import matches
+from agentdiff.model.settings import ArgumentRule
 
 _DEEPEST = 8
 _MOST_KEYS = 64

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from agentdiff.model import Step
-from agentdiff.verdicts.detectors.readings import names_a_nonce
-from agentdiff.verdicts.detectors.scene import Scene
-from agentdiff.verdicts.stats.arrays import distinct, joined, sizes_of, starts_of
-from agentdiff.verdicts.variables import Variable, counted, flag, indices
+from agentdiff.diff.features.readings import names_a_nonce
+from agentdiff.diff.features.scene import Scene
+from agentdiff.diff.features.variables import Variable, counted, flag, indices
+from agentdiff.diff.stats.arrays import distinct, joined, sizes_of, starts_of
+from agentdiff.model.run import Step
 
 _LOOP = 3
 _ORDER_WINDOW = 12

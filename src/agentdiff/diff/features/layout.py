@@ -8,12 +8,12 @@ from os.path import commonprefix
 
 import numpy as np
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Run
-from agentdiff.verdicts.report import Matching
-from agentdiff.verdicts.selection import values_of
-from agentdiff.verdicts.settings import Settings
-from agentdiff.verdicts.stats.arrays import Bools, Ints
+from agentdiff.diff.report import Matching
+from agentdiff.diff.stats.arrays import Bools, Ints
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run
+from agentdiff.model.selection import values_of
+from agentdiff.model.settings import Settings
 
 # Fewer prompts than this that do not match are more likely an edited suite than live traffic.
 _LEAST_TRAFFIC = 30

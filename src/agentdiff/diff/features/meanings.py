@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from agentdiff.verdicts.detectors.readings import is_prose
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.settings import Similarity
-from agentdiff.verdicts.variables import Labels, labelled
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.readings import is_prose
+from agentdiff.diff.features.variables import Labels, labelled
+from agentdiff.model.settings import Similarity
 
 _SAME_MEANING = 0.70
 # A judge takes milliseconds for each new text, and every pair in a task is compared.

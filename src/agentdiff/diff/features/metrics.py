@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from agentdiff.model import Run
-from agentdiff.verdicts.report import Kind, Unit
+from agentdiff.diff.report import Kind, Unit
+from agentdiff.model.run import Run
 
 
 @dataclass(frozen=True)

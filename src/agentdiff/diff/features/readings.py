@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from agentdiff.model import Run
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.stats.arrays import Bools
-from agentdiff.verdicts.variables import Labels, labelled
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.variables import Labels, labelled
+from agentdiff.diff.stats.arrays import Bools
+from agentdiff.model.run import Run
 
 _DAY = 86_400
 _NEAR_DAYS = 400

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from agentdiff.verdicts.detectors import arguments, calls, results, setup
-from agentdiff.verdicts.detectors.scene import Scene
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features import arguments, calls, results, setup
+from agentdiff.diff.features.scene import Scene
+from agentdiff.diff.features.variables import Variable
 
 DETECTORS: tuple[Callable[[Scene], Iterable[Variable]], ...] = (
     calls.counts,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from agentdiff.model import Run
+from agentdiff.model.run import Run
 
 
 def without_replays(base: Sequence[Run], head: Sequence[Run]) -> tuple[list[Run], list[Run], int]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agentdiff.verdicts.detectors.readings import read_values
-from agentdiff.verdicts.detectors.scene import Scene
-from agentdiff.verdicts.metrics import metrics_of
-from agentdiff.verdicts.variables import Variable, flag, indices
+from agentdiff.diff.features.metrics import metrics_of
+from agentdiff.diff.features.readings import read_values
+from agentdiff.diff.features.scene import Scene
+from agentdiff.diff.features.variables import Variable, flag, indices
 
 
 def outcomes(scene: Scene) -> Iterator[Variable]:

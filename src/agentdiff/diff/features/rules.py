@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from agentdiff.verdicts.selection import matches
-from agentdiff.verdicts.settings import ArgumentRule, Normalizer
+from agentdiff.model.selection import matches
+from agentdiff.model.settings import ArgumentRule, Normalizer
 
 _NORMALIZERS: dict[Normalizer, tuple[type, Callable[[Any], Any]]] = {
     "lowercase": (str, str.casefold),

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agentdiff.model import Step
-from agentdiff.verdicts.detectors.meanings import Judge
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.settings import ArgumentRule, Similarity
-from agentdiff.verdicts.variables import indices
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.meanings import Judge
+from agentdiff.diff.features.variables import indices
+from agentdiff.model.run import Step
+from agentdiff.model.settings import ArgumentRule, Similarity
 
 CallKind = Literal["tool", "subagent", "skill"]
 

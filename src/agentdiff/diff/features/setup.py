@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agentdiff.verdicts.detectors.readings import read_values
-from agentdiff.verdicts.detectors.scene import Scene, Steps
-from agentdiff.verdicts.stats.arrays import distinct
-from agentdiff.verdicts.variables import Variable, indices, labelled
+from agentdiff.diff.features.readings import read_values
+from agentdiff.diff.features.scene import Scene, Steps
+from agentdiff.diff.features.variables import Variable, indices, labelled
+from agentdiff.diff.stats.arrays import distinct
 
 
 def models(scene: Scene) -> Iterator[Variable]:

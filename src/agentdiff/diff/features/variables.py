@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from agentdiff.verdicts.metrics import Metric
-from agentdiff.verdicts.report import Kind
-from agentdiff.verdicts.stats.arrays import Floats, Ints, distinct, positions_in, starts_of
+from agentdiff.diff.features.metrics import Metric
+from agentdiff.diff.report import Kind
+from agentdiff.diff.stats.arrays import Floats, Ints, distinct, positions_in, starts_of
 
 Aspect = Literal[
     "calls",

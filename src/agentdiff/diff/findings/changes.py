@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agentdiff.verdicts.budgets import limits_of
-from agentdiff.verdicts.findings.identity import TaskKeys
-from agentdiff.verdicts.settings import Budgets
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.significance.families import CONFIRMED, Hit
-from agentdiff.verdicts.stats.arrays import Ints
-from agentdiff.verdicts.stats.permutation import TIE
-from agentdiff.verdicts.variables import Variable, indices
+from agentdiff.diff.features.variables import Variable, indices
+from agentdiff.diff.findings.identity import TaskKeys
+from agentdiff.diff.gates.budgets import limits_of
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.significance.families import CONFIRMED, Hit
+from agentdiff.diff.stats.arrays import Ints
+from agentdiff.diff.stats.permutation import TIE
+from agentdiff.model.settings import Budgets
 
 _UNORDERED = ("value", "meaning", "type", "offered")
 _MANY_TASKS = 3

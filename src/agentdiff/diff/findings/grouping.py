@@ -7,10 +7,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from agentdiff.verdicts.detectors import Scene
-from agentdiff.verdicts.findings.changes import Change
-from agentdiff.verdicts.metrics import USAGE_KINDS
-from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.diff.features import Scene
+from agentdiff.diff.features.metrics import USAGE_KINDS
+from agentdiff.diff.findings.changes import Change
+from agentdiff.diff.significance.evidence import Evidence
 
 # Earlier kinds may explain later ones.
 _KINDS = ("subagent", "skill", "loop", "error", "tool", "argument", "order", "model", "prompt", "output")

@@ -10,8 +10,8 @@ import re
 
 import numpy as np
 
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.variables import Variable
 
 ID = re.compile(r"f[0-9a-f]{9}")
 

@@ -8,16 +8,16 @@ from functools import cached_property
 import numpy as np
 from rapidfuzz.distance import Prefix
 
-from agentdiff import numbers
-from agentdiff.verdicts.detectors.arguments import Json
-from agentdiff.verdicts.findings.changes import Change
-from agentdiff.verdicts.metrics import Metric
-from agentdiff.verdicts.report import Reading, Size
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.significance.shifts import Shift
-from agentdiff.verdicts.stats.arrays import Ints, distinct
-from agentdiff.verdicts.stats.intervals import share_difference, task_weights
-from agentdiff.verdicts.variables import Aspect
+from agentdiff.diff.features.arguments import Json
+from agentdiff.diff.features.metrics import Metric
+from agentdiff.diff.features.variables import Aspect
+from agentdiff.diff.findings.changes import Change
+from agentdiff.diff.report import Reading, Size
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.significance.shifts import Shift
+from agentdiff.diff.stats.arrays import Ints, distinct
+from agentdiff.diff.stats.intervals import share_difference, task_weights
+from agentdiff.model import numbers
 
 _LONGEST_VALUE = 60
 

@@ -6,18 +6,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from agentdiff.verdicts.findings.causes import Cause, Surroundings
-from agentdiff.verdicts.findings.changes import Change
-from agentdiff.verdicts.findings.identity import TaskKeys, finding_id
-from agentdiff.verdicts.findings.wording import Shown, Wording, word, word_shift
-from agentdiff.verdicts.metrics import METRICS, USAGE_KINDS
-from agentdiff.verdicts.privacy import HIDDEN
-from agentdiff.verdicts.report import Direction, Effect, Finding, Kind
-from agentdiff.verdicts.settings import Settings
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.significance.families import CONFIRMED
-from agentdiff.verdicts.stats.permutation import TIE
-from agentdiff.verdicts.variables import indices
+from agentdiff.diff.features.metrics import METRICS, USAGE_KINDS
+from agentdiff.diff.features.variables import indices
+from agentdiff.diff.findings.changes import Change
+from agentdiff.diff.findings.grouping import Cause, Surroundings
+from agentdiff.diff.findings.identity import TaskKeys, finding_id
+from agentdiff.diff.findings.wording import Shown, Wording, word, word_shift
+from agentdiff.diff.privacy import HIDDEN
+from agentdiff.diff.report import Direction, Effect, Finding, Kind
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.significance.families import CONFIRMED
+from agentdiff.diff.stats.permutation import TIE
+from agentdiff.model.settings import Settings
 
 _WORST_FIRST: tuple[tuple[Kind, ...], ...] = (
     ("pass_rate",),

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from agentdiff.verdicts.metrics import METRICS
-from agentdiff.verdicts.report import Budget, Effect, Finding
-from agentdiff.verdicts.settings import Budgets
-from agentdiff.verdicts.significance.evidence import Evidence
+from agentdiff.diff.features.metrics import METRICS
+from agentdiff.diff.report import Budget, Effect, Finding
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.model.settings import Budgets
 
 
 def limits_of(budgets: Budgets) -> dict[str, float]:

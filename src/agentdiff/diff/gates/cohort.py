@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
-from agentdiff.errors import AgentdiffError, ExitStatus
-from agentdiff.numbers import some
-from agentdiff.verdicts.report import Finding, Kind, Report
+from agentdiff.diff.report import Finding, Kind, Report
+from agentdiff.model.errors import AgentdiffError, ExitStatus
+from agentdiff.model.numbers import some
 
 Status = Literal["passed", "failed", "nothing_to_judge", "confounded"]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
-from agentdiff.model import Run
-from agentdiff.numbers import dollars
-from agentdiff.pairs.gates import Limits, judge
-from agentdiff.trajectory.alignment import align
-from agentdiff.trajectory.options import Options
-from agentdiff.trajectory.pair import GateFinding, PairReport, compare_runs
+from agentdiff.diff.align.alignment import align
+from agentdiff.diff.align.options import Options
+from agentdiff.diff.align.pair import GateFinding, PairReport, compare_runs
+from agentdiff.diff.gates.pair import Limits, judge
+from agentdiff.model.numbers import dollars
+from agentdiff.model.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import redacted_unalike
-from agentdiff.numbers import plural, some
-from agentdiff.terminal import one_line
-from agentdiff.trajectory.loops import Loop
-from agentdiff.trajectory.pair import GateFinding, PairReport
-from agentdiff.trajectory.wording import subject_of
+from agentdiff.diff.align.loops import Loop
+from agentdiff.diff.align.pair import GateFinding, PairReport
+from agentdiff.diff.align.wording import subject_of
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import plural, some
+from agentdiff.model.run import redacted_unalike
+from agentdiff.model.text import one_line
 
 # A limit that lets half of the steps be other steps would let the call be replaced outright.
 _TOLERATES_ARGUMENTS = 0.5

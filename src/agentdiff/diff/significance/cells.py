@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.stats.arrays import Bools, Floats, Hashes, Ints, distinct, joined, sizes_of, starts_of
-from agentdiff.verdicts.stats.permutation import Sums, count_sums, rank_sums
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.variables import Variable
+from agentdiff.diff.stats.arrays import Bools, Floats, Hashes, Ints, distinct, joined, sizes_of, starts_of
+from agentdiff.diff.stats.permutation import Sums, count_sums, rank_sums
 
 # How many times wider than the groups on either side of it a gap must be, to be loose and to be tight.
 _LOOSE, _TIGHT = 0.75, 10

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.significance.cells import Ranking, Tested, count_labels, weigh_labels
-from agentdiff.verdicts.significance.shifts import Profile
-from agentdiff.verdicts.stats.arrays import Ints
-from agentdiff.verdicts.stats.permutation import clustered_tail
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.variables import Variable
+from agentdiff.diff.significance.cells import Ranking, Tested, count_labels, weigh_labels
+from agentdiff.diff.significance.shifts import Profile
+from agentdiff.diff.stats.arrays import Ints
+from agentdiff.diff.stats.permutation import clustered_tail
 
 
 class Evidence:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentdiff.verdicts.detectors.readings import is_prose
-from agentdiff.verdicts.significance.cells import Cells, Tested, least_by, signature
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.significance.steady import steady_chances, volatile_cells
-from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, distinct, sizes_of, starts_of
-from agentdiff.verdicts.stats.permutation import TIE, Maximum, at_least, count_sums, rank_sums
+from agentdiff.diff.features.readings import is_prose
+from agentdiff.diff.significance.cells import Cells, Tested, least_by, signature
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.significance.steady import steady_chances, volatile_cells
+from agentdiff.diff.stats.arrays import Bools, Floats, Ints, distinct, sizes_of, starts_of
+from agentdiff.diff.stats.permutation import TIE, Maximum, at_least, count_sums, rank_sums
 
 CONFIRMED = 0.05
 SUSPECTED = 0.10

@@ -7,13 +7,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from agentdiff.numbers import percent
-from agentdiff.verdicts.report import Power
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.significance.families import PARTIAL_FACTOR, Shares
-from agentdiff.verdicts.stats.arrays import Floats, Ints
-from agentdiff.verdicts.stats.intervals import task_weights
-from agentdiff.verdicts.stats.permutation import TIE, clean_split_bound
+from agentdiff.diff.report import Power
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.significance.families import PARTIAL_FACTOR, Shares
+from agentdiff.diff.stats.arrays import Floats, Ints
+from agentdiff.diff.stats.intervals import task_weights
+from agentdiff.diff.stats.permutation import TIE, clean_split_bound
+from agentdiff.model.numbers import percent
 
 _POWER = 0.8
 _SHARES = np.linspace(0, 1, 1001)[1:]

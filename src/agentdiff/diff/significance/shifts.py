@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agentdiff.verdicts.layout import Layout
-from agentdiff.verdicts.metrics import Metric
-from agentdiff.verdicts.report import Size
-from agentdiff.verdicts.stats.arrays import Floats, Ints, quantiles, sizes_of, starts_of
-from agentdiff.verdicts.stats.intervals import student, task_weights
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features.layout import Layout
+from agentdiff.diff.features.metrics import Metric
+from agentdiff.diff.features.variables import Variable
+from agentdiff.diff.report import Size
+from agentdiff.diff.stats.arrays import Floats, Ints, quantiles, sizes_of, starts_of
+from agentdiff.diff.stats.intervals import student, task_weights
 
 # The standard error of a median over that of a mean, for normal noise.
 _MEDIAN_ERROR = math.sqrt(math.pi / 2)

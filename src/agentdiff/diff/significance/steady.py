@@ -8,10 +8,10 @@ from collections import Counter
 
 import numpy as np
 
-from agentdiff.verdicts.significance.evidence import Evidence
-from agentdiff.verdicts.stats.arrays import Bools, Floats, distinct
-from agentdiff.verdicts.stats.permutation import clean_split_bound
-from agentdiff.verdicts.variables import Variable
+from agentdiff.diff.features.variables import Variable
+from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.stats.arrays import Bools, Floats, distinct
+from agentdiff.diff.stats.permutation import clean_split_bound
 
 _NEVER_VOLATILE = ("calls", "loop", "errors", "order", "passed", "scored")
 

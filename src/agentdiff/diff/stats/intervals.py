@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from agentdiff.verdicts.stats.arrays import Floats, Ints
+from agentdiff.diff.stats.arrays import Floats, Ints
 
 Z = NormalDist().inv_cdf(0.975)
 

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from agentdiff.verdicts.stats.arrays import Bools, Floats, Ints, sizes_of, starts_of
+from agentdiff.diff.stats.arrays import Bools, Floats, Ints, sizes_of, starts_of
 
 # Past these sizes a distribution is smooth enough for its first three moments to describe it.
 _MOST_OUTCOMES = 64

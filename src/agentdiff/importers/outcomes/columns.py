@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from agentdiff.outcomes.cells import OUTCOMES, is_blank, is_number, number, outcome, text
-from agentdiff.outcomes.rows import Row, merged
+from agentdiff.importers.outcomes.cells import OUTCOMES, is_blank, is_number, number, outcome, text
+from agentdiff.importers.outcomes.rows import Row, merged
 
 EXPECTED = "It needs a task, run_id or trace_id column, and a passed or score column."
 

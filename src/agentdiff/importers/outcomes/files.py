@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.json_text import json_values
-from agentdiff.outcomes.columns import EXPECTED, is_header, rows_of
-from agentdiff.outcomes.junit import junit_rows
-from agentdiff.outcomes.rows import Row
-from agentdiff.text_file import read_text
+from agentdiff.importers.json_lines import json_values
+from agentdiff.importers.outcomes.columns import EXPECTED, is_header, rows_of
+from agentdiff.importers.outcomes.junit import junit_rows
+from agentdiff.importers.outcomes.rows import Row
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
 
 Entries = Iterator[tuple[str, Any]]
 """Each entry's place in the file, and its fields."""

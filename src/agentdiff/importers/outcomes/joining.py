@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from agentdiff.model import Run
-from agentdiff.numbers import plural, some
-from agentdiff.outcomes.result import Result
-from agentdiff.outcomes.rows import Row, merged
-from agentdiff.terminal import one_line
+from agentdiff.importers.outcomes.result import Result
+from agentdiff.importers.outcomes.rows import Row, merged
+from agentdiff.model.numbers import plural, some
+from agentdiff.model.run import Run
+from agentdiff.model.text import one_line
 from agentdiff_collector.records import Record
 
 _NAMED = 10

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from xml.etree import ElementTree
 
-from agentdiff.outcomes.columns import rows_of
-from agentdiff.outcomes.rows import Row
+from agentdiff.importers.outcomes.columns import rows_of
+from agentdiff.importers.outcomes.rows import Row
 
 _PROPERTY = re.compile(r"(agentdiff\.)?(task|run_id|trace_id|scores?([._].+)?|.+_score)")
 

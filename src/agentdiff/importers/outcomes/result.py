@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from agentdiff.model import Run
-from agentdiff.recording.conventions import SCOPE, outcome_attributes, present, scoring_attributes
+from agentdiff.model.conventions import SCOPE, outcome_attributes, present, scoring_attributes
+from agentdiff.model.run import Run
 from agentdiff_collector.normalize.outcomes import RESULT_EVENT
 from agentdiff_collector.records import Log, Origin
 

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign.nodes import Format, Node, run_of
-from agentdiff.model import NumberedStep, Run, Step
+from agentdiff.importers.traces.nodes import Format, Node, run_of
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import NumberedStep, Run, Step
 from agentdiff_collector.normalize.values import as_arguments, as_text
 
 _CALL = re.compile(r"([^(]*)\((.*)\)\s*", re.DOTALL)

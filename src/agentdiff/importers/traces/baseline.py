@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign.nodes import Format
-from agentdiff.model import Run, Step
+from agentdiff.importers.traces.nodes import Format
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run, Step
 
 _KEY = "agentdiff_baseline"
 

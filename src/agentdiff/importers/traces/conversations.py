@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentdiff.foreign.nodes import Format, Node, run_of, step_of, usage_of
-from agentdiff.model import Run, Step
+from agentdiff.importers.traces.nodes import Format, Node, run_of, step_of, usage_of
+from agentdiff.model.run import Run, Step
 from agentdiff_collector.normalize.values import as_text, first, listed, mapping
 
 Object = dict[str, Any]

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign import agentdelta, baseline, conversations, platforms, trajectory_diff
-from agentdiff.json_text import json_values, opening_of
-from agentdiff.model import Run, Step
-from agentdiff.recording.run_spans import records_of_run
+from agentdiff.importers.json_lines import json_values, opening_of
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.importers.traces import agentdelta, baseline, conversations, platforms, trajectory_diff
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Run, Step
 from agentdiff_collector.limits import MIB, in_mib
 from agentdiff_collector.records import Record
 
@@ -82,7 +82,7 @@ def read_runs(path: Path, adapter: str = "auto") -> list[Run] | None:
 
 def foreign_records(path: Path) -> list[Record] | None:
     """Another tool's file as spans for the store, or None if it is not one."""
-    from agentdiff.foreign.results import read_cohort
+    from agentdiff.importers.traces.results import read_cohort
 
     # Reading a pipe to see what it holds would take that from the collector.
     if not path.is_file():

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentdiff.model import Run, Step, StepKind
+from agentdiff.model.run import Run, Step, StepKind
 from agentdiff_collector.normalize.values import as_arguments, as_text, count, first, mapping, number
 
 _INPUT_TOKENS = ("input_tokens", "prompt_tokens", "promptTokens", "input")

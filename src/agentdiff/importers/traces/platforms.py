@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentdiff.foreign.nodes import Format, Node, run_of, step_of
-from agentdiff.model import Run, StepKind
+from agentdiff.importers.traces.nodes import Format, Node, run_of, step_of
+from agentdiff.model.run import Run, StepKind
 from agentdiff_collector.normalize.values import first, mapping, number
 
 Object = dict[str, Any]

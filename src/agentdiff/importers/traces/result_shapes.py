@@ -4,6 +4,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
+SUITE_VERSION = "suite"
+"""The suite's hash is kept as the version of a scorer of this name, so that two hashes confound."""
+
 
 class Call(Struct):
     name: str

@@ -6,12 +6,11 @@ from typing import Any
 
 import msgspec
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.json_text import opening_of
-from agentdiff.model import Cohort, Run, Step
-from agentdiff.suites.judging import SUITE_VERSION
-from agentdiff.suites.result_shapes import File, Repeat
-from agentdiff.text_file import read_text
+from agentdiff.importers.json_lines import opening_of
+from agentdiff.importers.traces.result_shapes import SUITE_VERSION, File, Repeat
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
+from agentdiff.model.run import Cohort, Run, Step
 
 _OPENING_BYTES = 2**16
 _RAISED = "agent raised"

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign.nodes import Format, Node, run_of, step_of, usage_of
-from agentdiff.model import PARENT_CYCLES, Run, StepKind
+from agentdiff.importers.traces.nodes import Format, Node, run_of, step_of, usage_of
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import PARENT_CYCLES, Run, StepKind
 
 ENVELOPE_KIND = "agentdiff_baseline_envelope"
 

@@ -4,9 +4,9 @@ import re
 
 from pydantic import BaseModel, ConfigDict
 
-from agentdiff.config.file import ConfigFile
-from agentdiff.errors import AgentdiffError
-from agentdiff.verdicts.settings import ArgumentRule, Normalizer
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.settings import ArgumentRule, Normalizer
+from agentdiff.project.config.file import ConfigFile
 
 
 class _Rule(BaseModel):

@@ -12,8 +12,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.text_file import read_text
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
 
 MAX_VALUES = 2_000_000
 """Counted after aliases are expanded, since a few lines of them can stand for billions of values."""

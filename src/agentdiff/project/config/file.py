@@ -8,8 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import project_root
+from agentdiff.model.errors import AgentdiffError
 
 FILE_NAME = "agentdiff.toml"
 
@@ -45,10 +44,7 @@ class ConfigFile:
         )
 
 
-def read_config(path: Path | None = None) -> ConfigFile:
-    """Read `path`, else `AGENTDIFF_CONFIG`, else the nearest `agentdiff.toml` up to the project's root."""
-    if path is None:
-        path = Path(named) if (named := os.environ.get("AGENTDIFF_CONFIG")) else _nearest()
+def read_config(path: Path | None) -> ConfigFile:
     if path is None:
         return ConfigFile()
     try:
@@ -61,7 +57,10 @@ def read_config(path: Path | None = None) -> ConfigFile:
         raise AgentdiffError(f"{path}: {error}") from None
 
 
-def _nearest() -> Path | None:
-    here, root = Path.cwd().resolve(), project_root()
+def find_config(root: Path) -> Path | None:
+    """`AGENTDIFF_CONFIG`, else the nearest `agentdiff.toml` from the working directory up to `root`."""
+    if named := os.environ.get("AGENTDIFF_CONFIG"):
+        return Path(named)
+    here = Path.cwd().resolve()
     candidates = (folder / FILE_NAME for folder in (here, *here.parents) if folder.is_relative_to(root))
     return next((candidate for candidate in candidates if candidate.is_file()), None)

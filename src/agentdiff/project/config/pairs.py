@@ -1,18 +1,13 @@
 """agent-trajectory-diff's tables in `agentdiff.toml`. They set what no flag or other key does."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 
-from agentdiff.config.arguments import read_argument_rules
-from agentdiff.config.file import ConfigFile
-from agentdiff.errors import AgentdiffError
-
-if TYPE_CHECKING:
-    from agentdiff.pairs.envelope import Policy
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.config.file import ConfigFile
 
 
 class _Table(BaseModel):
@@ -104,39 +99,7 @@ TABLES: dict[str, Callable[[ConfigFile], object]] = {
 }
 
 
-def read_policy(
-    config: ConfigFile, *, limits: dict[str, Any], options: dict[str, Any], scenario: str | None = None
-) -> "Policy":
-    """`limits` and `options` are what the user set in other ways, by field name. They win unless None."""
-    from agentdiff.pairs.envelope import Policy, Tolerances
-    from agentdiff.pairs.gates import Limits
-    from agentdiff.trajectory.options import Options
-
-    chosen = _scenario(config, scenario)
-    flags = {name: value for name, value in limits.items() if value is not None}
-    filed = {name: value for name, value in read_cli(config).given().items() if name.startswith("max_")}
-    filed |= read_invariants(config).given() | chosen.hard_invariants.given()
-    filed["allow_identical_loops"] = not filed.pop("fail_on_identical_loops", True)
-    tolerances = Tolerances(
-        **chosen.tolerances.given(),
-        max_cost_increase_pct=flags.get("max_cost_delta", chosen.max_cost_increase_pct),
-        sample_runs=max(chosen.sample_runs, 2),
-        strict=chosen.mode == "strict",
-    )
-    return Policy(
-        options=Options(
-            **read_compare(config).given()
-            | {name: value for name, value in options.items() if value is not None},
-            rules=read_argument_rules(config),
-        ),
-        limits=Limits(**filed | flags, needs_cost="max_cost_delta" in filed | flags),
-        tolerances=replace(
-            tolerances, divergence_ceiling=flags.get("max_divergence", tolerances.divergence_ceiling)
-        ),
-    )
-
-
-def _scenario(config: ConfigFile, name: str | None) -> Scenario:
+def read_scenario(config: ConfigFile, name: str | None) -> Scenario:
     """The one named, or the only one there is."""
     known = _read_scenarios("scenario", config) | _read_scenarios("scenarios", config)
     if name is None:

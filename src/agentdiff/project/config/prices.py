@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from annotated_types import Ge, Lt
+from pydantic import Field
 
-from agentdiff.config.file import ConfigFile
-from agentdiff.pricing import Overrides, Rates
+from agentdiff.model.settings import PriceOverrides, Rates
+from agentdiff.project.config.file import ConfigFile
 
-_Dollars = Annotated[float, Ge(0), Lt(1e9)]
+_Dollars = Annotated[float, Field(ge=0, lt=1e9)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,6 @@ class _Table:
     cache_write: _Dollars | None = None
 
 
-def read_prices(config: ConfigFile) -> Overrides:
+def read_prices(config: ConfigFile) -> PriceOverrides:
     tables = config.table("prices", dict[str, _Table], {})
     return {model: Rates(**vars(table)) for model, table in tables.items()}

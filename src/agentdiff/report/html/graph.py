@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from agentdiff import numbers
-from agentdiff.terminal import one_line
+from agentdiff.model import numbers
+from agentdiff.model.text import one_line
 
 Change = Literal["gained", "lost", "kept"]
 Stop = tuple[str, str]

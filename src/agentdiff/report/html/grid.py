@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from agentdiff.diff import Finding, Report
+from agentdiff.diff.report import Kind, TaskSummary
 from agentdiff.report import wording
-from agentdiff.verdicts import Finding, Report
-from agentdiff.verdicts.report import Kind, TaskSummary
 
 COLUMNS: dict[Kind, str] = {
     "pass_rate": "Outcome",

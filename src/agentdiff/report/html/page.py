@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from agentdiff import numbers
-from agentdiff.model import Run
+from agentdiff.diff import Finding
+from agentdiff.diff.align import MOST_STEPS
+from agentdiff.diff.causes.forks import options_for, path_of
+from agentdiff.diff.features.layout import group_name
+from agentdiff.diff.features.metrics import Metric, metrics_of
+from agentdiff.diff.report import ArgumentSummary, Distributions, Pair, TaskSummary
+from agentdiff.model import numbers
+from agentdiff.model.run import Run
+from agentdiff.model.text import one_line
 from agentdiff.report import rows, wording
 from agentdiff.report.html.graph import Change, Graph, Hop, Sides, changed_hops, graph
 from agentdiff.report.html.grid import COLUMNS, GridRow, grid
@@ -15,12 +22,6 @@ from agentdiff.report.html.pairs import SideBySide, side_by_side
 from agentdiff.report.html.strips import Dots, Strip, strip
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.view import View
-from agentdiff.terminal import one_line
-from agentdiff.trajectory import MOST_STEPS, options_for, path_of
-from agentdiff.verdicts import Finding
-from agentdiff.verdicts.layout import group_name
-from agentdiff.verdicts.metrics import Metric, metrics_of
-from agentdiff.verdicts.report import ArgumentSummary, Distributions, Pair, TaskSummary
 
 _PATH_KINDS = ("tool", "order", "loop", "subagent", "skill")
 _MOST_CHARTS = 9

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
-from agentdiff.model import Run, Step
-from agentdiff.terminal import one_line
-from agentdiff.trajectory import AlignedStep, Change, Options, align, subject_of, value_text
+from agentdiff.diff.align import AlignedStep, Change, Options, align, subject_of, value_text
+from agentdiff.model.run import Run, Step
+from agentdiff.model.text import one_line
 
 _WIDTH = 200
 _MOST_CHANGES = 5

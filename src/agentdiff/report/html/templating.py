@@ -5,9 +5,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from agentdiff import numbers
+from agentdiff.model import numbers
+from agentdiff.model.text import one_line, printable
 from agentdiff.report import rows, wording
-from agentdiff.terminal import one_line, printable
 
 CONTENT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'self'"

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from agentdiff.trajectory.changes import Change
-from agentdiff.trajectory.fork import ForkPoint
-from agentdiff.trajectory.pair import PairReport
-from agentdiff.trajectory.rows import AlignedStep
-from agentdiff.trajectory.values import public_path
+from agentdiff.diff.align.changes import Change
+from agentdiff.diff.align.fork import ForkPoint
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.diff.align.rows import AlignedStep
+from agentdiff.diff.align.values import public_path
 
 _COPIED = (
     "baseline_id",

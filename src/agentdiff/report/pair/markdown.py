@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentdiff.markup import escape
-from agentdiff.trajectory.pair import PairReport
-from agentdiff.trajectory.render import parts
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.report.markdown_escape import escape
+from agentdiff.report.pair import parts
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LONGEST_TABLE = 50_000

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.terminal import console
-from agentdiff.trajectory.pair import PairReport
-from agentdiff.trajectory.render import text
-from agentdiff.trajectory.render.json import json_text
-from agentdiff.trajectory.render.markdown import markdown
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.terminal import console
+from agentdiff.report.pair import text
+from agentdiff.report.pair.json import json_text
+from agentdiff.report.pair.markdown import markdown
 
 Format = Literal["text", "json", "markdown"]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from agentdiff import numbers
-from agentdiff.terminal import one_line
-from agentdiff.trajectory.metrics import total_tokens
-from agentdiff.trajectory.pair import PairReport
-from agentdiff.trajectory.rows import AlignedStep
-from agentdiff.trajectory.wording import describe, value_text
+from agentdiff.diff.align.metrics import total_tokens
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.diff.align.rows import AlignedStep
+from agentdiff.diff.align.wording import describe, value_text
+from agentdiff.model import numbers
+from agentdiff.model.text import one_line
 
 MARKS = {"match": "=", "changed": "~", "added": "+", "removed": "-"}
 

@@ -6,9 +6,9 @@ from rich.console import Console, Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from agentdiff.terminal import one_line
-from agentdiff.trajectory.pair import PairReport
-from agentdiff.trajectory.render import parts
+from agentdiff.diff.align.pair import PairReport
+from agentdiff.model.text import one_line
+from agentdiff.report.pair import parts
 
 _STYLES = {"match": "dim", "changed": "yellow", "added": "green", "removed": "red"}
 _PLAIN_WIDTH = 120

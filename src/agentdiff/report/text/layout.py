@@ -7,8 +7,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from agentdiff.model.text import one_line
 from agentdiff.report.rows import Row
-from agentdiff.terminal import one_line
 
 _LONGEST = 2000
 _GAP = "  "

@@ -6,12 +6,12 @@ from enum import IntEnum, auto
 
 from rich.text import Text
 
-from agentdiff import numbers
+from agentdiff.diff import Report
+from agentdiff.model import numbers
 from agentdiff.report import rows, wording
 from agentdiff.report.text import sections
 from agentdiff.report.text.layout import Layout
 from agentdiff.report.view import View
-from agentdiff.verdicts import Report
 
 WIDTH, HEIGHT = 100, 40
 """The screen that is assumed where there is none, as in a CI log."""

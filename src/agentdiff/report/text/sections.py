@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from agentdiff.diff import Finding, Note, Report
+from agentdiff.diff.report import Distributions
+from agentdiff.model.text import one_line
 from agentdiff.report import rows, wording
 from agentdiff.report.text.layout import Layout, cell, width_of
 from agentdiff.report.view import View
-from agentdiff.terminal import one_line
-from agentdiff.verdicts import Finding, Note, Report
-from agentdiff.verdicts.report import Distributions
 
 _VERDICT_STYLES = {
     "green": "bold black on green",

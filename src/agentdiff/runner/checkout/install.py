@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentdiff.errors import ComparisonError
-from agentdiff.execution.credentials import is_credential
-from agentdiff.execution.process import CannotStart, run_group, tail
+from agentdiff.model.credentials import is_credential
+from agentdiff.model.errors import ComparisonError
+from agentdiff.runner.process.process import CannotStart, run_group, tail
 from agentdiff.runner.request import InstallMode
 
 _TIMEOUT_SECONDS = 1800

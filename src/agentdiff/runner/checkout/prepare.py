@@ -7,8 +7,9 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.runner.install import (
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.terminal import say
+from agentdiff.runner.checkout.install import (
     NODE_LOCKS,
     PYTHON_LOCKS,
     activated,
@@ -17,10 +18,9 @@ from agentdiff.runner.install import (
     upwards,
     users_python,
 )
+from agentdiff.runner.checkout.python_path import PythonPath
+from agentdiff.runner.checkout.worktree import Worktree
 from agentdiff.runner.plan import Plan, Side
-from agentdiff.runner.python_path import PythonPath
-from agentdiff.runner.worktree import Worktree
-from agentdiff.terminal import say
 
 
 class Checkout:

@@ -15,8 +15,8 @@ from urllib.parse import unquote, urlsplit
 
 import agentdiff
 import agentdiff_collector
-from agentdiff.git import git
-from agentdiff.runner.install import upwards, users_python
+from agentdiff.project.git import git
+from agentdiff.runner.checkout.install import upwards, users_python
 from agentdiff.runner.plan import Plan
 
 

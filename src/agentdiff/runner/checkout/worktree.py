@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentdiff.git import git
+from agentdiff.project.git import git
 
 _PREFIX = "agentdiff-run-"
 _LOCK = "in-use"

@@ -1,5 +1,5 @@
 """What `agentdiff run` executes at each ref: a suite, an eval harness that it knows, or any command."""
 
-from agentdiff.harnesses.choice import choose_harness
+from agentdiff.runner.harnesses.choice import choose_harness
 
 __all__ = ["choose_harness"]

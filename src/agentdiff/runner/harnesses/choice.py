@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.execution.harness import Harness
-from agentdiff.harnesses.command import Command
-from agentdiff.harnesses.eve import eve_harness
-from agentdiff.harnesses.promptfoo import promptfoo_harness
-from agentdiff.suites.harness import SuiteHarness
-from agentdiff.suites.suite import DEFAULT_NAME
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.runner.harnesses.command import Command
+from agentdiff.runner.harnesses.eve import eve_harness
+from agentdiff.runner.harnesses.promptfoo import promptfoo_harness
+from agentdiff.runner.harnesses.suite.harness import SuiteHarness
+from agentdiff.runner.harnesses.suite.suite import DEFAULT_NAME
+from agentdiff.runner.process.harness import Harness
 
 # Each gives a harness if the command is its own, or, without a command, if the directory is its kind of app.
 _KNOWN = (eve_harness, promptfoo_harness)

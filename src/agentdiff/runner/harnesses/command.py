@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
-from agentdiff.outcomes.files import read_rows
-from agentdiff.outcomes.joining import join
-from agentdiff.terminal import say
+from agentdiff.importers.outcomes.files import read_rows
+from agentdiff.importers.outcomes.joining import join
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.terminal import say
+from agentdiff.runner.process.harness import Finished, Invocation, Outcome, Pass
 
 
 @dataclass(frozen=True)

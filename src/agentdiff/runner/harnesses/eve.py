@@ -13,13 +13,14 @@ from statistics import mean
 import msgspec
 from msgspec import Struct, field
 
-from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
-from agentdiff.execution.tasks import is_selected
-from agentdiff.harnesses.reports import Case, case_records
-from agentdiff.model import Run, Step
-from agentdiff.numbers import plural
-from agentdiff.outcomes.result import Result
-from agentdiff.scan import runs_from_records
+from agentdiff.importers.outcomes.result import Result
+from agentdiff.model.numbers import plural
+from agentdiff.model.run import Run, Step
+from agentdiff.model.tasks import is_selected
+from agentdiff.project.config import current_project
+from agentdiff.runner.harnesses.reports import Case, case_records
+from agentdiff.runner.process.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Record
 
@@ -115,7 +116,11 @@ class Eve:
         spans = _local_spans(this.app_dir, sent)
         # Other traces are a judge's, or a skipped eval's.
         wanted = {trace_id for case in cases for trace_id in case.trace_ids}
-        local = [run for run in runs_from_records(spans) if not wanted.isdisjoint(run.trace_ids)]
+        local = [
+            run
+            for run in runs_from_records(spans, prices=current_project().prices)
+            if not wanted.isdisjoint(run.trace_ids)
+        ]
         kept = {trace_id for run in local for trace_id in run.trace_ids}
         spans = [span for span in spans if span.trace_id in kept]
         records, untraced = case_records(cases, [*finished.runs, *local])

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
-from agentdiff.harnesses.reports import Case, case_records
-from agentdiff.model import Run
-from agentdiff.numbers import plural
-from agentdiff.outcomes.result import Result
-from agentdiff.recording.conventions import as_text
+from agentdiff.importers.outcomes.result import Result
+from agentdiff.model.conventions import as_text
+from agentdiff.model.numbers import plural
+from agentdiff.model.run import Run
+from agentdiff.runner.harnesses.reports import Case, case_records
+from agentdiff.runner.process.harness import Finished, Invocation, Outcome, Pass
 
 _ERRORED = 2
 

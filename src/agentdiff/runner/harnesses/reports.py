@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from agentdiff.model import Run
-from agentdiff.outcomes.result import Result
-from agentdiff.recording import records_of_run
-from agentdiff.scan import runs_from_records
+from agentdiff.importers.outcomes.result import Result
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Run
+from agentdiff.project.config import current_project
+from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.records import Record
 
 
@@ -31,6 +32,6 @@ def case_records(cases: Iterable[Case], runs: Sequence[Run]) -> tuple[list[Recor
             untraced += 1
             spans = records_of_run(case.untraced)
             records += spans
-            own = runs_from_records(spans)
+            own = runs_from_records(spans, prices=current_project().prices)
         records += map(case.result.record_for, own)
     return records, untraced

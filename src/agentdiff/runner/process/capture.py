@@ -9,17 +9,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentdiff.errors import ExitStatus
-from agentdiff.execution.collecting import collector_for, runs_of
-from agentdiff.execution.environment import NO_SPANS_HINT, child_environment, new_repeat, resource_attributes
-from agentdiff.execution.process import CannotStart, interruption
-from agentdiff.execution.spend import spend_of
-from agentdiff.execution.variables import label_variables, labelled, read_env_files
-from agentdiff.git import current_ref, project_root
-from agentdiff.model import Run
-from agentdiff.numbers import count, dollars, plural
-from agentdiff.scan import Reader
-from agentdiff.terminal import say
+from agentdiff.model.errors import ExitStatus
+from agentdiff.model.numbers import count, dollars, plural
+from agentdiff.model.run import Run
+from agentdiff.model.terminal import say
+from agentdiff.project.git import current_ref, project_root
+from agentdiff.runner.process.collecting import collector_for, runs_of
+from agentdiff.runner.process.environment import (
+    NO_SPANS_HINT,
+    child_environment,
+    new_repeat,
+    resource_attributes,
+)
+from agentdiff.runner.process.process import CannotStart, interruption
+from agentdiff.runner.process.spend import spend_of
+from agentdiff.runner.process.variables import label_variables, labelled, read_env_files
+from agentdiff.runs.scan import Reader
 
 NO_REF = "untracked"
 

@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from agentdiff.config.redaction import read_redaction
-from agentdiff.execution.environment import repeat_start_ns
-from agentdiff.execution.relay import single_endpoint
-from agentdiff.model import Run
-from agentdiff.scan import Reader
+from agentdiff.model.run import Run
+from agentdiff.project.config import current_project
+from agentdiff.runner.process.environment import repeat_start_ns
+from agentdiff.runner.process.relay import single_endpoint
+from agentdiff.runs.scan import Reader
 from agentdiff_collector.server import find_collector, running_collector
 
 
 @contextmanager
 def collector_for(location: str, redact: Sequence[str] | None = None) -> Iterator[str]:
     """One endpoint for gRPC and HTTP: of the store's running collector, else of one started for the block."""
-    redaction = read_redaction(redact)
+    redaction = current_project().redaction(redact)
     with ExitStack() as stack:
         collector = find_collector(location, redaction) or stack.enter_context(
             running_collector(location, redaction=redaction)

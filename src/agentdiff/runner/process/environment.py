@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from agentdiff.execution.tasks import VARIABLE, format_tasks
+from agentdiff.model.tasks import VARIABLE, format_tasks
 
 NO_SPANS_HINT = (
     "The agent needs an instrumentor for its framework or its model's client. It has to export OTLP to "

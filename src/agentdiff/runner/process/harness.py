@@ -7,7 +7,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from agentdiff.model import Run
+from agentdiff.model.run import Run
 from agentdiff_collector.records import Record
 
 

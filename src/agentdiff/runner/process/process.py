@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 
 _GRACE_SECONDS = 3
 _TAIL_BYTES = 8192

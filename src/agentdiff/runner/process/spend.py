@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agentdiff.model import Run
+from agentdiff.model.run import Run
 
 
 @dataclass(frozen=True)

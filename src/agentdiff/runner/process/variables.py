@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.text_file import read_text
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
 
 
 def labelled(ref: str, label: str | None) -> str:

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from agentdiff.assemble.merging import merged
-from agentdiff.assemble.tree import Node
-from agentdiff.model import StepKind
+from agentdiff.model.run import StepKind
+from agentdiff.runs.assemble.merging import merged
+from agentdiff.runs.assemble.tree import Node
 from agentdiff_collector.normalize import Facts
 
 

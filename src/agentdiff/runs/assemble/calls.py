@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from agentdiff.assemble.acts import Act
+from agentdiff.runs.assemble.acts import Act
 from agentdiff_collector.normalize import Call, Facts, Result
 
 # JavaScript's clocks round a span's start to the millisecond.

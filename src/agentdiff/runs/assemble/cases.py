@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from agentdiff.assemble.rows import Options
-from agentdiff.assemble.tree import Node, descendants
+from agentdiff.runs.assemble.rows import Options
+from agentdiff.runs.assemble.tree import Node, descendants
 
 Tag = Callable[[Node], str | None]
 

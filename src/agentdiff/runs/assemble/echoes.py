@@ -11,10 +11,10 @@ from collections.abc import Hashable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.assemble.calls import TOLERANCE_NS
-from agentdiff.assemble.merging import filled
-from agentdiff.assemble.rows import Fragment
-from agentdiff.model import Step
+from agentdiff.model.run import Step
+from agentdiff.runs.assemble.calls import TOLERANCE_NS
+from agentdiff.runs.assemble.merging import filled
+from agentdiff.runs.assemble.rows import Fragment
 
 _CONCURRENT_STEPS = 64
 

@@ -6,13 +6,13 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from agentdiff.assemble.echoes import without_echoes
-from agentdiff.assemble.loops import with_loops_joined
-from agentdiff.assemble.outcomes import outcomes_by_run, with_outcome
-from agentdiff.assemble.rows import Assembled, Fragment, Options
-from agentdiff.assemble.turns import end_to_end
-from agentdiff.model import Run, TaskSource
-from agentdiff.pricing import total_cost
+from agentdiff.model.run import Run, TaskSource
+from agentdiff.runs.assemble.echoes import without_echoes
+from agentdiff.runs.assemble.loops import with_loops_joined
+from agentdiff.runs.assemble.outcomes import outcomes_by_run, with_outcome
+from agentdiff.runs.assemble.rows import Assembled, Fragment, Options
+from agentdiff.runs.assemble.turns import end_to_end
+from agentdiff.runs.prices import total_cost
 from agentdiff_collector.normalize import Outcome, masked
 
 

@@ -1,7 +1,7 @@
 """Counting a request or a tool call once, however many layers of instrumentation describe it."""
 
-from agentdiff.assemble.acts import Act
-from agentdiff.assemble.merging import merged
+from agentdiff.runs.assemble.acts import Act
+from agentdiff.runs.assemble.merging import merged
 
 _Layer = tuple[str | None, bool]
 

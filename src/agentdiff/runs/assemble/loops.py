@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from agentdiff.assemble.rows import Fragment
-from agentdiff.assemble.turns import end_to_end
-from agentdiff.model import Step
+from agentdiff.model.run import Step
+from agentdiff.runs.assemble.rows import Fragment
+from agentdiff.runs.assemble.turns import end_to_end
 from agentdiff_collector.normalize import Result
 
 

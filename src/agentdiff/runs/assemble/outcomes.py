@@ -4,8 +4,8 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from agentdiff.assemble.rows import Fragment
-from agentdiff.model import Run
+from agentdiff.model.run import Run
+from agentdiff.runs.assemble.rows import Fragment
 from agentdiff_collector.normalize import Evaluation, Outcome
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agentdiff.model import Run
+from agentdiff.model.run import Run
 from agentdiff_collector.normalize import Facts, Outcome, Result
 
 Echo = Literal["logs", "request", "call"]

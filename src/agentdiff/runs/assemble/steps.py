@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from agentdiff.assemble.acts import Act
-from agentdiff.assemble.calls import TOLERANCE_NS
-from agentdiff.model import Step
+from agentdiff.model.run import Step
+from agentdiff.runs.assemble.acts import Act
+from agentdiff.runs.assemble.calls import TOLERANCE_NS
 from agentdiff_collector.normalize import Usage
 
 _NO_USAGE = Usage()

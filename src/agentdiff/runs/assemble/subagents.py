@@ -1,6 +1,6 @@
 """Finding the subagents that no span declares."""
 
-from agentdiff.assemble.acts import Act
+from agentdiff.runs.assemble.acts import Act
 from agentdiff_collector.normalize import Facts
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from agentdiff.assemble.acts import Act, Walk, walk
-from agentdiff.assemble.calls import with_calls
-from agentdiff.assemble.cases import Case, cases_of
-from agentdiff.assemble.layers import without_layers
-from agentdiff.assemble.rows import Echo, Fragment, Options, Row
-from agentdiff.assemble.steps import steps_of
-from agentdiff.assemble.subagents import with_undeclared_subagents
-from agentdiff.assemble.tree import Node, descendants, forests
-from agentdiff.model import Run
+from agentdiff.model.run import Run
+from agentdiff.runs.assemble.acts import Act, Walk, walk
+from agentdiff.runs.assemble.calls import with_calls
+from agentdiff.runs.assemble.cases import Case, cases_of
+from agentdiff.runs.assemble.layers import without_layers
+from agentdiff.runs.assemble.rows import Echo, Fragment, Options, Row
+from agentdiff.runs.assemble.steps import steps_of
+from agentdiff.runs.assemble.subagents import with_undeclared_subagents
+from agentdiff.runs.assemble.tree import Node, descendants, forests
 
 RUN_KINDS = ("llm", "tool", "agent", "workflow")
 """Any one of these makes a run."""

@@ -7,8 +7,8 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.assemble.merging import merged
-from agentdiff.assemble.rows import Row
+from agentdiff.runs.assemble.merging import merged
+from agentdiff.runs.assemble.rows import Row
 from agentdiff_collector.normalize import Facts
 
 _CONCURRENT_COPIES = 64

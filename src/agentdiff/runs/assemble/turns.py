@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from agentdiff.assemble.merging import filled
-from agentdiff.assemble.rows import Fragment
-from agentdiff.model import Run, Step
+from agentdiff.model.run import Run, Step
+from agentdiff.runs.assemble.merging import filled
+from agentdiff.runs.assemble.rows import Fragment
 
 
 def end_to_end(fragments: list[Fragment]) -> Run:

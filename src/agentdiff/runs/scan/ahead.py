@@ -3,17 +3,17 @@
 If that process fails, the reader just finds no entry and does the work itself.
 """
 
-import json
+import pickle
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 _FILL = """
-import gc, json, os, sys
+import gc, os, pickle, sys
 gc.disable()
-from agentdiff.scan import Reader
-options, ref = json.loads(sys.argv[1])
+from agentdiff.runs.scan import Reader
+options, ref = pickle.loads(bytes.fromhex(sys.argv[1]))
 runs = Reader(**options).runs(ref)
 os._exit(0)  # The caller is waiting, and freeing the runs one by one would take a tenth as long again.
 """
@@ -22,7 +22,7 @@ os._exit(0)  # The caller is waiting, and freeing the runs one by one would take
 @contextmanager
 def reading_ahead(options: Mapping[str, object], ref: str) -> Iterator[None]:
     """Once the block has ended, a `Reader` with these options finds the ref's runs in the cache."""
-    command = [sys.executable, "-P", "-c", _FILL, json.dumps([options, ref])]
+    command = [sys.executable, "-P", "-c", _FILL, pickle.dumps((options, ref)).hex()]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as helper:
         try:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from agentdiff.scan.cache import folder_of
+from agentdiff.runs.scan.cache import folder_of
 from agentdiff_collector.store import DataFile, Store
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from duckdb import DuckDBPyConnection
 
-from agentdiff.assemble import Fragment, Row
-from agentdiff.scan.database import address, literal, open_database, rows_in
-from agentdiff.scan.engine import OUTCOME_EVENTS, STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
-from agentdiff.scan.grouping import Request, fragments_in
-from agentdiff.scan.rows import rows_in_batch, scan_file
+from agentdiff.runs.assemble import Fragment, Row
+from agentdiff.runs.scan.database import address, literal, open_database, rows_in
+from agentdiff.runs.scan.engine import OUTCOME_EVENTS, STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
+from agentdiff.runs.scan.grouping import Request, fragments_in
+from agentdiff.runs.scan.rows import rows_in_batch, scan_file
 from agentdiff_collector.store import DataFile, Store, partition_of
 
 # DuckDB sees only ids here. Past this it spills to disk, which leaves the memory to the runs.

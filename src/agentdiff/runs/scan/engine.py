@@ -1,13 +1,12 @@
-"""What an engine must do, and choosing one by name."""
+"""What an engine must do."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from agentdiff.assemble import Fragment
-from agentdiff.errors import AgentdiffError
-from agentdiff.scan.grouping import Request
+from agentdiff.runs.assemble import Fragment
+from agentdiff.runs.scan.grouping import Request
 from agentdiff_collector.normalize.outcomes import EVALUATION_EVENT, RESULT_EVENT
-from agentdiff_collector.store import DataFile, Store, partition_of
+from agentdiff_collector.store import DataFile, partition_of
 
 _DAY_NS = 86_400 * 10**9
 
@@ -42,20 +41,3 @@ def neighbourhood(files: Sequence[DataFile], refs: Sequence[str]) -> tuple[list[
         return [], []
     window = min(f.first_ns for f in own) - _DAY_NS, max(f.last_ns for f in own) + _DAY_NS
     return own, [file for file in files if file.unassigned or file.overlaps(*window)]
-
-
-def engine_named(name: str, store: Store) -> Engine:
-    kind, _, master = name.partition("=")
-    if name == "duckdb":
-        from agentdiff.scan.duckdb_engine import DuckDBEngine
-
-        return DuckDBEngine(store)
-    if kind == "spark":
-        try:
-            from agentdiff.scan.spark_engine import SparkEngine
-        except ModuleNotFoundError:
-            raise AgentdiffError(
-                "--engine spark needs pyspark and pandas. Install agentdiff's 'spark' extra, and Java 17."
-            ) from None
-        return SparkEngine(store, master or None)
-    raise AgentdiffError(f"unknown engine '{name}'. Choose duckdb, spark, or spark=MASTER.")

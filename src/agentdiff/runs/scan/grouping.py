@@ -8,8 +8,8 @@ from operator import attrgetter
 
 import pyarrow as pa
 
-from agentdiff.assemble import RUN_KINDS, Fragment, Options, Row, assemble_trace
-from agentdiff.scan.rows import rows_in_batch
+from agentdiff.runs.assemble import RUN_KINDS, Fragment, Options, Row, assemble_trace
+from agentdiff.runs.scan.rows import rows_in_batch
 
 _BATCH_ROWS = 4096
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from agentdiff.errors import AgentdiffError
+from agentdiff.model.errors import AgentdiffError
 from agentdiff_collector.errors import StoreError
 from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import damage_in

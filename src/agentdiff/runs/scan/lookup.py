@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from agentdiff.scan.database import literal, open_database, rows_in
-from agentdiff.scan.refs import RefSummary
+from agentdiff.project.refs import RefSummary
+from agentdiff.runs.scan.database import literal, open_database, rows_in
 from agentdiff_collector.records import Record
 from agentdiff_collector.rows import SCHEMA, records_of
 from agentdiff_collector.store import DataFile, Store

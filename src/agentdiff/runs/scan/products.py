@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import force_setattr, replace
 
-from agentdiff.model import Run, Step
+from agentdiff.model.run import Run, Step
 
 T = TypeVar("T")
 

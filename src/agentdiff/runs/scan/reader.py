@@ -13,22 +13,21 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import asdict
 
-from agentdiff.assemble import join_fragments
-from agentdiff.config.file import read_config
-from agentdiff.config.location import store_location
-from agentdiff.config.prices import read_prices
-from agentdiff.errors import AgentdiffError
-from agentdiff.memory import without_collection
-from agentdiff.model import Cohort, Run
-from agentdiff.pricing import priced
-from agentdiff.scan.ahead import reading_ahead
-from agentdiff.scan.cache import Entry, folder_of
-from agentdiff.scan.engine import Engine, engine_named
-from agentdiff.scan.grouping import Request
-from agentdiff.scan.listing import Listing
-from agentdiff.scan.lookup import records_with_ids, summarize_refs
-from agentdiff.scan.products import RUNS, Product, Sharer, StoredRun
-from agentdiff.scan.refs import HOW_TO_FILL, RefSummary, resolve_ref
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Cohort, Run
+from agentdiff.model.settings import PriceOverrides
+from agentdiff.project.refs import HOW_TO_FILL, RefSummary, resolve_ref
+from agentdiff.runs.assemble import join_fragments
+from agentdiff.runs.memory import without_collection
+from agentdiff.runs.prices import priced
+from agentdiff.runs.scan.ahead import reading_ahead
+from agentdiff.runs.scan.cache import Entry, folder_of
+from agentdiff.runs.scan.engine import Engine
+from agentdiff.runs.scan.engine_choice import engine_named
+from agentdiff.runs.scan.grouping import Request
+from agentdiff.runs.scan.listing import Listing
+from agentdiff.runs.scan.lookup import records_with_ids, summarize_refs
+from agentdiff.runs.scan.products import RUNS, Product, Sharer, StoredRun
 from agentdiff_collector.records import Record
 from agentdiff_collector.store import DataFile, Store, partition_of
 
@@ -43,8 +42,9 @@ class Reader:
 
     def __init__(
         self,
-        store: str | os.PathLike[str] | None = None,
+        location: str | os.PathLike[str],
         *,
+        prices: PriceOverrides | None = None,
         run_by: str | None = None,
         task_by: str | None = None,
         attributes: Iterable[str] = (),
@@ -52,11 +52,11 @@ class Reader:
         sample: int = 0,
     ) -> None:
         """With `sample`, a ref that has more records than that gives only a fair share of its runs."""
-        self.store = Store.open(store_location(store))
+        self.store = Store.open(os.fspath(location))
         self.listing = Listing(self.store)
         self._request = Request.of(run_by, task_by, attributes)
         self._engine_name, self._sample = engine, sample
-        self._prices = read_prices(read_config())
+        self._prices = prices or {}
 
     @property
     def warnings(self) -> list[str]:
@@ -98,7 +98,8 @@ class Reader:
             return (both := self._cohort(refs[0])), both
         together = self._engine_name == "duckdb" and self._are_slow_to_read(refs)
         options = {
-            "store": self.store.location,
+            "location": self.store.location,
+            "prices": self._prices,
             "attributes": self._request.attributes,
             "sample": self._sample,
             **asdict(self._request.options),

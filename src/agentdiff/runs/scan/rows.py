@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from agentdiff.assemble import Row
+from agentdiff.runs.assemble import Row
 from agentdiff_collector import normalize
 from agentdiff_collector.rows import SCHEMA, records_of, table_of
 from agentdiff_collector.store import DataFile, Store

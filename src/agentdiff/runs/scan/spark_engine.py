@@ -15,11 +15,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from agentdiff.assemble import Fragment
-from agentdiff.errors import AgentdiffError
-from agentdiff.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
-from agentdiff.scan.grouping import Request, fragments_in_table
-from agentdiff.scan.rows import SCANNED, scan_file
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.runs.assemble import Fragment
+from agentdiff.runs.scan.engine import STRAY_OUTCOME, UNTAGGED_TRACE, neighbourhood
+from agentdiff.runs.scan.grouping import Request, fragments_in_table
+from agentdiff.runs.scan.rows import SCANNED, scan_file
 from agentdiff_collector.rows import SCHEMA
 from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 
-from agentdiff.model import Run, Step
-from agentdiff.scan.products import StoredRun
+from agentdiff.model.run import Run, Step
+from agentdiff.runs.scan.products import StoredRun
 
 _TEXT, _COUNT, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _TIME = pa.timestamp("us", tz="UTC")

@@ -6,9 +6,9 @@ from typing import Any
 
 import duckdb
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.scan.reader import Reader
-from agentdiff.sql.views import connect_to
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.runs.scan.reader import Reader
+from agentdiff.runs.tables.views import connect_to
 from agentdiff_collector.store import DataFile
 
 

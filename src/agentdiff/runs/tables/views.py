@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
-from agentdiff.scan.database import open_database, rows_in
-from agentdiff.scan.products import Product, StoredRun
-from agentdiff.scan.reader import Reader
-from agentdiff.sql.tables import JSON_COLUMNS, tables_of
+from agentdiff.runs.scan.database import open_database, rows_in
+from agentdiff.runs.scan.products import Product, StoredRun
+from agentdiff.runs.scan.reader import Reader
+from agentdiff.runs.tables.columns import JSON_COLUMNS, tables_of
 from agentdiff_collector.rows import SCHEMA
 from agentdiff_collector.store import DataFile
 

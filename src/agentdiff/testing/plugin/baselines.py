@@ -12,19 +12,19 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from agentdiff.config.file import read_config
-from agentdiff.errors import AgentdiffError
-from agentdiff.foreign.baseline import baseline_text
-from agentdiff.model import Run
-from agentdiff.numbers import plural
-from agentdiff.pairs.envelope import Policy
-from agentdiff.pairs.rotation import Mode, Rotation
-from agentdiff.pairs.settings import read_policy
-from agentdiff.pairs.sources import joined, parse_trace_data, runs_in
-from agentdiff.pytest_plugin.entry import SLOT
-from agentdiff.pytest_plugin.tracing import Tracing, task_of
-from agentdiff.scan import runs_from_records
+from agentdiff.api.policy import read_policy
+from agentdiff.api.rotation import Mode, Rotation
+from agentdiff.api.sources import joined, parse_trace_data, runs_in
+from agentdiff.diff.gates.envelope import Policy
+from agentdiff.importers.traces.baseline import baseline_text
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import plural
+from agentdiff.model.run import Run
+from agentdiff.project.config import current_project
+from agentdiff.runs.scan import runs_from_records
 from agentdiff.testing.assertions import failure_message
+from agentdiff.testing.plugin.slot import SLOT
+from agentdiff.testing.plugin.tracing import Tracing, task_of
 
 _UNSAFE = re.compile(r"[^0-9A-Za-z._-]+")
 _LONGEST_NAME = 180
@@ -52,7 +52,7 @@ class Baselines:
         self._folder = config.invocation_params.dir / named if named else config.rootpath / "baselines"
         self._notes: list[str] = []
         try:
-            self._file = read_config()
+            self._file = current_project().config
             self._policy: Policy = read_policy(
                 self._file,
                 limits={name: self._setting(name, kind) for name, kind in _LIMITS.items()},
@@ -116,7 +116,15 @@ class Baselines:
         if (slot := item.stash.get(SLOT, None)) and slot.trace is not None:
             return slot.trace if isinstance(slot.trace, Run) else parse_trace_data(slot.trace)
         capture = self._tracing.capture
-        runs = [run for run in runs_from_records(capture.records()) if run.steps] if capture else []
+        runs = (
+            [
+                run
+                for run in runs_from_records(capture.records(), prices=current_project().prices)
+                if run.steps
+            ]
+            if capture
+            else []
+        )
         if not runs:
             return None
         run = joined(runs)

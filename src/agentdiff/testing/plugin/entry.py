@@ -1,24 +1,10 @@
 """The flags and the fixture. Every pytest run imports this, so it imports no more until asked."""
 
 import os
-from typing import Any, TypeVar
 
 import pytest
 
-T = TypeVar("T")
-
-
-class TraceSlot:
-    """Holds a trace that a test hands over, to be compared in place of the test's spans."""
-
-    trace: Any = None
-
-    def record(self, trace: T) -> T:
-        self.trace = trace
-        return trace
-
-
-SLOT = pytest.StashKey[TraceSlot]()
+from agentdiff.testing.plugin.slot import SLOT, TraceSlot
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,12 +32,12 @@ def pytest_configure(config: pytest.Config) -> None:
     compares = config.getoption("agentdiff") or config.getoption("agentdiff_update_baselines")
     if not (compares or os.environ.get("AGENTDIFF_ACTIVE")):
         return
-    from agentdiff.pytest_plugin.tracing import Tracing
+    from agentdiff.testing.plugin.tracing import Tracing
 
     tracing = Tracing()
     config.pluginmanager.register(tracing, "agentdiff-tracing")
     if compares:
-        from agentdiff.pytest_plugin.baselines import Baselines
+        from agentdiff.testing.plugin.baselines import Baselines
 
         config.pluginmanager.register(Baselines(config, tracing), "agentdiff-baselines")
 

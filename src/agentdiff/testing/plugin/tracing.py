@@ -9,11 +9,11 @@ from contextlib import ExitStack
 import pytest
 from opentelemetry import context
 
-from agentdiff.execution.tasks import is_selected, requested_tasks
-from agentdiff.recording.capture import Capture
-from agentdiff.recording.conventions import SCOPE
-from agentdiff.recording.relay import relay
-from agentdiff.recording.tap import own_provider
+from agentdiff.capture.recording.capture import Capture
+from agentdiff.capture.recording.relay import relay
+from agentdiff.capture.recording.tap import own_provider
+from agentdiff.model.conventions import SCOPE
+from agentdiff.model.tasks import is_selected, requested_tasks
 
 
 class Tracing:

@@ -72,7 +72,7 @@ def in_a_thread():
 
 
 def in_another_process():
-    script = "from agentdiff.recording.relay import relay; relay(); import agent; agent.traced()"
+    script = "from agentdiff.capture.recording.relay import relay; relay(); import agent; agent.traced()"
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
     return TOLD
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from agentdiff.scan import Reader
-from agentdiff.suites.holdout import uses_of
-from agentdiff.suites.suite import read_suite
+from agentdiff.runner.harnesses.suite.holdout import uses_of
+from agentdiff.runner.harnesses.suite.suite import read_suite
+from agentdiff.runs.scan import Reader
 from tests.support.model import by_prompt, scripted_model
 
 

@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from agentdiff.suites.checks import failures
-from agentdiff.suites.schema import Task
-from agentdiff.worker.jobs import Observed, ToolCall
+from agentdiff.capture.worker.jobs import Observed, ToolCall
+from agentdiff.runner.harnesses.suite.checks import failures
+from agentdiff.runner.harnesses.suite.schema import Task
 
 RUN = {
     "task": "refund",

@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.suites.suite import read_suite
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.runner.harnesses.suite.suite import read_suite
 
 CLEAN = """\
 suite: café

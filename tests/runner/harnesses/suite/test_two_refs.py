@@ -1,6 +1,6 @@
 import json
 
-from agentdiff.scan import Reader
+from agentdiff.runs.scan import Reader
 
 SUITE = """\
 agent: agent:run

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentdiff.changes.limits import NAME, Assertion, Limits
-from agentdiff.changes.measure import Change, change_since
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import GitError, empty_tree, git, resolve_commit
-from agentdiff.terminal import one_line
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.text import one_line
+from agentdiff.project.git import GitError, empty_tree, git, resolve_commit
+from agentdiff.project.measure import Change, change_since
+from agentdiff.runner.harnesses.git_diff.limits import NAME, Assertion, Limits
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from agentdiff.config.document import Document, Place, Section, read_document
+from agentdiff.project.config.document import Document, Place, Section, read_document
 
 NAME = "git-diff"
 

@@ -1,5 +1,5 @@
 """YAML suites: reading one, running its tasks through an agent, and judging each run by its checks."""
 
-from agentdiff.suites.alone import run_alone
+from agentdiff.runner.harnesses.suite.alone import run_alone
 
 __all__ = ["run_alone"]

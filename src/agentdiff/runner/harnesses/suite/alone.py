@@ -10,21 +10,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from agentdiff.config.redaction import read_redaction
-from agentdiff.errors import AgentdiffError, ComparisonError, ExitStatus
-from agentdiff.execution.capture import NO_REF
-from agentdiff.execution.collecting import collector_for
-from agentdiff.execution.environment import child_environment, new_repeat
-from agentdiff.execution.harness import Finished, Pass
-from agentdiff.execution.process import Interrupted, interruption, run_group, tail
-from agentdiff.execution.variables import read_env_files
-from agentdiff.git import current_ref, project_root
-from agentdiff.numbers import dollars, plural
-from agentdiff.scan import Reader
-from agentdiff.suites.harness import SuiteHarness
-from agentdiff.suites.judging import Judged
-from agentdiff.suites.results import write_results
-from agentdiff.terminal import one_line, printable, say
+from agentdiff.model.errors import AgentdiffError, ComparisonError, ExitStatus
+from agentdiff.model.numbers import dollars, plural
+from agentdiff.model.terminal import say
+from agentdiff.model.text import one_line, printable
+from agentdiff.project.config import current_project
+from agentdiff.project.git import current_ref, project_root
+from agentdiff.runner.harnesses.suite.harness import SuiteHarness
+from agentdiff.runner.harnesses.suite.judging import Judged
+from agentdiff.runner.harnesses.suite.results import write_results
+from agentdiff.runner.process.capture import NO_REF
+from agentdiff.runner.process.collecting import collector_for
+from agentdiff.runner.process.environment import child_environment, new_repeat
+from agentdiff.runner.process.harness import Finished, Pass
+from agentdiff.runner.process.process import Interrupted, interruption, run_group, tail
+from agentdiff.runner.process.variables import read_env_files
+from agentdiff.runs.scan import Reader
 from agentdiff_collector.redaction import Redaction
 
 
@@ -55,7 +56,10 @@ def run_alone(
     )
     if out is not None and (out.is_dir() or not out.parent.is_dir()):
         raise AgentdiffError(f"cannot write {out}: --out names a file in a directory that exists")
-    reader, ref = Reader(store), current_ref() or NO_REF
+    reader, ref = (
+        Reader(current_project().store_location(store), prices=current_project().prices),
+        current_ref() or NO_REF,
+    )
     inherited = {**os.environ, **read_env_files(env_files)}
     runs: list[Judged] = []
     status = ExitStatus.DONE
@@ -65,7 +69,9 @@ def run_alone(
                 say(f"[{number + 1}/{repeats}] {harness.suite.name}", style="dim")
                 with tempfile.TemporaryDirectory(prefix="agentdiff-suite-") as scratch:
                     this = _pass(endpoint, ref, Path(scratch), tasks, inherited)
-                    runs += _run_pass(harness, this, reader, stop, timeout, read_redaction(redact))
+                    runs += _run_pass(
+                        harness, this, reader, stop, timeout, current_project().redaction(redact)
+                    )
                 if stop.is_set():
                     say("Interrupted.", style="yellow")
                     break

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from agentdiff.numbers import dollars
-from agentdiff.suites.schema import Check, Task
-from agentdiff.worker.jobs import Observed, Score
+from agentdiff.capture.worker.jobs import Observed, Score
+from agentdiff.model.numbers import dollars
+from agentdiff.runner.harnesses.suite.schema import Check, Task
 
 _OUTPUT: dict[str, tuple[Callable[[str, str], object], str]] = {
     "output_contains": (lambda value, output: value.lower() in output.lower(), "does not contain"),

@@ -10,12 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentdiff.adapters import Entry
-from agentdiff.adapters.transcript import LLM, TOOL_CALL
-from agentdiff.model import Run, Step
-from agentdiff.recording import records_of_run
-from agentdiff.scan import runs_from_records
-from agentdiff.worker.jobs import Attempt, Observed, ToolCall, Turn
+from agentdiff.capture.adapters import Entry
+from agentdiff.capture.adapters.transcript import LLM, TOOL_CALL
+from agentdiff.capture.worker.jobs import Attempt, Observed, ToolCall, Turn
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Run, Step
+from agentdiff.project.config import current_project
+from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.records import Record, Span
 
 
@@ -35,7 +36,7 @@ def evidence_of(attempt: Attempt, given: Any, exported: Sequence[Run]) -> Eviden
     if traced and traced[0].run_id != attempt.run_id:
         missing.clear()
     records = [record for turn in attempt.turns for record in _records(attempt, turn, missing, not traced)]
-    told = runs_from_records(records)
+    told = runs_from_records(records, prices=current_project().prices)
 
     entries = [entry for turn in attempt.turns for entry in turn.transcript.steps]
     told_calls = [

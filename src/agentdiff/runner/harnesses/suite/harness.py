@@ -7,18 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import agentdiff
-from agentdiff.errors import AgentdiffError
-from agentdiff.execution.harness import Finished, Invocation, Outcome, Pass
-from agentdiff.execution.process import run_group
-from agentdiff.execution.tasks import is_selected
-from agentdiff.git import project_root
-from agentdiff.numbers import plural
-from agentdiff.suites.holdout import check_budget, spend_use
-from agentdiff.suites.judging import Judged, judge
-from agentdiff.suites.schema import Task, checked_target
-from agentdiff.suites.suite import Suite, read_suite
-from agentdiff.terminal import one_line, say
-from agentdiff.worker import jobs
+from agentdiff.capture.worker import jobs
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import plural
+from agentdiff.model.tasks import is_selected
+from agentdiff.model.terminal import say
+from agentdiff.model.text import one_line
+from agentdiff.project.git import project_root
+from agentdiff.runner.harnesses.suite.holdout import check_budget, spend_use
+from agentdiff.runner.harnesses.suite.judging import Judged, judge
+from agentdiff.runner.harnesses.suite.schema import Task, checked_target
+from agentdiff.runner.harnesses.suite.suite import Suite, read_suite
+from agentdiff.runner.process.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.runner.process.process import run_group
 
 _SCORER_SECONDS = 120
 
@@ -171,7 +172,7 @@ def _worker(this: Pass, folder: Path, name: str, job: object) -> Invocation:
     jobs.append(job_file, job)
     search_path = filter(None, [this.env.get("PYTHONPATH"), str(this.scratch / "path")])
     return Invocation(
-        command=[this.python, "-m", "agentdiff.worker", str(job_file), str(answers), str(folder)],
+        command=[this.python, "-m", "agentdiff.capture.worker", str(job_file), str(answers), str(folder)],
         env={"PYTHONPATH": os.pathsep.join(search_path)},
     )
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.git import project_root
-from agentdiff.suites.suite import Suite
-from agentdiff.text_file import read_text
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
+from agentdiff.project.git import project_root
+from agentdiff.runner.harnesses.suite.suite import Suite
 
 
 class _Use(msgspec.Struct):

@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 
-from agentdiff.model import Run
-from agentdiff.outcomes.result import Result
-from agentdiff.suites.checks import change_failures, failures, score_failures
-from agentdiff.suites.evidence import Evidence, evidence_of
-from agentdiff.suites.schema import Check, Task
-from agentdiff.suites.suite import Suite
-from agentdiff.worker.jobs import Attempt, Observed, Score, ScoringJob
+from agentdiff.capture.worker.jobs import Attempt, Observed, Score, ScoringJob
+from agentdiff.importers.outcomes.result import Result
+from agentdiff.importers.traces.result_shapes import SUITE_VERSION
+from agentdiff.model.run import Run
+from agentdiff.runner.harnesses.suite.checks import change_failures, failures, score_failures
+from agentdiff.runner.harnesses.suite.evidence import Evidence, evidence_of
+from agentdiff.runner.harnesses.suite.schema import Check, Task
+from agentdiff.runner.harnesses.suite.suite import Suite
 from agentdiff_collector.records import Record
-
-SUITE_VERSION = "suite"
-"""The suite's hash is kept as the version of a scorer of this name, so that two hashes confound."""
 
 _UNANSWERED = Score(value=None, version=None, error="a fatal error, or timed out")
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from agentdiff.suites.judging import Judged
-from agentdiff.suites.result_shapes import Call, Metrics, Repeat
-from agentdiff.suites.suite import Suite
+from agentdiff.importers.traces.result_shapes import Call, Metrics, Repeat
+from agentdiff.runner.harnesses.suite.judging import Judged
+from agentdiff.runner.harnesses.suite.suite import Suite
 
 _OUTPUT_CHARACTERS = 2000
 

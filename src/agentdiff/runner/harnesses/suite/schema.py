@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
-from agentdiff.changes.limits import Limits, Settings
-from agentdiff.config.document import Section, suggestion
+from agentdiff.project.config.document import Section, suggestion
+from agentdiff.runner.harnesses.git_diff.limits import Limits, Settings
 
 OutputCheck = Literal["output_contains", "output_not_contains", "output_equals", "output_regex"]
 CheckType = Literal[OutputCheck, "python", "git-diff"]

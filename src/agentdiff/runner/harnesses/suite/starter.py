@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from agentdiff.model import Run
-from agentdiff.suites.checks import in_order
+from agentdiff.model.run import Run
+from agentdiff.runner.harnesses.suite.checks import in_order
 
 MAX_TASKS = 50
 UNKNOWN_ACTION = "YOUR_ORG/agentdiff@main"

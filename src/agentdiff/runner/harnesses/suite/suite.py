@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentdiff.config.document import Document, Place, read_document
-from agentdiff.errors import AgentdiffError
-from agentdiff.suites.schema import SuiteFile, Task
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.config.document import Document, Place, read_document
+from agentdiff.runner.harnesses.suite.schema import SuiteFile, Task
 
 DEFAULT_NAME = "suite.yaml"
 SPLITS = ("dev", "holdout", "all")

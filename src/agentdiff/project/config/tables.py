@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from agentdiff.config.arguments import read_argument_rules
-from agentdiff.config.file import ConfigFile
-from agentdiff.config.prices import read_prices
-from agentdiff.pairs import settings
+from agentdiff.project.config import pairs
+from agentdiff.project.config.arguments import read_argument_rules
+from agentdiff.project.config.file import ConfigFile
+from agentdiff.project.config.prices import read_prices
 
 TABLES: dict[str, Callable[[ConfigFile], object]] = {
     "arguments": read_argument_rules,
     "prices": read_prices,
-    **settings.TABLES,
+    **pairs.TABLES,
 }

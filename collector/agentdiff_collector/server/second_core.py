@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from agentdiff_collector.batches.batch import Batch
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.rows import table_of
-from agentdiff_collector.tuning import tune_for_intake
+from agentdiff_collector.server.batch import Batch
+from agentdiff_collector.server.tuning import tune_for_intake
 
 SMALLEST_BATCH, LARGEST_BATCH = 2**16, 2**22
 """In bytes. A smaller one is not worth the trip, and a larger one would be in memory twice."""

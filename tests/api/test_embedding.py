@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.model import Cohort
-from agentdiff.trajectory import Options, align, semantic_judge, semantic_similarity
-from agentdiff.trajectory.semantic import DEFAULT_MODEL
-from agentdiff.verdicts import compare_cohorts
+from agentdiff.api.embedding import DEFAULT_MODEL, semantic_judge, semantic_similarity
+from agentdiff.diff import compare_cohorts
+from agentdiff.diff.align import Options, align
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import Cohort
 from tests.support.places import TOOLS
 from tests.support.traces import call, run, says, trace_file
 

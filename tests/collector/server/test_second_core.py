@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from agentdiff_collector.batches.batch import Batch
-from agentdiff_collector.batches.second_core import SecondCore
-from agentdiff_collector.decode import Signal, protobuf_items
+from agentdiff_collector.otlp import Signal, protobuf_items
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.rows import table_of
+from agentdiff_collector.server.batch import Batch
+from agentdiff_collector.server.second_core import SecondCore
 from tests.support.collector import post, serialized, serving, span, stored
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from agentdiff_collector import limits
-from agentdiff_collector.decode import Decoded, Item, Signal, gather
 from agentdiff_collector.errors import TooLarge
 from agentdiff_collector.normalize import tags_of
+from agentdiff_collector.otlp import Decoded, Item, Signal, gather
 from agentdiff_collector.records import Record
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.tagging import add_header_tags

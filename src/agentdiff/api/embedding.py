@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from agentdiff.config.file import read_config
-from agentdiff.errors import AgentdiffError
-from agentdiff.trajectory.similarity import LEXICAL, Matrix, similarity
+from agentdiff.diff.align.similarity import LEXICAL, Matrix, similarity
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.project.config import current_project
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -101,7 +101,11 @@ def semantic_judge(model: str | None = None, *, download: bool = True) -> Semant
         raise AgentdiffError(
             "semantic similarity needs the extra: in a clone of agentdiff, run pip install '.[semantic]'"
         )
-    model = model or os.environ.get("AGENTDIFF_SEMANTIC_MODEL") or read_config().content.get("semantic_model")
+    model = (
+        model
+        or os.environ.get("AGENTDIFF_SEMANTIC_MODEL")
+        or current_project().config.content.get("semantic_model")
+    )
     return _judge(str(model or DEFAULT_MODEL), download)
 
 

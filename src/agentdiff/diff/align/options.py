@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agentdiff.errors import AgentdiffError
-from agentdiff.trajectory.similarity import LEXICAL, Judge
-from agentdiff.verdicts.settings import ArgumentRule
+from agentdiff.diff.align.similarity import LEXICAL, Judge
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.settings import ArgumentRule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""Decides which results of a comparison fail a build."""

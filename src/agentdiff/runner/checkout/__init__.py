@@ -1,0 +1,1 @@
+"""Makes a ref ready to run: its worktree, its dependencies and what its Python imports."""

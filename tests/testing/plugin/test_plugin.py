@@ -81,9 +81,9 @@ def test_when_off_it_loads_nothing_and_the_fixture_still_works(run_pytest, tmp_p
         "import sys\n"
         "def test_off(agentdiff_trace):\n"
         "    assert agentdiff_trace.record(1) == 1\n"
-        "    assert [m for m in sys.modules if m.startswith(('agentdiff', 'opentelemetry', 'msgspec'))] == "
-        "['agentdiff', 'agentdiff.testing', 'agentdiff.testing.plugin', "
-        "'agentdiff.testing.plugin.entry', 'agentdiff.testing.plugin.slot']\n"
+        "    assert {m for m in sys.modules if m.startswith(('agentdiff', 'opentelemetry', 'msgspec'))} == "
+        "{'agentdiff', 'agentdiff.testing', 'agentdiff.testing.plugin', "
+        "'agentdiff.testing.plugin.entry', 'agentdiff.testing.plugin.slot'}\n"
     )
     assert "1 passed" in run_pytest("test_off.py")
 

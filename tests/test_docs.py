@@ -106,10 +106,39 @@ def test_links_lead_to_files_and_headings_that_exist():
     assert broken == []
 
 
+def test_paths_of_the_repository_that_the_pages_name_exist():
+    named = re.compile(r"`((?:src|collector|tests|benchmarks|scripts|deploy|examples|docs)/[\w./-]*)")
+    paths = {path for page in PAGES for path in named.findall(page.read_text())}
+
+    assert "src/agentdiff/app/cli/commands.py" in paths
+    assert sorted(path for path in paths if not (ROOT / path).exists()) == []
+
+
+def test_the_architecture_names_every_package():
+    text = (ROOT / "ARCHITECTURE.md").read_text()
+    packages = [*ROOT.glob("src/*/*/__init__.py"), *ROOT.glob("collector/*/*/__init__.py")]
+
+    assert [file.parent.name for file in packages if f"`{file.parent.name}`" not in text] == []
+
+
+def test_the_manual_has_at_most_eighteen_pages():
+    assert len(list(ROOT.glob("docs/**/*.md"))) <= 18
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
 
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_readme_opens_with_what_the_demo_prints(demo_store, cli):
+    [(_, shown), *_] = blocks(ROOT / "README.md", "text")
+    sides = ["--base", "demo-base", "--head", "demo-head"]
+    printed = cli("cohort", *sides, "--store", demo_store, env={"COLUMNS": "100"}).stdout
+
+    # The demo really runs, so its durations differ each time.
+    steady = [line for line in lines_of(shown) if "duration" not in line]
+    assert [line for line in steady if line not in lines_of(printed)] == []
 
 
 def test_every_command_and_flag_has_help_and_is_in_the_reference():
@@ -119,7 +148,7 @@ def test_every_command_and_flag_has_help_and_is_in_the_reference():
     assert reference.page() == reference.PAGE.read_text(), "run scripts/reference.py"
 
 
-def test_every_export_is_in_the_api_page():
-    text = (ROOT / "docs" / "python.md").read_text()
+def test_every_export_is_in_the_reference():
+    text = reference.PAGE.read_text()
 
     assert [name for name in agentdiff.__all__ if f"`{name}`" not in text] == []

@@ -1,5 +1,6 @@
 """The rules that a user writes, and the order in which they apply."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,7 +10,7 @@ from agentdiff_collector.errors import CollectorError
 from agentdiff_collector.records import Record
 from agentdiff_collector.redaction.fingerprints import Fingerprinter
 from agentdiff_collector.redaction.scrubber import Scrubber
-from agentdiff_collector.redaction.secrets import SECRET_KEYS, SECRET_PATTERNS
+from agentdiff_collector.redaction.secrets import SECRET_KEYS, SECRET_TOKEN_KEY, secret_patterns
 
 _SHORTEST_KEY = 16
 
@@ -25,10 +26,10 @@ class Redaction:
         for rule in rules:
             kind, _, argument = rule.partition(":")
             if rule == "secrets":
-                keys += SECRET_KEYS
-                patterns += SECRET_PATTERNS
+                keys += [*map(fnmatch.translate, SECRET_KEYS), SECRET_TOKEN_KEY]
+                patterns += secret_patterns()
             elif kind == "key" and argument:
-                keys.append(argument)
+                keys.append(fnmatch.translate(argument))
             elif kind == "pattern" and argument:
                 patterns.append(_compiled(argument))
             elif rule != "content":
@@ -36,14 +37,16 @@ class Redaction:
                     f"--redact: unknown rule '{rule}'. Use secrets, content, key:GLOB or pattern:REGEX."
                 )
         self._steps: list[Callable[[list[Record]], None]] = []
+        self._scrubber = Scrubber(keys, patterns)
+        self._hides_content = "content" in rules
         if keys or patterns:
-            self._steps.append(Scrubber(keys, patterns).scrub)
+            self._steps.append(self._scrubber.scrub)
         if "content" in rules:
             fingerprinter = Fingerprinter(_checked(fingerprint_key))
             self._steps.append(fingerprinter.replace_content)
             rules.append(fingerprinter.key_id)
         self.digest = sha256(repr(sorted(rules)).encode()).hexdigest() if rules else ""
-        """Equal for two that redact alike, and empty for one that does nothing."""
+        """Two redactions with the same rules have the same digest. It is empty if there are no rules."""
 
     def __reduce__(self) -> tuple[Callable[[], "Redaction"], tuple[()]]:
         """Another process makes its own from the same rules."""
@@ -54,6 +57,10 @@ class Redaction:
         for step in self._steps:
             step(records)
         return records
+
+    def log(self, text: str) -> str:
+        """What may be kept or shown of a process's output. No rule can tell which part of that is content."""
+        return "(withheld by --redact content)" if self._hides_content else self._scrubber.scrub_log(text)
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

@@ -1,6 +1,5 @@
 """Redaction by key and by pattern, in every part of a record and inside the JSON that its texts hold."""
 
-import fnmatch
 import json
 import re
 from collections.abc import Sequence
@@ -20,9 +19,11 @@ _DEEPEST = 4 * limits.NESTING
 
 
 class Scrubber:
+    """`keys` are regular expressions for whole names, and `patterns` are searched for in every text."""
+
     def __init__(self, keys: Sequence[str], patterns: Sequence[re.Pattern[str]]) -> None:
         self._patterns = patterns
-        self._keys = re.compile("|".join(map(fnmatch.translate, keys)), re.IGNORECASE) if keys else None
+        self._keys = re.compile("|".join(keys), re.IGNORECASE) if keys else None
         self._cached_key = lru_cache(maxsize=4096)(self._key)
 
     def scrub(self, records: list[Record]) -> None:
@@ -45,6 +46,10 @@ class Scrubber:
                     self._matches(link.trace_state),
                     self._map(link.attributes),
                 )
+
+    def scrub_log(self, text: str) -> str:
+        """Keys are looked for line by line, so that a private value takes only the rest of its own line."""
+        return "\n".join(map(self._text, self._matches(text).split("\n")))
 
     def _map(self, attributes: Attributes, depth: int = 0) -> Attributes:
         scrubbed = {}

@@ -17,6 +17,9 @@ SECRETS = [
     "ghp_" + "a1B" * 12,
     "xoxb-" + "1234567890-abc",
     "AIza" + "x" * 35,
+    "SG." + "a" * 22 + "." + "b" * 43,
+    "glpat-" + "a1B" * 8,
+    "https://hooks.slack.com/" + "services/T01/B02/abc123",
     "eyJ" + "hbGciOiJIUz.eyJzdWIiOiIx.c2ln",
     "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----",
 ]
@@ -38,6 +41,15 @@ def test_common_secrets_are_found_by_their_shape(secret):
         ("curl -H 'Authorization: Bearer abcdefgh12345678'", "curl -H 'Authorization: Bearer [REDACTED]'"),
         ("GET /?api_key=abcdef123&page=2", "GET /?api_key=[REDACTED]&page=2"),
         ("DB_PASSWORD='hunter22' make", "DB_PASSWORD='[REDACTED]' make"),
+        ("db:\n  password: hunter22\n  port: 5", "db:\n  password: [REDACTED]\n  port: 5"),
+        ('API_KEY = "two words"', 'API_KEY = "[REDACTED]"'),
+        ("curl -H 'X-API-Key: hunter22' localhost", "curl -H 'X-API-Key: [REDACTED]' localhost"),
+        ("aws_secret_access_key = hunter22", "aws_secret_access_key = [REDACTED]"),
+        ("login --password hunter22 -v", "login --password [REDACTED] -v"),
+        (
+            '{"GITHUB_TOKEN": "a", "aToken": "b"}',
+            '{"GITHUB_TOKEN": "[REDACTED]", "aToken": "[REDACTED]"}',
+        ),
     ],
 )
 def test_only_the_secret_part_of_a_credential_goes(text, kept):
@@ -49,6 +61,8 @@ def test_ordinary_attributes_are_left_exactly_as_they_were():
         "gen_ai.usage.input_tokens": 25,
         "llm.token_count.prompt": 3,
         "gen_ai.request.max_tokens": 100,
+        "gen_ai.server.time_to_first_token": 0.2,
+        "next_page_token": "abcdef123456",
         "text": "a risk-free-and-long-hyphenated-phrase, with a token of thanks",
         "json": '{ "b":  [1.0, "é"] }',
     }
@@ -129,3 +143,11 @@ def test_a_secret_never_survives_any_text_around_it_or_any_quoting(before, after
 def test_a_bad_rule_is_refused_with_its_cause(rule, cause):
     with pytest.raises(CollectorError, match=cause):
         Redaction([rule])
+
+
+def test_a_log_loses_its_secrets_and_keeps_its_other_lines():
+    log = f"sent {{'password': 'hunter2'}} twice\n{SECRETS[-1]}\nRuntimeError: 401 for {OPENAI_KEY}\n"
+    assert Redaction().log(log) == log
+    kept = "sent {'password': [REDACTED]\n[REDACTED]\nRuntimeError: 401 for [REDACTED]\n"
+    assert Redaction(["secrets"]).log(log) == kept
+    assert "401" not in Redaction(["content"], fingerprint_key="k" * 16).log(log)

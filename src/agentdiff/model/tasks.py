@@ -30,12 +30,12 @@ def requested_tasks(env: Mapping[str, str] = os.environ) -> tuple[str, ...]:
 def is_selected(task: str, patterns: Sequence[str]) -> bool:
     """Whether a pattern names `task`, or whole parts of it. With no patterns, every task is selected.
 
-    Parts are separated as in paths and pytest ids, so `billing` selects `billing/refund`, and `test_refund`
-    selects `evals/test_shop.py::test_refund[large]`. `*` is the only wildcard.
+    Parts are separated as in paths and pytest ids, so `billing` selects `billing/refund`, and both
+    `test_refund` and `large` select `evals/test_shop.py::test_refund[large]`. `*` is the only wildcard.
     """
     return not patterns or task in patterns or any(re.search(_regex(pattern), task) for pattern in patterns)
 
 
 def _regex(pattern: str) -> str:
     body = ".*".join(map(re.escape, pattern.removesuffix("/").split("*")))
-    return rf"(?:^|/|::){body}(?:$|/|::|\[)"
+    return rf"(?:^|/|::){body}(?:$|/|::| ?\[)|\[{body}\]$"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal
 
 from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.rules import Rule
 from agentdiff.model.selection import matches
 
 Similarity = Callable[[str, str], float]
@@ -64,6 +65,22 @@ class Budgets:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Extent:
+    """How far an accepted change went. It waives a later finding with its id only within these limits."""
+
+    tasks: Sequence[str] | None = None
+    """The tasks that showed it, or None for any. A private name is kept as a checksum."""
+    partial: bool = False
+    """The tasks moved only in part, so chance has a say in which of them a report lists."""
+    up_to: float | None = None
+    """The largest `Size.estimate` that is waived, without its sign."""
+    per_run: float | None = None
+    """The most calls or errors in a run that are waived."""
+    values: Sequence[str] | None = None
+    """Checksums of the new values, or None for any."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """How to compare two cohorts."""
 
@@ -71,6 +88,9 @@ class Settings:
     arguments: Sequence[ArgumentRule] = ()
     accepted: Mapping[str, str] = field(default_factory=dict)
     """Reasons, by finding id."""
+    extents: Mapping[str, Extent] = field(default_factory=dict)
+    """By finding id. An accepted id that has none waives every change with that id."""
+    rules: Sequence[Rule] = ()
     quarantined: Mapping[str, str] = field(default_factory=dict)
     """Reasons, by task. A name may hold `*`."""
     unpaired: bool = False
@@ -79,6 +99,8 @@ class Settings:
     """Compare only runs that agree on these attributes."""
     cluster_by: str | None = None
     """Runs that share this attribute, such as a user's id, are not independent."""
+    similarity: Literal["lexical", "semantic"] | None = None
+    """How free text is compared. None leaves it to `AGENTDIFF_SIMILARITY` and `agentdiff.toml`."""
 
     def quarantine_of(self, task: str) -> str | None:
         return next((reason for name, reason in self.quarantined.items() if matches(task, name)), None)

@@ -11,6 +11,7 @@ from pathlib import Path
 from agentdiff.model.errors import AgentdiffError
 
 WORKTREE = "WORKTREE"
+_DIRTY = "dirty-"
 
 
 class GitError(AgentdiffError):
@@ -72,13 +73,38 @@ def working_tree(cwd: Path | None = None) -> str:
         return git("write-tree", cwd=cwd, env=env)
 
 
-def current_ref(cwd: Path | None = None) -> str | None:
-    """The ref of the code as it stands: HEAD's commit, or `dirty-<tree hash>`. None outside a repository."""
+def is_repository(cwd: Path | None = None) -> bool:
     try:
         git("rev-parse", "--show-toplevel", cwd=cwd)
     except GitError:
+        return False
+    return True
+
+
+def current_ref(cwd: Path | None = None) -> str | None:
+    """The ref of the code as it stands: HEAD's commit, or `dirty-<tree hash>`. None outside a repository."""
+    if not is_repository(cwd):
         return None
     tree, commit = working_tree(cwd), resolve_commit("HEAD", cwd)
     if commit and git("rev-parse", f"{commit}^{{tree}}", cwd=cwd) == tree:
         return commit
-    return f"dirty-{tree}"
+    return _DIRTY + tree
+
+
+def tree_of(ref: str) -> str:
+    """How git names the files of a ref that `current_ref` gave, with or without a label in front."""
+    return f"{ref.rpartition('@')[2].removeprefix(_DIRTY)}^{{tree}}"
+
+
+def commit_tree(tree: str, parent: str, cwd: Path | None = None) -> str:
+    """A commit of `tree` that can be checked out. No branch points at it, so git collects it in time."""
+    author = ("-c", "user.name=agentdiff", "-c", "user.email=agentdiff@invalid")
+    return git(*author, "commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", "agentdiff", cwd=cwd)
+
+
+def merge_base(base: str, head: str, cwd: Path | None = None) -> str:
+    """The commit at which `head` left `base`, or `base` itself if git knows of no shared history."""
+    try:
+        return git("merge-base", "--end-of-options", base, head, cwd=cwd)
+    except GitError:
+        return base

@@ -12,7 +12,7 @@ from agentdiff.diff.adaptive import MAX_RUNS
 from agentdiff.model.credentials import GITHUB_TOKENS
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import some
-from agentdiff.project.git import WORKTREE, GitError, git, resolve_commit, working_tree
+from agentdiff.project.git import WORKTREE, GitError, commit_tree, current_ref, git, resolve_commit, tree_of
 from agentdiff.runner.process.variables import label_variables, labelled, read_env_files
 from agentdiff.runner.request import Request
 
@@ -134,15 +134,8 @@ def _side(name: str, revision: str, label: str | None, repository: Path, env: Ma
     commit = ref = resolve_commit("HEAD" if revision == WORKTREE else revision, repository)
     if commit is None or ref is None:
         raise _unknown(name, revision, repository)
-    if revision == WORKTREE:
-        tree = working_tree(repository)
-        if tree != git("rev-parse", "HEAD^{tree}", cwd=repository):
-            # No branch points at this commit, so git collects it in time.
-            author = ("-c", "user.name=agentdiff", "-c", "user.email=agentdiff@invalid")
-            commit = git(
-                *author, "commit-tree", "--no-gpg-sign", tree, "-p", commit, "-m", WORKTREE, cwd=repository
-            )
-            ref = f"dirty-{tree}"
+    if revision == WORKTREE and (ref := current_ref(repository) or commit) != commit:
+        commit = commit_tree(tree_of(ref), commit, repository)
     return Side(
         name=name, commit=commit, ref=labelled(ref, label), label=label, env={**env, **label_variables(label)}
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentdiff.app.github.job import Job
 from agentdiff.model.errors import AgentdiffError
-from agentdiff.project.git import GitError, git
+from agentdiff.project.git import git, merge_base
 
 # Inputs that are flags of the same name.
 _FLAGS = (
@@ -71,8 +71,7 @@ def _refs(job: Job, folder: Path) -> dict[str, str]:
         raise AgentdiffError("Set the input 'base': this event has no pull request to take it from.")
     if not job.input("base"):
         # What has reached the target branch since the pull request forked is not its doing.
-        with suppress(GitError):
-            base = git("merge-base", "--end-of-options", base, head, cwd=folder)
+        base = merge_base(base, head, folder)
     return {"base": base, "head": head}
 
 

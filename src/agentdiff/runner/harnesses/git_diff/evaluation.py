@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.text import one_line
-from agentdiff.project.git import GitError, empty_tree, git, resolve_commit
+from agentdiff.project.git import empty_tree, is_repository, merge_base, resolve_commit
 from agentdiff.project.measure import Change, change_since
 from agentdiff.runner.harnesses.git_diff.limits import NAME, Assertion, Limits
 
@@ -64,15 +64,10 @@ def evaluate(base: str, limits: Limits, cwd: Path) -> Evaluation:
 
 def _starting_point(base: str, cwd: Path) -> str:
     """Where this branch left `base`, so that what others have added to `base` since is not counted."""
-    try:
-        git("rev-parse", "--show-toplevel", cwd=cwd)
-    except GitError:
-        raise AgentdiffError(f"{cwd} is not in a git repository, so there is no change to measure") from None
+    if not is_repository(cwd):
+        raise AgentdiffError(f"{cwd} is not in a git repository, so there is no change to measure")
     if (commit := resolve_commit(base, cwd)) is None:
         if base == "HEAD":
             return empty_tree(cwd)
         raise AgentdiffError(f"git knows no commit '{base}'. In CI, check out with fetch-depth: 0.")
-    try:
-        return git("merge-base", commit, "HEAD", cwd=cwd)
-    except GitError:
-        return commit
+    return merge_base(commit, "HEAD", cwd)

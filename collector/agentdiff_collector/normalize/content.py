@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from agentdiff_collector.normalize.facts import Facts
+from agentdiff_collector.normalize.facts import Facts, FinishReason
 from agentdiff_collector.normalize.messages import messages_in, read_message, text_of
 from agentdiff_collector.normalize.text import clip, clip_prompt, digest
 from agentdiff_collector.normalize.values import as_text, first, is_cut_short, label, listed, mapping, parsed
@@ -27,6 +27,12 @@ _ANSWER_KEYS = ("final_output", "output", "response", "answer", "result", "raw")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
 # What CrewAI and smolagents put around the user's words, whichever instrumentor reports them.
 _TEMPLATE = re.compile(r"\s*+(?:Current Task: (.*?)\n\nThis is the expected criteria|New task:\n(.*))", re.S)
+_FINISH_REASONS: tuple[tuple[re.Pattern[str], FinishReason], ...] = (
+    (re.compile(r"(?<!unexpected_)tool.?(?:call|use)|(?<!malformed_)function_call"), "tool_calls"),
+    (re.compile(r"length|max_(?:output_)?tokens|context_window"), "length"),
+    (re.compile(r"refusal|content.filter|safety|guardrail|prohibited|blocklist|recitation"), "refusal"),
+    (re.compile(r"stop|end_turn|complete"), "stop"),
+)
 
 Definitions = tuple[tuple[str, str], ...]
 
@@ -103,6 +109,14 @@ def read_answer(facts: Facts, value: Any) -> None:
         message = read_message(raw[-1])
         if message.role in ("assistant", None):
             facts.output = _answer(message.text)
+
+
+def finish_reason(value: Any) -> FinishReason | None:
+    """Why the model stopped, from any provider's word for it, or from a list of such words."""
+    if value is None:
+        return None
+    words = str(value).lower()
+    return next((reason for pattern, reason in _FINISH_REASONS if pattern.search(words)), None)
 
 
 def read_system_prompt(facts: Facts, value: Any) -> None:

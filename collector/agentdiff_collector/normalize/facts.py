@@ -4,12 +4,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a record would be read differently: stored facts of another version are redone."""
 
 Kind = Literal["llm", "tool", "agent", "workflow", "chain", "retrieval", "message", "other"]
 """A workflow is an invocation that is no agent of its own. A chain only groups its children, though it may
 know their input. A message is a log record with part of the content of the span that it points at."""
+
+FinishReason = Literal["stop", "tool_calls", "length", "refusal"]
 
 
 class Call(Struct, gc=False, omit_defaults=True):
@@ -41,6 +43,8 @@ class Usage(Struct, gc=False, omit_defaults=True):
     cache_write: int | None = None
     reasoning: int | None = None
     cost_usd: float | None = None
+    details: tuple[tuple[str, int], ...] = ()
+    """Counts that may have a rate of their own, by the names of `genai-prices`."""
 
 
 class Evaluation(Struct, gc=False, omit_defaults=True):
@@ -48,6 +52,8 @@ class Evaluation(Struct, gc=False, omit_defaults=True):
     score: float | None = None
     passed: bool | None = None
     version: str | None = None
+    broken: bool = False
+    """The evaluator raised an error in place of a result."""
 
 
 class Outcome(Struct, kw_only=True, gc=False, omit_defaults=True):
@@ -59,6 +65,8 @@ class Outcome(Struct, kw_only=True, gc=False, omit_defaults=True):
     evaluations: tuple[Evaluation, ...] = ()
     measures: dict[str, float] | None = None
     error: str | None = None
+    ending: str | None = None
+    failed_checks: tuple[str, ...] = ()
     task: str | None = None
     response_id: str | None = None
     """The response that was judged, for an evaluation that points at no span."""
@@ -99,6 +107,8 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     output: str | None = None
     calls: tuple[Call, ...] = ()
     wants_tools: bool = False
+    """The tool calls that follow this request are its own, though its messages may not list them."""
+    finish_reason: FinishReason | None = None
     tool_definitions: tuple[tuple[str, str], ...] | None = None
     model: str | None = None
     provider: str | None = None
@@ -113,6 +123,8 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
 
     error: str | None = None
     """Set, if only to "error", when it failed."""
+    status_code: int | None = None
+    """The HTTP status behind `error`, if a model provider's answer caused it."""
     duration_ms: float | None = None
     """Of the work that a log record reports once it is over."""
     outcome: Outcome | None = None

@@ -1,7 +1,7 @@
 """Passes, failures and scores, as our own attributes and the conventions' evaluation events give them."""
 
 from agentdiff_collector.normalize.facts import Evaluation, Facts, Outcome
-from agentdiff_collector.normalize.values import label, number, truth
+from agentdiff_collector.normalize.values import label, listed, number, parsed, truth
 from agentdiff_collector.records import Attributes
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
@@ -23,6 +23,12 @@ def read_own_outcome(facts: Facts, attributes: Attributes) -> None:
             outcome_of(facts).passed = truth(value)
         elif family == "error":
             outcome_of(facts).error = label(value)
+        elif family == "ending":
+            outcome_of(facts).ending = label(value)
+        elif family == "failed_checks":
+            outcome_of(facts).failed_checks = _names(value)
+        elif family == "broken_scorers":
+            outcome_of(facts).evaluations += tuple(Evaluation(each, broken=True) for each in _names(value))
         elif family == "score" and name:
             version = label(attributes.get(f"agentdiff.scorer_version.{name}"))
             outcome_of(facts).evaluations += (Evaluation(name, number(value), version=version),)
@@ -33,10 +39,11 @@ def read_own_outcome(facts: Facts, attributes: Attributes) -> None:
             outcome.measures = (outcome.measures or {}) | {name: measure}
 
 
+def _names(value: object) -> tuple[str, ...]:
+    return tuple(name for each in listed(parsed(value)) or [value] if (name := label(each)) and name != "[]")
+
+
 def read_evaluation(facts: Facts, attributes: Attributes) -> None:
-    if attributes.get("error.type"):
-        facts.gaps += ("an evaluator failed",)
-        return
     # A score has no fixed scale or direction, so only a label can say pass or fail.
     verdict = attributes.get("gen_ai.evaluation.score.label")
     passed = None if str(verdict).lower() in ("yes", "no", "true", "false", "1", "0") else truth(verdict)
@@ -44,5 +51,10 @@ def read_evaluation(facts: Facts, attributes: Attributes) -> None:
     name = label(attributes.get("gen_ai.evaluation.name")) or "evaluation"
     version = label(attributes.get("gen_ai.evaluation.evaluator.version"))
     outcome = outcome_of(facts)
-    outcome.evaluations += (Evaluation(name, number(passed) if score is None else score, passed, version),)
+    if attributes.get("error.type"):
+        outcome.evaluations += (Evaluation(name, version=version, broken=True),)
+    else:
+        outcome.evaluations += (
+            Evaluation(name, number(passed) if score is None else score, passed, version),
+        )
     outcome.response_id = label(attributes.get("gen_ai.response.id"))

@@ -9,7 +9,7 @@ import msgspec
 from agentdiff_collector.normalize import content
 from agentdiff_collector.normalize.dialects import DIALECTS
 from agentdiff_collector.normalize.facts import Facts
-from agentdiff_collector.normalize.failure import failure_of
+from agentdiff_collector.normalize.failure import failure_of, status_code_of
 from agentdiff_collector.normalize.messages import read_result
 from agentdiff_collector.normalize.outcomes import (
     EVALUATION_EVENT,
@@ -114,6 +114,8 @@ def _read(record: Record, facts: Facts) -> None:
         facts.error = label(reading.error)
     if facts.dialect is None and (dialects or looks_like_genai):
         facts.dialect = dialects[-1].name if dialects else "unknown"
+    if facts.error and facts.kind != "tool":
+        facts.status_code = status_code_of(record, facts.error, is_request=facts.kind == "llm")
     if ours:
         _read_our_attributes(record, facts)
     if facts.kind in ("llm", "message"):
@@ -143,7 +145,8 @@ def _finish_request(reading: Reading, facts: Facts) -> None:
     facts.provider = label(reading.provider)
     facts.response_id = label(reading.response_id)
     facts.usage = usage_of(reading)
-    facts.wants_tools = "tool" in str(reading.finish_reason).lower()
+    facts.finish_reason = content.finish_reason(reading.finish_reason)
+    facts.wants_tools = facts.wants_tools or facts.finish_reason == "tool_calls"
     if reading.system_prompt is not None:
         content.read_system_prompt(facts, reading.system_prompt)
     if reading.inputs is not None:

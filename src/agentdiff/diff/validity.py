@@ -1,5 +1,6 @@
 """Reasons to read a comparison with care. Each check is one function in `CHECKS`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,12 @@ from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Note
 from agentdiff.model.numbers import percent, plural
-from agentdiff.model.run import Run, redacted_unalike
+from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Run, redacted_unalike
 
 _SIDES = ("base", "head")
 _SAMPLE = 500
+_TOLERATED_LOSS = 0.1
+"""Runs are not lost at random: a crash loses them. So a loss of this share could hide as large a fall."""
 _CONTENT: dict[str, Callable[[Run], Iterable[object]]] = {
     "tool arguments": lambda run: (step.arguments for step in run.steps if step.kind == "tool"),
     "final answers": lambda run: [run.output] if run.error is None else [],
@@ -46,16 +49,35 @@ class Sample:
     @cached_property
     def whole(self) -> list[int]:
         """The matched runs in which a missing step says something about the agent and not the tracing."""
-        runs = self.layout.runs
-        holed = np.array([_has_holes(run) for run in runs], dtype=bool)
-        # When most runs of both sides have holes, that is how this agent is traced.
-        if all(holed[self.layout.is_head == side].sum() * 2 > len(self.matched[side]) for side in (0, 1)):
-            holed[:] = False
-        return list(np.flatnonzero(~holed).tolist())
+        sides = self.layout.is_head.tolist()
+        return [at for at, run in enumerate(self.layout.runs) if not self.lacks_steps(run, sides[at])]
+
+    def lacks_steps(self, run: Run, side: int) -> bool:
+        if run.repeat in self.untraced[side] or LOST_BY_STORE in run.incomplete:
+            return True
+        return bool(run.incomplete) and not self.gaps_are_usual and _has_holes(run)
+
+    @cached_property
+    def gaps_are_usual(self) -> bool:
+        """When most runs of both sides have holes, that is how this agent is traced."""
+        return all(sum(map(_has_holes, side)) * 2 > len(side) for side in self.matched)
+
+    @cached_property
+    def untraced(self) -> list[set[str | None]]:
+        """For each side, the repeats in which no run has a step, though the agent calls a model elsewhere."""
+        if not any(run.llm_calls for side in self.kept for run in side):
+            return [set(), set()]
+        found = []
+        for side in self.kept:
+            traced = {run.repeat for run in side if not _is_empty(run)}
+            # One run by itself may really have been answered without a model.
+            sizes = Counter(run.repeat for run in side if run.repeat not in traced)
+            found.append({repeat for repeat, size in sizes.items() if size > 1 or not traced})
+        return found
 
     @cached_property
     def blind(self) -> bool:
-        """Whether one side shows no tool call and no text where the other shows both.
+        """Whether one side shows no tool call only because its tracing does not report them.
 
         Some instrumentors report calls only inside message content, so they vanish when it is not captured.
         """
@@ -63,7 +85,12 @@ class Sample:
             (any(run.tool_calls for run in side), any(run.output or run.prompt for run in side))
             for side in self.matched
         ]
-        return sorted(shows) == [(False, False), (True, True)]
+        hides_all = any(
+            not has_calls and any(HIDDEN_CALLS in run.incomplete for run in side)
+            for side, (has_calls, _) in zip(self.matched, shows, strict=True)
+        )
+        has_any = any(has_calls for has_calls, _ in shows)
+        return (hides_all and has_any) or sorted(shows) == [(False, False), (True, True)]
 
     @cached_property
     def redacted_unalike(self) -> bool:
@@ -73,6 +100,14 @@ class Sample:
 def _has_holes(run: Run) -> bool:
     """Dropped attributes leave values unknown, which is handled as such. Dropped spans leave no trace."""
     return any("span" in sign or "record" in sign for sign in run.incomplete)
+
+
+def _is_empty(run: Run) -> bool:
+    return not (run.steps or run.llm_calls or run.input_tokens or run.cost_usd) and run.error is None
+
+
+def _is_much(lost: int, runs: Sequence[Run]) -> bool:
+    return lost >= _TOLERATED_LOSS * len(runs)
 
 
 def _task_mix(sample: Sample) -> Iterator[Note]:
@@ -102,11 +137,14 @@ def _pooling(sample: Sample) -> Iterator[Note]:
 
 def _incomplete(sample: Sample) -> Iterator[Note]:
     layout = sample.layout
-    for side, runs in zip(_SIDES, sample.kept, strict=True):
+    for index, (side, runs) in enumerate(zip(_SIDES, sample.kept, strict=True)):
         if faulty := [run for run in runs if run.incomplete]:
             signs = "; ".join(sorted({sign for run in faulty for sign in run.incomplete})[:3])
             summary = f"{len(faulty)} of {plural(len(runs), 'run')} of {side} may be incomplete: {signs}."
-            yield Note(kind="incomplete", summary=summary)
+            unseen = sum(HIDDEN_CALLS in run.incomplete or sample.lacks_steps(run, index) for run in faulty)
+            if any(HIDDEN_CALLS in run.incomplete for run in faulty):
+                summary += " Capture message content, or trace the tools."
+            yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(unseen, runs))
     lost = np.flatnonzero((layout.count(indices(sample.whole)).min(axis=0) == 0) & layout.active)
     if len(lost):
         summary = (
@@ -118,6 +156,48 @@ def _incomplete(sample: Sample) -> Iterator[Note]:
             forbids_green=True,
             tasks=tuple(layout.names[at] for at in lost),
         )
+
+
+def _no_steps(sample: Sample) -> Iterator[Note]:
+    cure = "`agentdiff doctor` says what arrived."
+    ended = [run for run in sample.layout.runs if run.error is None]
+    if ended and all(map(_is_empty, ended)) and not any(run.steps for run in sample.layout.runs):
+        summary = (
+            f"No run shows a model request or a tool call, so what the agent did was not compared. {cure}"
+        )
+        yield Note(kind="incomplete", summary=summary, forbids_green=True)
+    for side, runs, repeats in zip(_SIDES, sample.kept, sample.untraced, strict=True):
+        if empty := sum(run.repeat in repeats for run in runs):
+            summary = (
+                f"{empty} of {plural(len(runs), 'run')} of {side} have no steps, as if tracing failed. {cure}"
+            )
+            yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(empty, runs))
+
+
+def _lost_tags(sample: Sample) -> Iterator[Note]:
+    """The task is often on the root span alone, which is sent last, so a killed process loses it."""
+    matching = sample.layout.matching
+    for side, runs, others, only in zip(
+        _SIDES, sample.kept, sample.kept[::-1], (matching.base_only, matching.head_only), strict=True
+    ):
+        if only and not matching.unpaired and all(run.task_source == "tag" for run in others):
+            untagged = sum(run.task_source != "tag" and not run.incomplete for run in runs)
+            if 0 < untagged < len(runs):
+                summary = (
+                    f"{untagged} of {plural(len(runs), 'run')} of {side} name no task, though the others do. "
+                    "Their outermost span may have been lost."
+                )
+                yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(untagged, runs))
+
+
+def _broken_scorers(sample: Sample) -> Iterator[Note]:
+    for side, runs in zip(_SIDES, sample.kept, strict=True):
+        for name, times in sorted(Counter(name for run in runs for name in run.broken_scorers).items()):
+            summary = (
+                f"The scorer {name} raised an error in {times} of {plural(len(runs), 'run')} of {side}, "
+                "so its judgement of them is unknown."
+            )
+            yield Note(kind="scorer_error", summary=summary, forbids_green=_is_much(times, runs))
 
 
 def _nothing_worked(sample: Sample) -> Iterator[Note]:
@@ -192,7 +272,7 @@ def _scorer_versions(sample: Sample) -> Iterator[Note]:
 
 
 def _scorer_set(sample: Sample) -> Iterator[Note]:
-    ended = [[run for run in side if run.error is None] for side in sample.matched]
+    ended = [[run for run in side if run.error is None and not run.broken_scorers] for side in sample.matched]
     names = [{name for run in side for name in run.scores} for side in ended]
     for side, how in enumerate(("removed", "added")):
         others = {run.task for run in ended[1 - side]}
@@ -210,6 +290,9 @@ CHECKS: tuple[Callable[[Sample], Iterable[Note]], ...] = (
     _task_mix,
     _pooling,
     _incomplete,
+    _no_steps,
+    _lost_tags,
+    _broken_scorers,
     _nothing_worked,
     _replays,
     _instrumentation,

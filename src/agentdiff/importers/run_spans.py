@@ -110,6 +110,9 @@ def _run_attributes(run: Run) -> Attributes:
         "agentdiff.run_id": run.run_id or None,
         "agentdiff.task": run.task if run.task_source == "tag" else None,
         **outcome_attributes(run.passed, run.scores),
+        "agentdiff.ending": run.ending,
+        "agentdiff.failed_checks": list(run.failed_checks) or None,
+        "agentdiff.broken_scorers": list(run.broken_scorers) or None,
         **scoring_attributes(run.scorer_versions, run.measures),
         **({} if has_requests else _usage(run)),
     }
@@ -123,6 +126,8 @@ def _step_attributes(step: Step) -> dict[str, Any]:
             "gen_ai.request.model": step.name or None,
             "gen_ai.provider.name": step.provider,
             "gen_ai.response.id": step.response_id,
+            "gen_ai.response.finish_reasons": step.finish_reason and [step.finish_reason],
+            "http.response.status_code": step.status_code,
             "gen_ai.system_instructions": None if step.system_prompt is None else json.dumps(instructions),
             "gen_ai.output.messages": message("assistant", step.output),
             "gen_ai.usage.cache_write.input_tokens": step.cache_write_tokens,

@@ -9,10 +9,16 @@ from typing import Any, Literal
 from msgspec import Struct
 
 StepKind = Literal["llm", "tool", "agent", "retrieval", "other"]
+FinishReason = Literal["stop", "tool_calls", "length", "refusal"]
 TaskSource = Literal["tag", "prompt", "agent"]
 
 PARENT_CYCLES = "parent_cycles"
 """The measure that counts cycles among a file's parent ids. Steps cannot hold one, and each is a loop."""
+
+MISSING_PARENT = "a parent span is missing"
+HIDDEN_CALLS = "a model asked for tool calls that no span shows"
+LOST_BY_STORE = "spans may be in a damaged file or a refused batch"
+"""Three of the signs in `Run.incomplete`."""
 
 
 class Step(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
@@ -54,6 +60,13 @@ class Step(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     """Clipped like `output`."""
     tool_definitions: tuple[tuple[str, str], ...] | None = None
     """The tools offered to the model: each one's name, and a digest of its description and schema."""
+    status_code: int | None = None
+    """The HTTP status that a failed model request was answered with. It is 500 for any unnamed 5xx."""
+    finish_reason: FinishReason | None = None
+    """Why the model stopped writing."""
+    usage_details: tuple[tuple[str, int], ...] = ()
+    """Counts that may have a rate of their own, by the names of `genai-prices`, such as
+    `cache_write_1h_tokens`, `input_audio_tokens` or `web_searches`. The tokens are parts of those above."""
 
 
 class NumberedStep(Step, kw_only=True, frozen=True, gc=False):
@@ -88,6 +101,14 @@ class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     scorer_versions: dict[str, str] = {}
     error: str | None = None
     """Why the run itself ended in failure, as opposed to a tool call in it."""
+    status_code: int | None = None
+    """If a model provider's error is what ended the run, its HTTP status."""
+    ending: str | None = None
+    """How the run ended, in its harness's own word, such as `max_steps` or `Submitted`."""
+    failed_checks: tuple[str, ...] = ()
+    """The names of the assertions, tests or criteria that the run did not meet."""
+    broken_scorers: tuple[str, ...] = ()
+    """The scorers that raised an error, and so said nothing about this run."""
     start_ns: int | None = None
     duration_ms: float | None = None
     llm_calls: int | None = None
@@ -111,10 +132,17 @@ class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     trace_ids: tuple[str, ...] = ()
     root_span_id: str | None = None
     """The outermost span of the run in its first trace."""
+    peer_rules: bool | None = None
+    """Whether a pair of such runs is measured as agent-trajectory-diff does it. None if no reader said."""
 
     @property
     def tool_calls(self) -> list[Step]:
         return [step for step in self.steps if step.kind == "tool"]
+
+
+def is_provider_fault(status_code: int | None) -> bool:
+    """Whether a step's or a run's status means a rate limit or an outage, which the agent did not cause."""
+    return status_code is not None and (status_code == 429 or status_code >= 500)
 
 
 def redacted_unalike(runs: Iterable[Run]) -> bool:
@@ -131,3 +159,5 @@ class Cohort(Struct, kw_only=True, frozen=True):
     """What tells this side from the other when the ref does not, such as a model's name."""
     one_in: int = 1
     """Above 1, the runs are a random sample of the ref's: about one in this many."""
+    lost: tuple[str, ...] = ()
+    """What the store is known to have lost of this ref, each as a sentence without users' data."""

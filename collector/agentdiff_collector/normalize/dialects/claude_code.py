@@ -66,7 +66,7 @@ def _read_log(log: Log, reading: Reading) -> None:
         case "api_request" | "api_error":
             _read_request(attributes, reading)
             # The record does not say why the model stopped. Any calls that follow it are its own.
-            reading.finish_reason = "tool_use"
+            facts.wants_tools = True
         case "tool_result":
             _read_call(attributes, reading)
         case "tool_decision" if attributes.get("decision") == "reject":

@@ -17,6 +17,9 @@ def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
     if "evaluator_name" in attributes:
         facts.aside = True
+        if _raised(span):
+            name = label(attributes["evaluator_name"]) or "evaluator"
+            outcome_of(facts).evaluations += (Evaluation(name, broken=True),)
     elif "case_name" in attributes and "task_name" in attributes:
         # A case whose task failed before it reached a model is a run all the same, and a failed one.
         facts.kind, facts.case = "workflow", "harness"
@@ -32,9 +35,12 @@ def _read_outcome(span: Span, reading: Reading) -> None:
             value, version = mapping(result).get("value"), label(mapping(result).get("evaluator_version"))
             passed = bool(value) if key == "assertions" else None
             outcome.evaluations += (Evaluation(name, number(value), passed, version),)
-    raised = span.status_code == STATUS_ERROR or any(event.name == "exception" for event in span.events)
-    if raised and not outcome.evaluations:
+    if _raised(span) and not outcome.evaluations:
         outcome.case_passed, reading.error = False, True
+
+
+def _raised(span: Span) -> bool:
+    return span.status_code == STATUS_ERROR or any(event.name == "exception" for event in span.events)
 
 
 DIALECT = Dialect("pydantic-evals", ("case_name", "evaluator_name"), _read_span)

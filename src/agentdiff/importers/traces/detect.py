@@ -56,7 +56,8 @@ def parse_runs(data: Any, adapter: str = "auto") -> list[Run] | None:
     if format is None:
         return None
     try:
-        return format.read(data)
+        runs = format.read(data)
+        return runs if format is baseline.FORMAT else [replace(run, peer_rules=True) for run in runs]
     except (msgspec.ValidationError, AgentdiffError) as error:
         raise AgentdiffError(f"not a valid {format.name} trace: {error}") from None
 
@@ -118,5 +119,10 @@ def _storable(run: Run, start_ns: int, repeat: str) -> Run:
     if steps and steps[0].kind == "agent" and all(step.parent is not None for step in steps[1:]):
         steps = [replace(step, parent=step.parent - 1 if step.parent else None) for step in steps[1:]]
     return replace(
-        run, **known(run), steps=steps, start_ns=run.start_ns or start_ns, repeat=run.repeat or repeat
+        run,
+        **known(run),
+        peer_rules=None,
+        steps=steps,
+        start_ns=run.start_ns or start_ns,
+        repeat=run.repeat or repeat,
     )

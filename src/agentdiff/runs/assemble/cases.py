@@ -16,6 +16,8 @@ class Case(Struct, gc=False):
     tops: list[Node]
     around: tuple[Node, ...] = ()
     """The spans that enclose it, outermost first. They lend it their tags."""
+    has_lost_span: bool = False
+    """Spans whose parent never arrived ran while it did, so they may be its own."""
 
 
 class _Tagged(Struct, gc=False):
@@ -40,7 +42,33 @@ def cases_of(tops: list[Node], options: Options) -> list[Case]:
     for tag, may_split in splitting:
         if may_split:
             cases = [part for case in cases for part in _split(case, tag)]
-    return cases
+    return cases if len(tops) == 1 else _with_orphans(cases, tops)
+
+
+def _with_orphans(cases: list[Case], tops: list[Node]) -> list[Case]:
+    """Place the steps that a lost span has cut off from their case, by the time at which they ran."""
+    placed = {node for case in cases for node in (*case.around, *case.tops)}
+    # What ran beside a case, under the same parent, is the harness's own work.
+    parents = {node.row.parent_span_id for node in placed if node.facts.case} - {None}
+    homeless: dict[str | None, Case] = {}
+    for top in tops:
+        if top in placed or top.row.parent_span_id in parents or not _holds_steps(top):
+            continue
+        start = top.row.start_ns
+        running = [case for case in cases if any(n.row.start_ns <= start <= n.row.end_ns for n in case.tops)]
+        if not running and len(cases) == 1 and not cases[0].around:
+            running = cases
+        for case in running:
+            case.has_lost_span = case.has_lost_span or not top.row.is_log
+        if len(running) == 1:
+            running[0].tops.append(top)
+        elif not running and not top.row.is_log:
+            homeless.setdefault(top.row.parent_span_id, Case([], has_lost_span=True)).tops.append(top)
+    return cases + list(homeless.values())
+
+
+def _holds_steps(top: Node) -> bool:
+    return not top.facts.aside and any(node.facts.kind for node in descendants([top]))
 
 
 def _harness_task(node: Node) -> str | None:

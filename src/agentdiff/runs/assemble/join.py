@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from agentdiff.model.run import Run, TaskSource
+from agentdiff.model.run import HIDDEN_CALLS, Run, Step, TaskSource
 from agentdiff.runs.assemble.echoes import without_echoes
 from agentdiff.runs.assemble.loops import with_loops_joined
 from agentdiff.runs.assemble.outcomes import outcomes_by_run, with_outcome
@@ -68,12 +68,26 @@ def _finished(run: Run, key: str, said: list[tuple[int, Outcome]], options: Opti
         key=key,
         task=task,
         task_source=source,
+        incomplete=tuple(sorted({*run.incomplete, HIDDEN_CALLS})) if _hides_calls(run) else run.incomplete,
         llm_calls=len(requests),
         input_tokens=_total([step.input_tokens for step in requests]),
         cache_read_tokens=_total([step.cache_read_tokens for step in requests]),
         output_tokens=_total([step.output_tokens for step in requests]),
         cost_usd=total_cost(requests),
     )
+
+
+def _hides_calls(run: Run) -> bool:
+    """Whether a request stopped in order to call tools, and no call follows it."""
+    asking: dict[int | None, Step] = {}
+    for step in run.steps:
+        if asking.pop(step.parent, None) and step.kind == "llm":
+            return True
+        if step.finish_reason == "tool_calls" and step.parallel is None and not step.is_error:
+            asking[step.parent] = step
+    # A last call may only hand over a structured answer, which is how Pydantic AI ends most runs.
+    answers_by_call = any(scope.startswith("pydantic-ai") for scope in run.instrumentation)
+    return bool(asking) and not answers_by_call and not run.tool_calls and run.error is None
 
 
 def _task(run: Run, tagged: str, options: Options) -> tuple[str, TaskSource]:

@@ -17,19 +17,24 @@ def with_outcome(run: Run, said: list[tuple[int, Outcome]]) -> Run:
     passed = case_passed = None
     evaluations: dict[tuple[str, str | None], Evaluation] = {}
     measures: dict[str, float] = {}
-    error = run.error
+    error, ending, failed_checks = run.error, run.ending, run.failed_checks
     for _, outcome in sorted(said, key=lambda each: each[0]):
         passed = passed if outcome.passed is None else outcome.passed
         case_passed = case_passed if outcome.case_passed is None else outcome.case_passed
         evaluations |= {(each.name, outcome.response_id): each for each in outcome.evaluations}
         measures |= outcome.measures or {}
-        error = outcome.error or error
+        error, ending = outcome.error or error, outcome.ending or ending
+        failed_checks = outcome.failed_checks or failed_checks
+    broken = {each.name for each in evaluations.values() if each.broken}
+    unmet = [each.name for each in evaluations.values() if each.passed is False]
     labels = [each.passed for each in evaluations.values() if each.passed is not None]
     scores: dict[str, list[float]] = {}
     for each in evaluations.values():
         if each.score is not None:
             scores.setdefault(each.name, []).append(each.score)
-    verdicts = (passed, case_passed, all(labels) if labels else None)
+    # With an evaluator broken, the others can show a failure but never a success. Counting those failures
+    # alone would read as a fall in the pass rate, so the outcome is unknown either way.
+    verdicts = (passed, case_passed, all(labels) if labels and not broken else None)
     return replace(
         run,
         passed=next((verdict for verdict in verdicts if verdict is not None), None),
@@ -37,6 +42,9 @@ def with_outcome(run: Run, said: list[tuple[int, Outcome]]) -> Run:
         scorer_versions={each.name: each.version for each in evaluations.values() if each.version},
         measures=measures,
         error=error,
+        ending=ending,
+        failed_checks=tuple(dict.fromkeys([*failed_checks, *unmet])),
+        broken_scorers=tuple(sorted(broken)),
     )
 
 

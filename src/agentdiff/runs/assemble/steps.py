@@ -120,6 +120,9 @@ def _step(act: Act, parent: int | None, parallel: int | None, turn: int) -> Step
         response_id=facts.response_id,
         system_prompt=(facts.system_prompt or _instructions(act)) if is_request else None,
         tool_definitions=facts.tool_definitions,
+        status_code=facts.status_code if is_request else None,
+        finish_reason=facts.finish_reason,
+        usage_details=usage.details,
     )
 
 

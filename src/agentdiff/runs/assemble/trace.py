@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentdiff.model.run import Run
+from agentdiff.model.run import MISSING_PARENT, Run
 from agentdiff.runs.assemble.acts import Act, Walk, walk
 from agentdiff.runs.assemble.calls import with_calls
 from agentdiff.runs.assemble.cases import Case, cases_of
@@ -11,6 +11,7 @@ from agentdiff.runs.assemble.rows import Echo, Fragment, Options, Row
 from agentdiff.runs.assemble.steps import steps_of
 from agentdiff.runs.assemble.subagents import with_undeclared_subagents
 from agentdiff.runs.assemble.tree import Node, descendants, forests
+from agentdiff_collector.normalize import Facts
 
 RUN_KINDS = ("llm", "tool", "agent", "workflow")
 """Any one of these makes a run."""
@@ -71,6 +72,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
     echo = _echo(walked, spans)
     trace_id = own[0].trace_id
     start, end = _extent(case, walked, len(walked.nodes) < len(nodes))
+    failure = _failure(case, walked)
     run = Run(
         task=attributes.get(options.task_by or "") or _task(around, own) or "",
         steps=steps,
@@ -81,7 +83,8 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         service=next((node.facts.service for node in walked.nodes if node.facts.kind), None),
         prompt=_prompt(walked, acts),
         output=_answer(walked, acts),
-        error=_error(case, walked),
+        error=failure.error if failure else None,
+        status_code=(failure.status_code or _last_status(acts)) if failure else None,
         start_ns=start or None,
         duration_ms=(end - start) / 1e6 if start and end >= start else None,
         incomplete=_gaps(case, walked),
@@ -91,6 +94,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         attributes=attributes,
         trace_ids=(trace_id,) if trace_id else (),
         root_span_id=spans[0].span_id if spans else None,
+        peer_rules=False,
     )
     return Fragment(
         run=run,
@@ -162,23 +166,31 @@ def _answer(walked: Walk, acts: list[Act]) -> str | None:
     return final.facts.output if final else None
 
 
-def _error(case: Case, walked: Walk) -> str | None:
-    """That of the last top span, or of the last invocation: an earlier failure was recovered from."""
+def _failure(case: Case, walked: Walk) -> Facts | None:
+    """The last invocation or the last top span, if it failed. An earlier failure was recovered from."""
     invoked = [node for node in walked.invocations if node.facts.kind != "chain"]
     for nodes in (invoked, [node for node in case.tops if not node.facts.aside]):
         if nodes:
             last = max(nodes, key=lambda node: node.row.end_ns).facts
             if last.error and last.kind != "tool":
-                return last.error
+                return last
     return None
+
+
+def _last_status(acts: list[Act]) -> int | None:
+    """A framework may wrap the provider's error in one of its own, but then the last request has it."""
+    return acts[-1].facts.status_code if acts and acts[-1].kind == "llm" else None
 
 
 def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
     gaps = {gap for node in walked.nodes for gap in node.facts.gaps}
+    spans = [node for node in case.tops if not node.row.is_log]
+    orphans = [node for node in spans if node.row.parent_span_id and not case.around]
     # One top span with an absent parent is usual: the parent is in a browser, or in an untraced service.
-    orphans = [node for node in case.tops if node.row.parent_span_id and not node.row.is_log]
-    if orphans and not case.around and sum(not node.row.is_log for node in case.tops) > 1:
-        gaps.add("a parent span is missing")
+    # But what makes a model request or calls a tool is the agent, so that parent should have come.
+    is_bare_step = any(node.facts.kind in ("llm", "tool", "retrieval") for node in orphans)
+    if case.has_lost_span or is_bare_step or (orphans and len(spans) > 1):
+        gaps.add(MISSING_PARENT)
     return tuple(sorted(gaps))
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 VERSION = 2
 """Raise it whenever a record would be read differently: stored facts of another version are redone."""
@@ -61,7 +61,7 @@ class Outcome(Struct, kw_only=True, gc=False, omit_defaults=True):
 
     passed: bool | None = None
     case_passed: bool | None = None
-    """A harness's word, which gives way to `passed`."""
+    """The harness's own result for the case. `passed` overrules it."""
     evaluations: tuple[Evaluation, ...] = ()
     measures: dict[str, float] | None = None
     error: str | None = None
@@ -90,8 +90,8 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     workspace: str | None = None
     case: Literal["tagged", "harness"] | None = None
     """Set when the task is the span's own, and not its resource's."""
-    aside: bool = False
-    """A judge's or a simulated user's work, and so is all under it."""
+    is_evaluator: bool = field(default=False, name="aside")
+    """It is a grader's or a simulated user's work, and so is all under it. Stores know it as `aside`."""
     agent: str | None = None
     """The agent that this says it belongs to."""
 
@@ -130,3 +130,7 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     outcome: Outcome | None = None
     gaps: tuple[str, ...] = ()
     """Signs that part of it was lost."""
+
+    @property
+    def aside(self) -> bool:
+        return self.is_evaluator

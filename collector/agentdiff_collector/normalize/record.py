@@ -130,7 +130,7 @@ def _read_our_attributes(record: Record, facts: Facts) -> None:
     attributes = record.attributes
     read_own_outcome(facts, attributes)
     facts.workspace = label(attributes.get("agentdiff.workspace")) or facts.workspace
-    facts.aside = facts.aside or attributes.get("agentdiff.role") in ("judge", "user")
+    facts.is_evaluator = facts.is_evaluator or attributes.get("agentdiff.role") in ("judge", "user")
     if (status := truth(attributes.get("test.case.result.status"))) is not None:
         outcome_of(facts).case_passed = status
     if task := label(first(attributes, TASK_KEYS)):

@@ -41,7 +41,7 @@ def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
     declared = str(attributes.get("mlflow.spanType"))
     facts.kind = _KINDS.get(declared, facts.kind)
-    facts.aside = facts.aside or declared == "EVALUATOR"
+    facts.is_evaluator = facts.is_evaluator or declared == "EVALUATOR"
     facts.conversation = facts.conversation or label(attributes.get("mlflow.trace.session"))
     given: Any = parsed(attributes.get("mlflow.spanInputs"))
     returned: Any = attributes.get("mlflow.spanOutputs")

@@ -56,7 +56,7 @@ def _read_span(span: Span, reading: Reading) -> None:
     if span.name.startswith("handoff") and span.origin.scope_name.endswith("openai_agents"):
         # It has neither the name nor the arguments of the call, which the request's output has.
         facts.kind = None
-    facts.aside = facts.aside or declared == "EVALUATOR"
+    facts.is_evaluator = facts.is_evaluator or declared == "EVALUATOR"
     if facts.kind == "llm":
         _read_request(attributes, reading)
     elif facts.kind in ("tool", "retrieval"):

@@ -13,7 +13,7 @@ def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
     role = attributes.get("promptfoo.span.role")
     if role == "grader":
-        facts.aside = True
+        facts.is_evaluator = True
     elif role == "test_case":
         facts.case = "harness"
         outcome_of(facts).case_passed = truth(attributes.get("promptfoo.test.success"))

@@ -16,7 +16,7 @@ _CASE_NAMES = ("logfire.experiment.source_case_name", "test.case.name", "case_na
 def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
     if "evaluator_name" in attributes:
-        facts.aside = True
+        facts.is_evaluator = True
         if _raised(span):
             name = label(attributes["evaluator_name"]) or "evaluator"
             outcome_of(facts).evaluations += (Evaluation(name, broken=True),)

@@ -7,39 +7,42 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from agentdiff.runs.assemble.acts import Act
+from agentdiff.runs.assemble.drafts import DraftStep
 from agentdiff_collector.normalize import Call, Facts, Result
 
 # JavaScript's clocks round a span's start to the millisecond.
 TOLERANCE_NS = 1_000_000
 _LOOK_BACK = 256
 
-_Asked = tuple[Act, int, Call]
+_Asked = tuple[DraftStep, int, Call]
 
 
-def with_calls(acts: list[Act]) -> list[Act]:
-    """`acts`, in order of time, and after them a call for each that was asked for and has no span."""
+def with_calls(drafts: list[DraftStep]) -> list[DraftStep]:
+    """`drafts`, in order of time, and after them a call for each that was asked for and has no span."""
     asked = [
-        (act, rank, call) for act in acts if act.kind == "llm" for rank, call in enumerate(act.facts.calls)
+        (draft, rank, call)
+        for draft in drafts
+        if draft.kind == "llm"
+        for rank, call in enumerate(draft.facts.calls)
     ]
-    tools = [act for act in acts if act.kind == "tool"]
+    tools = [draft for draft in drafts if draft.kind == "tool"]
     unmatched = _match(tools, asked) if asked and tools else asked
     added = [_spanless(*each) for each in unmatched]
     if any(tool.issuer is None for tool in tools):
-        _presume_issuers(acts)
+        _presume_issuers(drafts)
     # A call with a span and a result needs the model's account only if that says it failed.
     unanswered = added or any(tool.facts.output is None for tool in tools)
-    if any(unanswered or result.is_error for act in acts for result in act.facts.results):
-        _add_results(acts, tools + added)
+    if any(unanswered or result.is_error for draft in drafts for result in draft.facts.results):
+        _add_results(drafts, tools + added)
     taken = [
-        act
-        for act, (_, _, call) in zip(added, unmatched, strict=True)
-        if act.answered_by or not call.tentative
+        draft
+        for draft, (_, _, call) in zip(added, unmatched, strict=True)
+        if draft.answered_by or not call.tentative
     ]
-    return acts + taken
+    return drafts + taken
 
 
-def _match(tools: list[Act], asked: list[_Asked]) -> list[_Asked]:
+def _match(tools: list[DraftStep], asked: list[_Asked]) -> list[_Asked]:
     """Pair each tool span with its call, and return the calls that are left."""
     # Some providers number the calls of each response from zero, so an id counts only if it is unique.
     by_id: dict[str | None, _Asked | None] = {None: None}
@@ -79,7 +82,7 @@ def _spelling(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
-def _match_by(fits: Callable[[Facts, Call], bool], tool: Act, waiting: list[_Asked]) -> bool:
+def _match_by(fits: Callable[[Facts, Call], bool], tool: DraftStep, waiting: list[_Asked]) -> bool:
     """Take the first call that fits, of the latest request that had been answered and has one."""
     begun = bisect_right(waiting, tool.start_ns + TOLERANCE_NS, key=lambda each: each[0].start_ns)
     chosen = None
@@ -97,7 +100,7 @@ def _match_by(fits: Callable[[Facts, Call], bool], tool: Act, waiting: list[_Ask
     return chosen is not None
 
 
-def _pair(tool: Act, request: Act, rank: int, call: Call) -> None:
+def _pair(tool: DraftStep, request: DraftStep, rank: int, call: Call) -> None:
     facts = tool.facts
     tool.issuer, tool.rank = request, rank
     # What the model sent is free of the defaults, context objects and envelopes that frameworks add.
@@ -107,30 +110,32 @@ def _pair(tool: Act, request: Act, rank: int, call: Call) -> None:
         tool.facts = replace(facts, arguments=known[0], call_id=known[1], skill=known[2])
 
 
-def _spanless(request: Act, rank: int, call: Call) -> Act:
+def _spanless(request: DraftStep, rank: int, call: Call) -> DraftStep:
     facts = Facts(name=call.name, call_id=call.id, arguments=call.arguments, skill=call.skill)
     start = request.end_ns or request.start_ns
-    return Act("tool", facts, start, None, None, request.parent, request.agent, issuer=request, rank=rank)
+    return DraftStep(
+        "tool", facts, start, None, None, request.parent, request.agent, issuer=request, rank=rank
+    )
 
 
-def _presume_issuers(acts: list[Act]) -> None:
+def _presume_issuers(drafts: list[DraftStep]) -> None:
     """Without messages: the calls after a request that stopped to use tools are that request's."""
-    latest: dict[Act | None, Act] = {}
-    for rank, act in enumerate(acts):
-        if act.kind == "llm":
-            latest[act.parent] = act
-        elif act.kind == "tool" and act.facts.call_id and act.issuer is None:
-            request = latest.get(act.parent)
+    latest: dict[DraftStep | None, DraftStep] = {}
+    for rank, draft in enumerate(drafts):
+        if draft.kind == "llm":
+            latest[draft.parent] = draft
+        elif draft.kind == "tool" and draft.facts.call_id and draft.issuer is None:
+            request = latest.get(draft.parent)
             if request and request.facts.wants_tools and not request.facts.calls:
-                act.issuer, act.rank = request, rank
+                draft.issuer, draft.rank = request, rank
 
 
-def _add_results(acts: list[Act], tools: list[Act]) -> None:
-    issued: dict[Act | None, list[Act]] = {}
+def _add_results(drafts: list[DraftStep], tools: list[DraftStep]) -> None:
+    issued: dict[DraftStep | None, list[DraftStep]] = {}
     for tool in sorted(tools, key=lambda tool: tool.rank):
         issued.setdefault(tool.issuer, []).append(tool)
-    waiting: dict[str | None, Act] = {}
-    for request in acts:
+    waiting: dict[str | None, DraftStep] = {}
+    for request in drafts:
         if request.kind != "llm":
             continue
         own = {tool.facts.call_id or tool.facts.name: tool for tool in issued.get(request, ())}
@@ -142,7 +147,7 @@ def _add_results(acts: list[Act], tools: list[Act]) -> None:
         waiting |= own
 
 
-def _add_result(tool: Act, result: Result, request: Act) -> None:
+def _add_result(tool: DraftStep, result: Result, request: DraftStep) -> None:
     facts, output, is_error = tool.facts, result.output, result.is_error
     if facts.output is None or (is_error and facts.error is None):
         error = facts.error or ((output or "error") if is_error else None)

@@ -5,29 +5,29 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from agentdiff.runs.assemble.rows import Options
-from agentdiff.runs.assemble.tree import Node, descendants
+from agentdiff.runs.assemble.tree import TreeSpan, descendants
 
-Tag = Callable[[Node], str | None]
+Tag = Callable[[TreeSpan], str | None]
 
 
 class Case(Struct, gc=False):
     """The spans of one run in one trace."""
 
-    tops: list[Node]
-    around: tuple[Node, ...] = ()
-    """The spans that enclose it, outermost first. They lend it their tags."""
+    tops: list[TreeSpan]
+    around: tuple[TreeSpan, ...] = ()
+    """The spans that enclose it, outermost first. It inherits their tags."""
     has_lost_span: bool = False
     """Spans whose parent never arrived ran while it did, so they may be its own."""
 
 
 class _Tagged(Struct, gc=False):
-    node: Node
+    node: TreeSpan
     value: str
-    around: tuple[Node, ...]
+    around: tuple[TreeSpan, ...]
 
 
-def cases_of(tops: list[Node], options: Options) -> list[Case]:
-    def run_id(node: Node) -> str | None:
+def cases_of(tops: list[TreeSpan], options: Options) -> list[Case]:
+    def run_id(node: TreeSpan) -> str | None:
         return node.row.attributes.get(options.run_by) if options.run_by else node.facts.run_id
 
     cases = [Case(tops)]
@@ -45,7 +45,7 @@ def cases_of(tops: list[Node], options: Options) -> list[Case]:
     return cases if len(tops) == 1 else _with_orphans(cases, tops)
 
 
-def _with_orphans(cases: list[Case], tops: list[Node]) -> list[Case]:
+def _with_orphans(cases: list[Case], tops: list[TreeSpan]) -> list[Case]:
     """Place the steps that a lost span has cut off from their case, by the time at which they ran."""
     placed = {node for case in cases for node in (*case.around, *case.tops)}
     # What ran beside a case, under the same parent, is the harness's own work.
@@ -67,16 +67,16 @@ def _with_orphans(cases: list[Case], tops: list[Node]) -> list[Case]:
     return cases + list(homeless.values())
 
 
-def _holds_steps(top: Node) -> bool:
-    return not top.facts.aside and any(node.facts.kind for node in descendants([top]))
+def _holds_steps(top: TreeSpan) -> bool:
+    return not top.facts.is_evaluator and any(node.facts.kind for node in descendants([top]))
 
 
-def _harness_task(node: Node) -> str | None:
+def _harness_task(node: TreeSpan) -> str | None:
     # These are cases even inside a tagged span, such as that of the test which started the harness.
     return node.facts.task if node.facts.case == "harness" else None
 
 
-def _task(node: Node) -> str | None:
+def _task(node: TreeSpan) -> str | None:
     return node.facts.task
 
 
@@ -96,7 +96,7 @@ def _outermost(case: Case, tag: Tag) -> list[_Tagged]:
     stack = [(node, case.around) for node in reversed(case.tops)]
     while stack:
         node, around = stack.pop()
-        if node.facts.aside:
+        if node.facts.is_evaluator:
             continue
         if (value := tag(node)) is not None:
             found.append(_Tagged(node, value, around))

@@ -7,8 +7,8 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from agentdiff.model.run import HIDDEN_CALLS, Run, Step, TaskSource
-from agentdiff.runs.assemble.echoes import without_echoes
-from agentdiff.runs.assemble.loops import with_loops_joined
+from agentdiff.runs.assemble.bare_requests import with_bare_requests_joined
+from agentdiff.runs.assemble.duplicates import without_duplicates
 from agentdiff.runs.assemble.outcomes import outcomes_by_run, with_outcome
 from agentdiff.runs.assemble.rows import Assembled, Fragment, Options
 from agentdiff.runs.assemble.turns import end_to_end
@@ -18,19 +18,19 @@ from agentdiff_collector.normalize import Outcome, masked
 
 def join_fragments(fragments: Iterable[Fragment], options: Options) -> list[Assembled]:
     """The runs, in the order that they began."""
-    ordered = sorted(without_echoes(sorted(fragments, key=_order)), key=_order)
-    groups = _grouped(with_loops_joined([fragment for fragment in ordered if fragment.is_run]))
+    ordered = sorted(without_duplicates(sorted(fragments, key=_order)), key=_order)
+    groups = _grouped(with_bare_requests_joined([fragment for fragment in ordered if fragment.is_run]))
     outcomes = outcomes_by_run(groups, [fragment for fragment in ordered if not fragment.is_run])
     seen: Counter[tuple[str | None, ...]] = Counter()
     assembled = []
-    for group, said in zip(groups, outcomes, strict=True):
+    for group, reported in zip(groups, outcomes, strict=True):
         run = end_to_end(group)
         # The same ids come again when a seeded agent is run again, or a harness repeats a case.
         identity = (run.ref, run.repeat, run.run_id, run.task if group[0].named else run.root_span_id)
         seen[identity] += 1
         key = blake2b(repr((identity, seen[identity])).encode(), digest_size=8).hexdigest()
         record_ids = [record_id for fragment in group for record_id in fragment.record_ids]
-        assembled.append(Assembled(_finished(run, key, said, options), record_ids))
+        assembled.append(Assembled(_finished(run, key, reported, options), record_ids))
     return assembled
 
 
@@ -55,11 +55,11 @@ def _grouped(fragments: list[Fragment]) -> list[list[Fragment]]:
     return groups
 
 
-def _finished(run: Run, key: str, said: list[tuple[int, Outcome]], options: Options) -> Run:
+def _finished(run: Run, key: str, reported: list[tuple[int, Outcome]], options: Options) -> Run:
     tagged = run.task
-    if said:
-        run = with_outcome(run, said)
-        renamed = [(time, outcome.task) for time, outcome in said if outcome.task]
+    if reported:
+        run = with_outcome(run, reported)
+        renamed = [(time, outcome.task) for time, outcome in reported if outcome.task]
         tagged = max(renamed)[1] if renamed and options.task_by not in run.attributes else tagged
     task, source = _task(run, tagged, options)
     requests = [step for step in run.steps if step.kind == "llm"]

@@ -9,8 +9,8 @@ from agentdiff.runs.assemble.rows import Fragment
 from agentdiff_collector.normalize import Evaluation, Outcome
 
 
-def with_outcome(run: Run, said: list[tuple[int, Outcome]]) -> Run:
-    """The latest word on each thing wins. A pass or fail given outright wins over evaluators' labels.
+def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
+    """The latest report of each value wins. An explicit pass or fail wins over evaluators' labels.
 
     An evaluator that judged several of the run's responses gives their mean, and must pass them all.
     """
@@ -18,7 +18,7 @@ def with_outcome(run: Run, said: list[tuple[int, Outcome]]) -> Run:
     evaluations: dict[tuple[str, str | None], Evaluation] = {}
     measures: dict[str, float] = {}
     error, ending, failed_checks = run.error, run.ending, run.failed_checks
-    for _, outcome in sorted(said, key=lambda each: each[0]):
+    for _, outcome in sorted(reported, key=lambda each: each[0]):
         passed = passed if outcome.passed is None else outcome.passed
         case_passed = case_passed if outcome.case_passed is None else outcome.case_passed
         evaluations |= {(each.name, outcome.response_id): each for each in outcome.evaluations}
@@ -53,9 +53,9 @@ def outcomes_by_run(groups: list[list[Fragment]], lone: list[Fragment]) -> list[
 
     An outcome belongs to the response that it names, else to the trace that it is in, else to its run id.
     """
-    said = [[each for fragment in group for each in fragment.outcomes] for group in groups]
-    if not lone and not any(outcome.response_id for outcomes in said for _, outcome in outcomes):
-        return said
+    reported = [[each for fragment in group for each in fragment.outcomes] for group in groups]
+    if not lone and not any(outcome.response_id for outcomes in reported for _, outcome in outcomes):
+        return reported
     by_response: dict[str | None, set[int]] = {}
     by_id: dict[str, set[int]] = {}
     for index, group in enumerate(groups):
@@ -63,17 +63,17 @@ def outcomes_by_run(groups: list[list[Fragment]], lone: list[Fragment]) -> list[
         for step in (step for fragment in group for step in fragment.run.steps if step.response_id):
             by_response.setdefault(step.response_id, set()).add(index)
 
-    said = [[] for _ in groups]
+    reported = [[] for _ in groups]
     for index, group in enumerate(groups):
         for each in (each for fragment in group for each in fragment.outcomes):
             named = by_response.get(each[1].response_id, set())
-            said[min(named) if len(named) == 1 else index].append(each)
+            reported[min(named) if len(named) == 1 else index].append(each)
     for fragment in lone:
         for each in fragment.outcomes:
             for index in by_response.get(each[1].response_id) or by_id.get(fragment.run.run_id) or ():
                 if _agrees(fragment.run, groups[index][0].run):
-                    said[index].append(each)
-    return said
+                    reported[index].append(each)
+    return reported
 
 
 def _agrees(a: Run, b: Run) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from agentdiff.model.run import Run
 from agentdiff_collector.normalize import Facts, Outcome, Result
 
-Echo = Literal["logs", "request", "call"]
+Duplicate = Literal["logs", "request", "call"]
 
 
 class Row(Struct, gc=False):
@@ -44,7 +44,7 @@ class Fragment(Struct, kw_only=True, gc=False, omit_defaults=True):
     """Its run id is a tag, which other traces may share."""
     is_run: bool = True
     """False if it holds only outcomes."""
-    echo: Echo | None = None
+    may_duplicate: Duplicate | None = None
     """Set if it may only repeat another trace: it is made of log records, or is one bare step."""
     call_ids: list[str | None] = []
     """One for each step."""

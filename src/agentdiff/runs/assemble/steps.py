@@ -1,109 +1,114 @@
-"""Acts put in order, and turned into steps."""
+"""Draft steps put in order, and turned into steps."""
 
 from msgspec.structs import replace
 
 from agentdiff.model.run import Step
-from agentdiff.runs.assemble.acts import Act
 from agentdiff.runs.assemble.calls import TOLERANCE_NS
+from agentdiff.runs.assemble.drafts import DraftStep
 from agentdiff_collector.normalize import Usage
 
 _NO_USAGE = Usage()
 
 
-def steps_of(acts: list[Act]) -> tuple[list[Step], list[Act]]:
-    """The steps, each followed by those inside it, and the act that each was made from."""
-    places = {act: place for place, act in enumerate(acts)}
+def steps_of(drafts: list[DraftStep]) -> tuple[list[Step], list[DraftStep]]:
+    """The steps, each followed by those inside it, and the draft that each was made from."""
+    places = {draft: place for place, draft in enumerate(drafts)}
 
-    def order(act: Act) -> tuple[int, int, int, int]:
+    def order(draft: DraftStep) -> tuple[int, int, int, int]:
         # A call follows the request that made it, in the model's order, whatever the clocks say.
-        if (issuer := act.issuer) and issuer.parent is act.parent:
-            return issuer.start_ns, places[issuer], 1, act.rank
-        return act.start_ns, places[act], 0, 0
+        if (issuer := draft.issuer) and issuer.parent is draft.parent:
+            return issuer.start_ns, places[issuer], 1, draft.rank
+        return draft.start_ns, places[draft], 0, 0
 
-    inside: dict[Act | None, list[Act]] = {}
-    for act in sorted(acts, key=order):
-        inside.setdefault(act.parent, []).append(act)
-    together = {act: group for siblings in inside.values() for act, group in _together(siblings)}
+    inside: dict[DraftStep | None, list[DraftStep]] = {}
+    for draft in sorted(drafts, key=order):
+        inside.setdefault(draft.parent, []).append(draft)
+    together = {draft: group for siblings in inside.values() for draft, group in _together(siblings)}
     turns = _turns(inside.get(None, []))
 
     steps: list[Step] = []
-    ordered: list[Act] = []
-    numbers: dict[Act, int] = {}
-    stack: list[tuple[Act, int | None, int]] = [(act, None, turns[act]) for act in reversed(turns)]
+    ordered: list[DraftStep] = []
+    numbers: dict[DraftStep, int] = {}
+    stack: list[tuple[DraftStep, int | None, int]] = [
+        (draft, None, turns[draft]) for draft in reversed(turns)
+    ]
     while stack:
-        act, parent, turn = stack.pop()
-        if act in inside:
-            stack += [(child, len(steps), turn) for child in reversed(inside[act])]
-        parallel = numbers.setdefault(together[act], len(numbers)) if act in together else None
-        steps.append(_step(act, parent, parallel, turn))
-        ordered.append(act)
+        draft, parent, turn = stack.pop()
+        if draft in inside:
+            stack += [(child, len(steps), turn) for child in reversed(inside[draft])]
+        parallel = numbers.setdefault(together[draft], len(numbers)) if draft in together else None
+        steps.append(_step(draft, parent, parallel, turn))
+        ordered.append(draft)
     return steps, ordered
 
 
-def _together(siblings: list[Act]) -> list[tuple[Act, Act]]:
-    """Each act that was issued with others or really overlapped them, with the first of its group."""
+def _together(siblings: list[DraftStep]) -> list[tuple[DraftStep, DraftStep]]:
+    """Each draft that was issued with others or really overlapped them, with the first of its group."""
     found = []
     first, reach = siblings[0], siblings[0].end_ns or 0
-    for act in siblings[1:]:
-        end = act.end_ns or 0
-        if act.issuer is not None:
+    for draft in siblings[1:]:
+        end = draft.end_ns or 0
+        if draft.issuer is not None:
             # A second span for the same call is a retry.
-            joins = first.issuer is act.issuer and first.rank != act.rank
+            joins = first.issuer is draft.issuer and first.rank != draft.rank
         else:
-            joins = _may_overlap(first, act) and min(reach, end) - act.start_ns > _tolerance(act)
+            joins = _may_overlap(first, draft) and min(reach, end) - draft.start_ns > _tolerance(draft)
         if joins:
-            found += [(first, first), (act, first)]
+            found += [(first, first), (draft, first)]
             reach = max(reach, end)
         else:
-            first, reach = act, end
+            first, reach = draft, end
     return found
 
 
-def _may_overlap(first: Act, act: Act) -> bool:
+def _may_overlap(first: DraftStep, draft: DraftStep) -> bool:
     # A streamed request is still open while the tools that it asked for run.
-    return first.issuer is None and (first.kind == "llm") == (act.kind == "llm")
+    return first.issuer is None and (first.kind == "llm") == (draft.kind == "llm")
 
 
-def _tolerance(act: Act) -> int:
-    return TOLERANCE_NS if act.start_ns % TOLERANCE_NS == 0 else 0
+def _tolerance(draft: DraftStep) -> int:
+    return TOLERANCE_NS if draft.start_ns % TOLERANCE_NS == 0 else 0
 
 
-def _turns(outermost: list[Act]) -> dict[Act, int]:
+def _turns(outermost: list[DraftStep]) -> dict[DraftStep, int]:
     """A turn begins when the agent has answered, and is invoked again or is sent a new message."""
     turns = {}
     turn = 0
-    for previous, act in zip([None, *outermost], outermost, strict=False):
-        if previous and previous.kind == act.kind == "llm" and not previous.facts.error:
-            before, now = previous.facts, act.facts
-            if act.invocation is not previous.invocation:
-                turn += act.invocation is not None and previous.invocation is not None
+    for previous, draft in zip([None, *outermost], outermost, strict=False):
+        if previous and previous.kind == draft.kind == "llm" and not previous.facts.error:
+            before, now = previous.facts, draft.facts
+            if draft.invocation is not previous.invocation:
+                turn += draft.invocation is not None and previous.invocation is not None
             elif (
-                act.invocation is None and before.history and now.history and now.history > before.history + 1
+                draft.invocation is None
+                and before.history
+                and now.history
+                and now.history > before.history + 1
             ):
                 turn += now.prompt != before.prompt
-        turns[act] = turn
+        turns[draft] = turn
     return turns
 
 
-def _step(act: Act, parent: int | None, parallel: int | None, turn: int) -> Step:
-    facts = act.facts
-    is_request = act.kind == "llm"
+def _step(draft: DraftStep, parent: int | None, parallel: int | None, turn: int) -> Step:
+    facts = draft.facts
+    is_request = draft.kind == "llm"
     # In two calls, since Python passes more than 15 keywords through a dict, at three times the cost.
     step = Step(
-        kind=act.kind,
+        kind=draft.kind,
         name=(facts.model if is_request else facts.name) or "",
         arguments=facts.arguments,
         output=facts.output,
         is_error=facts.error is not None,
         error=facts.error,
         skill=facts.skill,
-        agent=act.agent,
+        agent=draft.agent,
         parent=parent,
         parallel=parallel,
         turn=turn,
-        start_ns=act.start_ns or None,
-        duration_ms=None if act.end_ns is None else (act.end_ns - act.start_ns) / 1e6,
-        span_id=act.span_id,
+        start_ns=draft.start_ns or None,
+        duration_ms=None if draft.end_ns is None else (draft.end_ns - draft.start_ns) / 1e6,
+        span_id=draft.span_id,
     )
     if not (is_request or facts.provider or facts.response_id or facts.tool_definitions is not None):
         return step
@@ -118,7 +123,7 @@ def _step(act: Act, parent: int | None, parallel: int | None, turn: int) -> Step
         reasoning_tokens=usage.reasoning,
         cost_usd=usage.cost_usd,
         response_id=facts.response_id,
-        system_prompt=(facts.system_prompt or _instructions(act)) if is_request else None,
+        system_prompt=(facts.system_prompt or _instructions(draft)) if is_request else None,
         tool_definitions=facts.tool_definitions,
         status_code=facts.status_code if is_request else None,
         finish_reason=facts.finish_reason,
@@ -126,7 +131,7 @@ def _step(act: Act, parent: int | None, parallel: int | None, turn: int) -> Step
     )
 
 
-def _instructions(request: Act) -> str | None:
+def _instructions(request: DraftStep) -> str | None:
     """Some frameworks put the system prompt on the agent's span alone."""
     if request.parent is not None:
         return request.parent.facts.system_prompt

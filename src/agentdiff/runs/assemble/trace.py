@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from agentdiff.model.run import MISSING_PARENT, Run
-from agentdiff.runs.assemble.acts import Act, Walk, walk
 from agentdiff.runs.assemble.calls import with_calls
 from agentdiff.runs.assemble.cases import Case, cases_of
+from agentdiff.runs.assemble.drafts import DraftStep, Walk, walk
 from agentdiff.runs.assemble.layers import without_layers
-from agentdiff.runs.assemble.rows import Echo, Fragment, Options, Row
+from agentdiff.runs.assemble.rows import Duplicate, Fragment, Options, Row
 from agentdiff.runs.assemble.steps import steps_of
 from agentdiff.runs.assemble.subagents import with_undeclared_subagents
-from agentdiff.runs.assemble.tree import Node, descendants, forests
+from agentdiff.runs.assemble.tree import TreeSpan, descendants, forests
 from agentdiff_collector.normalize import Facts
 
 RUN_KINDS = ("llm", "tool", "agent", "workflow")
@@ -41,7 +41,7 @@ def _by_tags(logs: list[Row], options: Options) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _adopt_stray_outcomes(case: Case, tops: list[Node]) -> None:
+def _adopt_stray_outcomes(case: Case, tops: list[TreeSpan]) -> None:
     """In a trace with one run, an outcome is that run's wherever it points."""
     if case.tops != tops:
         inside = set(descendants(case.tops))
@@ -58,8 +58,8 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
     is_run = any(node.facts.kind in RUN_KINDS for node in walked.nodes)
     if not is_run and not outcomes:
         return None
-    acts = with_undeclared_subagents(with_calls(without_layers(walked.acts)))
-    steps, acts = steps_of(acts)
+    drafts = with_undeclared_subagents(with_calls(without_layers(walked.drafts)))
+    steps, drafts = steps_of(drafts)
 
     around = [node.row for node in case.around]
     rows = around + own
@@ -69,7 +69,7 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
             attributes |= row.attributes
     run_id = _run_id(case, walked.agent, rows, attributes, options)
     spans = [node.row for node in case.tops if not node.row.is_log]
-    echo = _echo(walked, spans)
+    duplicate = _may_duplicate(walked, spans)
     trace_id = own[0].trace_id
     start, end = _extent(case, walked, len(walked.nodes) < len(nodes))
     failure = _failure(case, walked)
@@ -81,10 +81,10 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         repeat=next((row.facts.repeat for row in rows if row.facts.repeat), None),
         agent=walked.agent or next((node.facts.name for node in walked.invocations if node.facts.name), None),
         service=next((node.facts.service for node in walked.nodes if node.facts.kind), None),
-        prompt=_prompt(walked, acts),
-        output=_answer(walked, acts),
+        prompt=_prompt(walked, drafts),
+        output=_answer(walked, drafts),
         error=failure.error if failure else None,
-        status_code=(failure.status_code or _last_status(acts)) if failure else None,
+        status_code=(failure.status_code or _last_status(drafts)) if failure else None,
         start_ns=start or None,
         duration_ms=(end - start) / 1e6 if start and end >= start else None,
         incomplete=_gaps(case, walked),
@@ -101,9 +101,9 @@ def _fragment(case: Case, options: Options) -> Fragment | None:
         record_ids=sorted({row.record_id for row in own}),
         named=run_id is not None and own[0].facts.case != "harness",
         is_run=is_run,
-        echo=echo,
-        results=acts[0].facts.results if echo == "request" else (),
-        call_ids=[act.facts.call_id for act in acts],
+        may_duplicate=duplicate,
+        results=drafts[0].facts.results if duplicate == "request" else (),
+        call_ids=[draft.facts.call_id for draft in drafts],
         outcomes=outcomes,
     )
 
@@ -124,10 +124,10 @@ def _run_id(
     if tagged or not any(row.facts.conversation for row in rows):
         return tagged
     # A subagent's conversation id is its own, and may be the same in every run.
-    nodes = [Node(node.row, node.facts) for node in case.around] + case.tops
+    nodes = [TreeSpan(node.row, node.facts) for node in case.around] + case.tops
     for node in nodes:
         facts = node.facts
-        if not facts.aside and (facts.kind != "agent" or facts.name in (None, agent)):
+        if not facts.is_evaluator and (facts.kind != "agent" or facts.name in (None, agent)):
             if facts.conversation:
                 return facts.conversation
             if facts.kind != "tool":
@@ -135,19 +135,21 @@ def _run_id(
     return None
 
 
-def _extent(case: Case, walked: Walk, has_asides: bool) -> tuple[int, int]:
-    """When the run began and ended. The time that its judge took is not its own."""
-    inner = has_asides or case.tops[0].row.is_log
+def _extent(case: Case, walked: Walk, has_evaluators: bool) -> tuple[int, int]:
+    """When the run began and ended. The time that its evaluators took is not its own."""
+    inner = has_evaluators or case.tops[0].row.is_log
     nodes = [node for node in walked.nodes if node.facts.kind and not node.facts.case] if inner else []
     nodes = nodes or [node for node in case.tops if node.facts.kind or not node.row.is_log] or case.tops
-    starts = [node.row.start_ns for node in nodes] + [act.start_ns for act in walked.acts if act.from_log]
+    starts = [node.row.start_ns for node in nodes] + [
+        draft.start_ns for draft in walked.drafts if draft.from_log
+    ]
     return min(starts), max(node.row.end_ns or node.row.start_ns for node in nodes)
 
 
-def _prompt(walked: Walk, acts: list[Act]) -> str | None:
-    """What the agent was given, if that is plainly known: it outlasts a change in the text put around it."""
-    requests = (act for act in acts if act.kind == "llm" and act.enclosing_call is None)
-    sent = next((act.facts.prompt for act in requests if act.facts.prompt), None)
+def _prompt(walked: Walk, drafts: list[DraftStep]) -> str | None:
+    """The agent's own input is preferred to the model's, which changes with the template around it."""
+    requests = (draft for draft in drafts if draft.kind == "llm" and draft.enclosing_call is None)
+    sent = next((draft.facts.prompt for draft in requests if draft.facts.prompt), None)
     for node in walked.invocations:
         given = node.facts.prompt
         if given and (sent is None or given in sent or node.facts.dialect == "genai"):
@@ -155,12 +157,14 @@ def _prompt(walked: Walk, acts: list[Act]) -> str | None:
     return sent
 
 
-def _answer(walked: Walk, acts: list[Act]) -> str | None:
+def _answer(walked: Walk, drafts: list[DraftStep]) -> str | None:
     given = [node for node in walked.invocations if node.facts.output]
     final = max(given, key=lambda node: node.row.end_ns or node.row.start_ns) if given else None
     if final and final.facts.dialect == "genai":
         return final.facts.output
-    last = next((act for act in reversed(acts) if act.kind == "llm" and not act.enclosing_call), None)
+    last = next(
+        (draft for draft in reversed(drafts) if draft.kind == "llm" and not draft.enclosing_call), None
+    )
     if last and last.facts.output and not last.facts.calls:
         return last.facts.output
     return final.facts.output if final else None
@@ -169,7 +173,7 @@ def _answer(walked: Walk, acts: list[Act]) -> str | None:
 def _failure(case: Case, walked: Walk) -> Facts | None:
     """The last invocation or the last top span, if it failed. An earlier failure was recovered from."""
     invoked = [node for node in walked.invocations if node.facts.kind != "chain"]
-    for nodes in (invoked, [node for node in case.tops if not node.facts.aside]):
+    for nodes in (invoked, [node for node in case.tops if not node.facts.is_evaluator]):
         if nodes:
             last = max(nodes, key=lambda node: node.row.end_ns).facts
             if last.error and last.kind != "tool":
@@ -177,9 +181,9 @@ def _failure(case: Case, walked: Walk) -> Facts | None:
     return None
 
 
-def _last_status(acts: list[Act]) -> int | None:
+def _last_status(drafts: list[DraftStep]) -> int | None:
     """A framework may wrap the provider's error in one of its own, but then the last request has it."""
-    return acts[-1].facts.status_code if acts and acts[-1].kind == "llm" else None
+    return drafts[-1].facts.status_code if drafts and drafts[-1].kind == "llm" else None
 
 
 def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
@@ -194,8 +198,8 @@ def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
     return tuple(sorted(gaps))
 
 
-def _echo(walked: Walk, spans: list[Row]) -> Echo | None:
+def _may_duplicate(walked: Walk, spans: list[Row]) -> Duplicate | None:
     if not spans:
         return "logs"
-    kind = spans[0].facts.kind if len(walked.acts) == 1 else None
+    kind = spans[0].facts.kind if len(walked.drafts) == 1 else None
     return "request" if kind == "llm" else "call" if kind == "tool" else None

@@ -15,22 +15,24 @@ _CONCURRENT_COPIES = 64
 _ORDER = attrgetter("start_ns", "end_ns", "record_id")
 
 
-class Node(Struct, eq=False, gc=False):
+class TreeSpan(Struct, eq=False, gc=False):
+    """A span with its children and its log records."""
+
     row: Row
     facts: Facts
-    """The row's, with what its log records add."""
-    children: list["Node"] = []
+    """The row's facts, with what its log records add."""
+    children: list["TreeSpan"] = []
     logs: list[Row] = []
 
 
-def forests(rows: Iterable[Row]) -> list[list[Node]]:
+def forests(rows: Iterable[Row]) -> list[list[TreeSpan]]:
     """The top spans of each execution under this trace id.
 
     There is one execution, unless a seeded random generator gave several the same ids.
     """
     ordered = sorted(rows, key=_ORDER)
-    nodes = [Node(row, row.facts) for row in ordered if not row.is_log]
-    copies: dict[str | None, list[Node]] = {}
+    nodes = [TreeSpan(row, row.facts) for row in ordered if not row.is_log]
+    copies: dict[str | None, list[TreeSpan]] = {}
     for node in nodes:
         copies.setdefault(node.row.span_id, []).append(node)
     seeded = len(copies) < len(nodes)
@@ -55,7 +57,7 @@ def forests(rows: Iterable[Row]) -> list[list[Node]]:
     return _executions(tops) if seeded else [tops]
 
 
-def descendants(tops: list[Node]) -> list[Node]:
+def descendants(tops: list[TreeSpan]) -> list[TreeSpan]:
     """`tops` and all under them, the outermost first."""
     nodes = list(tops)
     for node in nodes:
@@ -63,13 +65,13 @@ def descendants(tops: list[Node]) -> list[Node]:
     return nodes
 
 
-def _nearest(row: Row, copies: list[Node]) -> Node:
+def _nearest(row: Row, copies: list[TreeSpan]) -> TreeSpan:
     """Of spans with one id, that of the same execution as `row`: it has the same tags, and was running."""
     if len(copies) == 1:
         return copies[0]
     at = bisect_right(copies, row.start_ns, key=lambda node: node.row.start_ns)
 
-    def distance(node: Node) -> tuple[bool, int, bool, int]:
+    def distance(node: TreeSpan) -> tuple[bool, int, bool, int]:
         other = node.row
         outside = max(other.start_ns - row.start_ns, row.start_ns - other.end_ns, 0)
         taken = any(child.row.span_id == row.span_id for child in node.children)
@@ -83,7 +85,7 @@ def _tags_differ(a: Row, b: Row) -> bool:
     return any(x and y and x != y for x, y in zip(*tags, strict=True))
 
 
-def _cut_cycles(nodes: list[Node], tops: list[Node]) -> list[Node]:
+def _cut_cycles(nodes: list[TreeSpan], tops: list[TreeSpan]) -> list[TreeSpan]:
     """Make a top of the earliest span in each ring of spans that are each other's parents."""
     reached = set(descendants(tops))
     if len(reached) == len(nodes):
@@ -98,37 +100,37 @@ def _cut_cycles(nodes: list[Node], tops: list[Node]) -> list[Node]:
     return found
 
 
-def _attach_logs(logs: list[Row], copies: dict[str | None, list[Node]]) -> list[Node]:
+def _attach_logs(logs: list[Row], copies: dict[str | None, list[TreeSpan]]) -> list[TreeSpan]:
     """Give each log record to its span, and return the nodes that have no span to go under."""
-    loose: list[Node] = []
-    spoken_of: dict[Node, None] = {}
-    invoked: dict[Node | None, Node] = {}
+    loose: list[TreeSpan] = []
+    described: dict[TreeSpan, None] = {}
+    invoked: dict[TreeSpan | None, TreeSpan] = {}
     for row in logs:
         kind = row.facts.kind
         if kind == "message" and row.span_id and row.span_id not in copies:
             stand_in = replace(row.facts, kind="llm", gaps=("a request's span is missing",))
-            copies[row.span_id] = [Node(replace(row, is_log=False), stand_in)]
+            copies[row.span_id] = [TreeSpan(replace(row, is_log=False), stand_in)]
             loose += copies[row.span_id]
-            spoken_of[loose[-1]] = None
+            described[loose[-1]] = None
             continue
         span = _nearest(row, copies[row.span_id]) if row.span_id in copies else None
         if span and (kind in (None, "message") or _describes(row, span)):
             span.logs.append(row)
             if kind is not None:
-                spoken_of[span] = None
+                described[span] = None
         elif kind == "agent":
             # Where there are only log records, those that follow an invocation's are its children.
-            invoked[span] = Node(row, row.facts)
+            invoked[span] = TreeSpan(row, row.facts)
             (span.children if span else loose).append(invoked[span])
         else:
             parent = invoked.get(span, span)
-            (parent.children if parent else loose).append(Node(row, row.facts))
-    for node in spoken_of:
+            (parent.children if parent else loose).append(TreeSpan(row, row.facts))
+    for node in described:
         node.facts = _with_logs(node.facts, node.logs)
     return loose
 
 
-def _describes(log: Row, span: Node) -> bool:
+def _describes(log: Row, span: TreeSpan) -> bool:
     """Whether a log record is about the very span that it points at, and not about something inside it."""
     ours, theirs = log.facts, span.facts
     if ours.kind == "tool":
@@ -137,34 +139,34 @@ def _describes(log: Row, span: Node) -> bool:
 
 
 def _with_logs(facts: Facts, logs: list[Row]) -> Facts:
-    said = Facts()
+    reported = Facts()
     answered = False
     for row in logs:
         message = row.facts
         if message.kind != "message":
             facts = merged(facts, message) if message.kind else facts
         elif message.role is None:
-            said = merged(said, message)
+            reported = merged(reported, message)
         else:
-            said.history = (said.history or 0) + 1
-            said.system_prompt = said.system_prompt or message.system_prompt
-            said.results += message.results
+            reported.history = (reported.history or 0) + 1
+            reported.system_prompt = reported.system_prompt or message.system_prompt
+            reported.results += message.results
             if message.role == "assistant":
                 answered = True
-            elif message.prompt and (answered or said.prompt is None):
-                answered, said.prompt = False, message.prompt
+            elif message.prompt and (answered or reported.prompt is None):
+                answered, reported.prompt = False, message.prompt
     # The whole history is logged each time, and of results with one id the last is the new one.
-    said.results = tuple({result.id: result for result in said.results}.values())
-    return merged(facts, said)
+    reported.results = tuple({result.id: result for result in reported.results}.values())
+    return merged(facts, reported)
 
 
-def _executions(tops: list[Node]) -> list[list[Node]]:
-    copies: dict[str | None, list[Node]] = {}
+def _executions(tops: list[TreeSpan]) -> list[list[TreeSpan]]:
+    copies: dict[str | None, list[TreeSpan]] = {}
     for node in tops:
         if not node.row.is_log:
             copies.setdefault(node.row.span_id, []).append(node)
     anchors = max(copies.values(), key=len)
-    groups: dict[Node, list[Node]] = {anchor: [] for anchor in anchors}
+    groups: dict[TreeSpan, list[TreeSpan]] = {anchor: [] for anchor in anchors}
     for node in tops:
         groups[node if node in groups else _nearest(node.row, anchors)].append(node)
     return list(groups.values())

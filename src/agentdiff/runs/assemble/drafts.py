@@ -4,36 +4,36 @@ from msgspec import Struct
 
 from agentdiff.model.run import StepKind
 from agentdiff.runs.assemble.merging import merged
-from agentdiff.runs.assemble.tree import Node
+from agentdiff.runs.assemble.tree import TreeSpan
 from agentdiff_collector.normalize import Facts
 
 
-class Act(Struct, eq=False):
-    """A step in the making."""
+class DraftStep(Struct, eq=False):
+    """A step while it is being assembled. Later stages still move it and add to its facts."""
 
     kind: StepKind
     facts: Facts
     start_ns: int
     end_ns: int | None
     span_id: str | None
-    parent: "Act | None"
+    parent: "DraftStep | None"
     agent: str | None
-    invocation: Node | None = None
+    invocation: TreeSpan | None = None
     """The outermost span of the agent's invocation that it is part of."""
     from_log: bool = False
-    wraps: list["Act"] = []
+    wraps: list["DraftStep"] = []
     """The requests whose spans lie inside this request's."""
     delegates: bool = False
     """An agent with no name was invoked inside this tool call."""
-    issuer: "Act | None" = None
+    issuer: "DraftStep | None" = None
     """The request that asked for this tool call."""
     rank: int = 0
     """Its place among the calls of that request."""
-    answered_by: "Act | None" = None
+    answered_by: "DraftStep | None" = None
     """The request that told the model this call's result."""
 
     @property
-    def enclosing_call(self) -> "Act | None":
+    def enclosing_call(self) -> "DraftStep | None":
         outer = self.parent
         while outer is not None and outer.kind == "agent":
             outer = outer.parent
@@ -41,33 +41,35 @@ class Act(Struct, eq=False):
 
 
 class Walk(Struct):
-    acts: list[Act] = []
+    """What a walk over the spans of one run has found."""
+
+    drafts: list[DraftStep] = []
     agent: str | None = None
-    """The first to be invoked. Any other is a subagent, and a step."""
-    invocations: list[Node] = []
+    """The first agent to be invoked. Any other is a subagent, and a step."""
+    invocations: list[TreeSpan] = []
     """The agent, workflow and chain spans that are outside any tool call or subagent, in order."""
-    nodes: list[Node] = []
-    """All that is not set aside, parents first."""
-    agents: dict[tuple[Act | None, str], Act] = {}
+    nodes: list[TreeSpan] = []
+    """Every span that is not an evaluator's, parents first."""
+    agents: dict[tuple[DraftStep | None, str], DraftStep] = {}
     """The latest subagent of each name inside each step."""
-    latest: dict[Act | None, Act] = {}
-    """The latest act directly inside each step."""
+    latest: dict[DraftStep | None, DraftStep] = {}
+    """The latest draft directly inside each step."""
 
 
 class _Place(Struct, gc=False):
-    parent: Act | None = None
+    parent: DraftStep | None = None
     agent: str | None = None
-    invocation: Node | None = None
-    request: Act | None = None
+    invocation: TreeSpan | None = None
+    request: DraftStep | None = None
 
 
-def walk(tops: list[Node]) -> Walk:
+def walk(tops: list[TreeSpan]) -> Walk:
     result = Walk()
     claims = []
     stack = [(node, _Place()) for node in reversed(tops)]
     while stack:
         node, place = stack.pop()
-        if node.facts.aside:
+        if node.facts.is_evaluator:
             continue
         result.nodes.append(node)
         if node.facts.kind is not None:
@@ -80,7 +82,7 @@ def walk(tops: list[Node]) -> Walk:
     return result
 
 
-def _visit(result: Walk, node: Node, place: _Place) -> _Place:
+def _visit(result: Walk, node: TreeSpan, place: _Place) -> _Place:
     facts = node.facts
     if facts.kind == "agent":
         place = _enter(result, node, place, facts.name)
@@ -95,11 +97,11 @@ def _visit(result: Walk, node: Node, place: _Place) -> _Place:
         if place.invocation is None and facts.kind != "chain":
             return _Place(place.parent, place.agent, node, place.request)
     elif facts.kind == "llm":
-        act = _add(result, "llm", node, place)
+        draft = _add(result, "llm", node, place)
         # A stream that is never closed leaves its span as the parent of the next request.
-        if (outer := place.request) and not outer.start_ns < (outer.end_ns or 0) <= act.start_ns:
-            outer.wraps.append(act)
-        return _Place(place.parent, place.agent, place.invocation, act)
+        if (outer := place.request) and not outer.start_ns < (outer.end_ns or 0) <= draft.start_ns:
+            outer.wraps.append(draft)
+        return _Place(place.parent, place.agent, place.invocation, draft)
     elif facts.kind in ("tool", "retrieval", "other"):
         if (outer := place.parent) and _is_same_call(outer, facts):
             outer.facts = merged(outer.facts, facts)
@@ -108,20 +110,22 @@ def _visit(result: Walk, node: Node, place: _Place) -> _Place:
     return place
 
 
-def _add(result: Walk, kind: StepKind, node: Node, place: _Place) -> Act:
+def _add(result: Walk, kind: StepKind, node: TreeSpan, place: _Place) -> DraftStep:
     row = node.row
     start: int = row.start_ns
     end = row.end_ns if row.end_ns >= start and not row.is_log else None
     if node.facts.duration_ms is not None and row.is_log:
         start, end = start - int(node.facts.duration_ms * 1e6), start
     span_id = None if row.is_log else row.span_id
-    act = Act(kind, node.facts, start, end, span_id, place.parent, place.agent, place.invocation, row.is_log)
-    result.acts.append(act)
-    result.latest[place.parent] = act
-    return act
+    draft = DraftStep(
+        kind, node.facts, start, end, span_id, place.parent, place.agent, place.invocation, row.is_log
+    )
+    result.drafts.append(draft)
+    result.latest[place.parent] = draft
+    return draft
 
 
-def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
+def _enter(result: Walk, node: TreeSpan, place: _Place, name: str | None) -> _Place:
     """The place inside the agent `name`. Several layers of spans often describe one invocation."""
     parent = place.parent
     if name is None or (name == place.agent and (parent is None or parent.kind == "agent")):
@@ -131,24 +135,24 @@ def _enter(result: Walk, node: Node, place: _Place, name: str | None) -> _Place:
     if parent is None and (is_first or result.agent == name):
         result.agent = name
         return _Place(None, name, place.invocation, place.request)
-    act = result.agents.get((parent, name))
-    if act is None or not _goes_on(result, act, node):
-        act = result.agents[parent, name] = _add(result, "agent", node, place)
+    draft = result.agents.get((parent, name))
+    if draft is None or not _goes_on(result, draft, node):
+        draft = result.agents[parent, name] = _add(result, "agent", node, place)
         if not declared:
-            act.facts, act.span_id = Facts(scope=node.facts.scope), None
-        act.facts = merged(Facts(name=name), act.facts)
-    elif act.span_id is None:
-        act.end_ns = max(act.end_ns or 0, node.row.end_ns)
-    return _Place(act, name, place.invocation)
+            draft.facts, draft.span_id = Facts(scope=node.facts.scope), None
+        draft.facts = merged(Facts(name=name), draft.facts)
+    elif draft.span_id is None:
+        draft.end_ns = max(draft.end_ns or 0, node.row.end_ns)
+    return _Place(draft, name, place.invocation)
 
 
 def _is_at_work(result: Walk) -> bool:
     """Whether an agent that has no span, such as a plain tool loop, is waiting for a call to end."""
-    act = result.latest.get(None)
-    return act is not None and act.kind == "llm" and bool(act.facts.calls)
+    draft = result.latest.get(None)
+    return draft is not None and draft.kind == "llm" and bool(draft.facts.calls)
 
 
-def _goes_on(result: Walk, agent: Act, node: Node) -> bool:
+def _goes_on(result: Walk, agent: DraftStep, node: TreeSpan) -> bool:
     """Whether `node`, which names the same subagent as `agent`, is part of the same invocation."""
     if node.facts.kind == "agent" and agent.span_id:
         return agent.facts.scope != node.facts.scope and node.row.start_ns < (agent.end_ns or 0)
@@ -157,15 +161,15 @@ def _goes_on(result: Walk, agent: Act, node: Node) -> bool:
 
 def _is_outer_agent(place: _Place, name: str) -> bool:
     """A name that is passed down as baggage stays on the spans of a subagent."""
-    act = place.parent
-    while act is not None:
-        if act.agent == name:
+    draft = place.parent
+    while draft is not None:
+        if draft.agent == name:
             return True
-        act = act.parent
+        draft = draft.parent
     return False
 
 
-def _is_same_call(outer: Act, inner: Facts) -> bool:
+def _is_same_call(outer: DraftStep, inner: Facts) -> bool:
     """Whether a span directly inside a tool call's is another layer's account of that call."""
     known = outer.facts
     if outer.kind != inner.kind:
@@ -186,19 +190,21 @@ def _is_same_call(outer: Act, inner: Facts) -> bool:
     )
 
 
-def _add_remote_usage(result: Walk, claims: list[tuple[Node, _Place]]) -> None:
+def _add_remote_usage(result: Walk, claims: list[tuple[TreeSpan, _Place]]) -> None:
     """A remote agent's usage stands in for its requests. Any other agent's only repeats theirs."""
     for node, place in reversed(claims):
         if not _holds_request(node):
             call = place.parent and (
                 place.parent.enclosing_call if place.parent.kind == "agent" else place.parent
             )
-            during = (act for act in result.acts if node.row.start_ns <= act.start_ns <= node.row.end_ns)
-            if not any(act.kind == "llm" and act.enclosing_call is call for act in during):
+            during = (
+                draft for draft in result.drafts if node.row.start_ns <= draft.start_ns <= node.row.end_ns
+            )
+            if not any(draft.kind == "llm" and draft.enclosing_call is call for draft in during):
                 _add(result, "llm", node, place)
 
 
-def _holds_request(agent: Node) -> bool:
+def _holds_request(agent: TreeSpan) -> bool:
     nodes = list(agent.children)
     while nodes:
         node = nodes.pop()

@@ -1,4 +1,4 @@
-"""A tool loop with no span around it, in which every request starts a trace of its own."""
+"""Joins the requests of an agent that has no span around it, so that each request starts a new trace."""
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from agentdiff.runs.assemble.turns import end_to_end
 from agentdiff_collector.normalize import Result
 
 
-def with_loops_joined(fragments: list[Fragment]) -> list[Fragment]:
+def with_bare_requests_joined(fragments: list[Fragment]) -> list[Fragment]:
     """A bare request that answers the calls of an earlier one goes on with it. `fragments` are in order."""
     chains: list[list[Fragment]] = []
     waiting: dict[tuple[str | None, ...], list[Fragment]] = {}
@@ -20,7 +20,7 @@ def with_loops_joined(fragments: list[Fragment]) -> list[Fragment]:
         if not chain:
             chains.append(chain)
         chain.append(fragment)
-        if fragment.echo == "request":
+        if fragment.may_duplicate == "request":
             waiting |= {(*side, call_id): chain for call_id in fragment.call_ids if call_id}
     return [chain[0] if len(chain) == 1 else _joined(chain) for chain in chains]
 
@@ -40,7 +40,7 @@ def _joined(chain: list[Fragment]) -> Fragment:
         run=replace(run, steps=steps, duration_ms=elapsed),
         call_ids=call_ids,
         record_ids=[record_id for fragment in chain for record_id in fragment.record_ids],
-        outcomes=[said for fragment in chain for said in fragment.outcomes],
+        outcomes=[reported for fragment in chain for reported in fragment.outcomes],
     )
 
 

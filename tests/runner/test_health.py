@@ -51,7 +51,7 @@ def test_a_failing_exit_without_outcomes_is_not_green_when_only_head_has_it(proj
     project.branch(tasks={"refund": [None]}, head={"status": 1})
     result = run()
     assert (result.returncode, result.report["verdict"]) == (0, "inconclusive")
-    assert "3 of 3 passes at head" in notes(result.report)["exit_status"]["summary"]
+    assert "3 of 3 repeats at head" in notes(result.report)["exit_status"]["summary"]
 
 
 def test_a_command_that_does_not_exist_is_bad_usage(project, run):
@@ -72,7 +72,7 @@ except Exception: traceback.print_exc()
     project.branch(code=fails, status=1, head={"tasks": {"refund": [True], "search": ["raise"]}})
     report = run("--runs", 1, "--max-runs", 1, command=("--", "python", "agent.py")).report
     crashes = [note["summary"] for note in report["validity"] if note["kind"] == "crash"]
-    assert crashes == ["1 of 1 passes at head crashed with exit status 1."]
+    assert crashes == ["1 of 1 repeats at head crashed with exit status 1."]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from opentelemetry import trace
 
 from agentdiff.api.errors import public_errors
-from agentdiff.capture.recording.capture import Capture
+from agentdiff.capture.recording.block import BlockCapture
 from agentdiff.capture.recording.langchain import CallbackHandler
 from agentdiff.model.conventions import SCOPE, present
 from agentdiff.model.errors import AgentdiffError
@@ -34,7 +34,7 @@ _NOTHING = (
 class Recording(CallbackHandler):
     """What `record` gives. It is also a LangChain callback handler."""
 
-    def __init__(self, path: Location, capture: Capture, ref: str | None, store: Location) -> None:
+    def __init__(self, path: Location, capture: BlockCapture, ref: str | None, store: Location) -> None:
         super().__init__()
         # Settled now, since the block may change the working directory or the files that make the ref.
         self._path = None if path is None else Path(path).absolute()
@@ -134,4 +134,4 @@ def record(
     They go to the file `path` as OTLP/JSON, or without one to the store, under `ref` or else the present
     commit. The user's own tracer provider and exporters go on working as before.
     """
-    return Recording(path, Capture(task=task, run_id=run_id), ref, store)
+    return Recording(path, BlockCapture(task=task, run_id=run_id), ref, store)

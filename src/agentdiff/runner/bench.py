@@ -1,4 +1,4 @@
-"""Where passes run: a collector, and for each side the checkouts that its passes take in turn."""
+"""Where repeats run: a collector, and for each side the checkouts that its repeats take in turn."""
 
 import shutil
 import tempfile
@@ -16,11 +16,11 @@ from agentdiff.project.config import current_project
 from agentdiff.runner.checkout.prepare import Checkout
 from agentdiff.runner.checkout.python_path import PythonPath
 from agentdiff.runner.checkout.worktree import scratch_area
-from agentdiff.runner.health import Fault, PassResult, diagnose
+from agentdiff.runner.health import Fault, RepeatResult, diagnose
 from agentdiff.runner.plan import Plan, Side
 from agentdiff.runner.process.collecting import collector_for, runs_of
 from agentdiff.runner.process.environment import child_environment, new_repeat
-from agentdiff.runner.process.harness import Finished, Harness, Outcome, Pass
+from agentdiff.runner.process.harness import Finished, Harness, Outcome, RepeatContext
 from agentdiff.runner.process.process import Interrupted, run_group, tail
 from agentdiff.runs.scan import Reader
 
@@ -48,7 +48,7 @@ class Bench:
         return side in self._idle
 
     def set_up(self, side: Side, copies: int) -> None:
-        """Check out and install `side` once for each of its passes that may run at the same time."""
+        """Check out and install `side` once for each of its repeats that may run at the same time."""
         self._idle[side] = SimpleQueue()
         for number in range(copies):
             checkout = Checkout(
@@ -66,10 +66,10 @@ class Bench:
         finally:
             self._idle[side].put(checkout)
 
-    def run_pass(self, side: Side, checkout: Checkout, tasks: tuple[str, ...]) -> PassResult:
-        """An interrupted pass has no exit status and no fault, and keeps the runs that it finished."""
+    def run_repeat(self, side: Side, checkout: Checkout, tasks: tuple[str, ...]) -> RepeatResult:
+        """An interrupted repeat has no exit status and no fault, and keeps the runs that it finished."""
         checkout.reset()
-        this = self._new_pass(side, checkout, tasks)
+        this = self._new_context(side, checkout, tasks)
         invocation = self._harness.prepare(this)
         env = invocation.environment(this)
         stdout, stderr = (self._area / f"{this.repeat}.{stream}.log" for stream in ("stdout", "stderr"))
@@ -107,7 +107,7 @@ class Bench:
             fault = diagnose(status, tail(stderr, lines=200), crashed=outcome.crashed, runs=exported)
         cut_short = status is None or fault is not None
         wanted = [run for run in exported if is_selected(run.task, self._plan.tasks)]
-        return PassResult(
+        return RepeatResult(
             side=side,
             repeat=this.repeat,
             tasks=tasks,
@@ -117,22 +117,22 @@ class Bench:
             exit_status=status,
             logs=(stdout, stderr),
             fault=fault,
-            vouched=outcome.crashed is False,
+            known_healthy=outcome.crashed is False,
             notes=outcome.notes,
         )
 
-    def keep_logs(self, result: PassResult) -> Sequence[Path]:
-        """Move a pass's logs to where they outlast the bench."""
+    def keep_logs(self, result: RepeatResult) -> Sequence[Path]:
+        """Move a repeat's logs to where they outlast the bench."""
         folder = self._reader.store.cache_dir / "logs"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return [Path(shutil.move(log, folder)) for log in result.logs if log.stat().st_size]
 
-    def _new_pass(self, side: Side, checkout: Checkout, tasks: tuple[str, ...]) -> Pass:
+    def _new_context(self, side: Side, checkout: Checkout, tasks: tuple[str, ...]) -> RepeatContext:
         repeat = new_repeat()
-        return Pass(
+        return RepeatContext(
             root=checkout.root,
             app_dir=checkout.app_dir,
-            scratch=Path(tempfile.mkdtemp(prefix="pass-", dir=self._area)),
+            scratch=Path(tempfile.mkdtemp(prefix="repeat-", dir=self._area)),
             ref=side.ref,
             repeat=repeat,
             tasks=tasks,
@@ -148,7 +148,7 @@ class Bench:
             ),
         )
 
-    def _runs_of(self, this: Pass) -> list[Run]:
+    def _runs_of(self, this: RepeatContext) -> list[Run]:
         with self._reading:
             return runs_of([this.repeat], self._reader, this.ref)
 
@@ -163,6 +163,6 @@ def open_bench(plan: Plan, harness: Harness, reader: Reader, stop: threading.Eve
 
 
 def _was_cut_off(run: Run, signalled_ns: float) -> bool:
-    """Whether the end of the process ended this run. As evidence it would only repeat that the pass broke."""
+    """Whether the end of the process ended this run. As evidence it would only repeat that the repeat broke."""
     outlasted = (run.start_ns or 0) + (run.duration_ms or 0) * 1e6 > signalled_ns
     return outlasted or bool(run.incomplete) or (run.passed is None and run.error is not None)

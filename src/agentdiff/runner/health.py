@@ -1,4 +1,4 @@
-"""Telling a pass whose evals failed, which is data, from one that broke, which is not."""
+"""Tells a repeat whose evals failed, which is evidence, from one that crashed or timed out."""
 
 import re
 import signal
@@ -33,26 +33,26 @@ _DIED_IN_SHELL = (132, 134, 135, 137, 139, 143)
 class Fault:
     kind: FaultKind
     detail: str
-    """Completes "the pass ...". It is published, so it quotes nothing from the log."""
+    """Completes "the repeat ...". It is published, so it quotes nothing from the log."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class PassResult:
+class RepeatResult:
     side: Side
     repeat: str
     tasks: tuple[str, ...]
-    """The filter that it was given."""
+    """The patterns that selected its tasks. Empty means every task."""
     runs: Sequence[Run]
-    """Those that count in the comparison."""
+    """The runs that count in the comparison."""
     exported: Sequence[Run] = ()
-    """All that it paid for."""
+    """Every run that it made, including those that were cut off or not selected."""
     seconds: float = 0
     exit_status: int | None
     """None after a timeout or an interruption."""
     logs: Sequence[Path] = ()
     fault: Fault | None = None
-    vouched: bool = False
-    """The harness knows that it did not crash."""
+    known_healthy: bool = False
+    """Whether the harness has confirmed that the command did not crash."""
     notes: Sequence[str] = ()
 
     @property
@@ -60,8 +60,11 @@ class PassResult:
         return any(run.passed is False for run in self.runs)
 
 
+PassResult = RepeatResult
+
+
 def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: Sequence[Run]) -> Fault | None:
-    """The fault of a pass that ended by itself. `crashed` is the harness's own opinion."""
+    """The fault of a repeat that ended by itself. `crashed` is the harness's own opinion."""
     if status < 0 or status in _DIED_IN_SHELL:
         number = -status if status < 0 else status - 128
         return Fault("crash", f"was killed by signal {number} ({signal.strsignal(number)})")
@@ -71,8 +74,8 @@ def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: Sequence[R
     return None if runs else Fault("no_spans", "sent no spans of a model request, tool call or agent")
 
 
-def with_early_exits(results: Sequence[PassResult]) -> list[PassResult]:
-    """Mark as crashed each pass that exited non-zero short of the runs that others like it made.
+def with_early_exits(results: Sequence[RepeatResult]) -> list[RepeatResult]:
+    """Mark as crashed each repeat that exited non-zero short of the runs that others like it made.
 
     Exit status 1 after a failed eval is left alone: that is a harness told to stop at the first failure.
     """
@@ -82,20 +85,20 @@ def with_early_exits(results: Sequence[PassResult]) -> list[PassResult]:
         if result.evals_failed:
             alike = [other for other in alike if other.side == result.side and result.exit_status != 1]
         most = max((len(other.runs) for other in alike), default=0)
-        if result.exit_status and not (result.fault or result.vouched) and len(result.runs) < most:
+        if result.exit_status and not (result.fault or result.known_healthy) and len(result.runs) < most:
             detail = f"exited with status {result.exit_status} after {len(result.runs)} of {most} runs"
             result = replace(result, fault=Fault("crash", detail))
         marked.append(result)
     return marked
 
 
-def health_notes(results: Sequence[PassResult]) -> list[Note]:
+def health_notes(results: Sequence[RepeatResult]) -> list[Note]:
     totals = Counter(result.side.name for result in results)
     faults = Counter((result.side.name, result.fault) for result in results if result.fault)
     notes = [
         Note(
             kind=fault.kind,
-            summary=f"{count} of {totals[side]} passes at {side} {fault.detail}.",
+            summary=f"{count} of {totals[side]} repeats at {side} {fault.detail}.",
             forbids_green=True,
         )
         for (side, fault), count in faults.items()
@@ -107,7 +110,7 @@ def health_notes(results: Sequence[PassResult]) -> list[Note]:
     )
     for side, count in unexplained.items():
         summary = (
-            f"The command exited non-zero in {count} of {totals[side]} passes at {side}, yet no run is "
+            f"The command exited non-zero in {count} of {totals[side]} repeats at {side}, yet no run is "
             "marked as failed. Tag outcomes with agentdiff.passed, or join them with --results."
         )
         only_at_head = "base" not in unexplained

@@ -1,4 +1,4 @@
-"""The passes of one invocation: their order, when to stop, and what the user is told meanwhile."""
+"""The repeats of one invocation: their order, when to stop, and what the user is told meanwhile."""
 
 import math
 import threading
@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from typing import Literal
 
+from agentdiff.diff.report import Note
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import dollars, duration, plural, some
+from agentdiff.model.replay import Replay
 from agentdiff.model.run import Run
 from agentdiff.model.terminal import progress, say
 from agentdiff.project.config import current_project
 from agentdiff.project.git import GitError
 from agentdiff.runner.bench import Bench, open_bench
 from agentdiff.runner.harnesses import choose_harness
-from agentdiff.runner.health import PassResult, with_early_exits
+from agentdiff.runner.health import RepeatResult, with_early_exits
 from agentdiff.runner.plan import Plan, Side
 from agentdiff.runner.process.environment import NO_SPANS_HINT
 from agentdiff.runner.process.harness import Harness
@@ -49,7 +51,7 @@ def harness_for(plan: Plan) -> Harness:
 
 
 def lanes_for(plan: Plan, harness: Harness) -> int:
-    """How many passes run at once."""
+    """How many repeats run at once."""
     return 1 if harness.runs_tasks_concurrently else plan.request.max_concurrency or 1
 
 
@@ -70,11 +72,14 @@ def reader_for(plan: Plan, attributes: Sequence[str] = ()) -> Reader:
 class Session:
     def __init__(self, plan: Plan, bench: Bench, lanes: int) -> None:
         self.bench = bench
-        self.results: list[PassResult] = []
+        self.results: list[RepeatResult] = []
         self.stopped: Stop | None = None
         self.unfinished = 0
-        """The planned passes that a stop left out."""
+        """The planned repeats that a stop left out."""
         self._plan, self._lanes = plan, lanes
+        self.reused: list[RepeatResult] = []
+        """The stored repeats that stood in for new ones."""
+        self._reusable: list[RepeatResult] = []
         self._rounds = 0
         self._recording = threading.Lock()
 
@@ -82,8 +87,23 @@ class Session:
     def spend(self) -> Spend:
         return spend_of(run for result in self.results for run in result.exported)
 
+    def reuse(self, stored: Sequence[RepeatResult]) -> None:
+        """Offer stored repeats, which the next call of `run` takes in place of new ones."""
+        self._reusable = list(stored)
+
+    def notes(self) -> list[Note]:
+        """What the report should say about how the runs were captured."""
+        return []
+
+    def replay(self) -> Replay | None:
+        return None
+
     def run(self, wanted: Mapping[Side, int], tasks: tuple[str, ...]) -> dict[Side, list[Run]]:
-        """Make these many passes of each side, unless something stops them, and return their runs."""
+        """Make these many repeats of each side, unless something stops them, and return their runs."""
+        offered, self._reusable = self._reusable, []
+        reused = [r for side, n in wanted.items() for r in [r for r in offered if r.side == side][:n]]
+        self.reused += reused
+        wanted = {side: n - sum(r.side == side for r in reused) for side, n in wanted.items()}
         order = counterbalanced(wanted, self._rounds)
         self._rounds += max(wanted.values())
         earlier = len(self.results)
@@ -105,7 +125,8 @@ class Session:
         )
         self._show_faults(made)
         return {
-            side: [run for result in made if result.side == side for run in result.runs] for side in wanted
+            side: [run for result in (*made, *reused) if result.side == side for run in result.runs]
+            for side in wanted
         }
 
     def _run_all(self, order: Sequence[Side], tasks: tuple[str, ...]) -> None:
@@ -116,7 +137,7 @@ class Session:
                 with self.bench.checkout_of(side) as checkout:
                     if self.stopped or failed.is_set() or self.bench.stop.is_set():
                         return
-                    result = self.bench.run_pass(side, checkout, tasks)
+                    result = self.bench.run_repeat(side, checkout, tasks)
                     with self._recording:
                         self._record(result, f"[{number}/{len(order)}] {side.name}")
                 bars.advance(bar)
@@ -128,7 +149,7 @@ class Session:
             bar = bars.add_task("Running", total=len(order))
             list(lanes.map(work, range(1, len(order) + 1), order))
 
-    def _record(self, result: PassResult, title: str) -> None:
+    def _record(self, result: RepeatResult, title: str) -> None:
         first_unpriced = not self.spend.unpriced_runs
         self.results.append(result)
         say(f"{title}: {_describe(result)}", style="yellow" if result.fault else None)
@@ -146,8 +167,8 @@ class Session:
         elif len(own) >= 2 and all(other.fault for other in own):
             self.stopped = self.stopped or "broken"
 
-    def _show_faults(self, results: Sequence[PassResult]) -> None:
-        """The log of each broken pass is kept. Of several with one fault, the first is shown."""
+    def _show_faults(self, results: Sequence[RepeatResult]) -> None:
+        """The log of each broken repeat is kept. Of several with one fault, the first is shown."""
         shown = set()
         for result in results:
             if result.fault is None:
@@ -173,7 +194,7 @@ def open_session(plan: Plan, harness: Harness, reader: Reader) -> Iterator[Sessi
         yield Session(plan, bench, lanes_for(plan, harness))
 
 
-def _describe(result: PassResult) -> str:
+def _describe(result: RepeatResult) -> str:
     parts = [plural(len(result.runs), "run"), duration(result.seconds * 1000)]
     if failed := sum(run.passed is False for run in result.runs):
         parts.insert(1, f"{failed} failed")

@@ -17,17 +17,17 @@ from agentdiff.model.conventions import present
 if TYPE_CHECKING:
     from agentdiff_collector.records import Record
 
-_enclosing: ContextVar[tuple["Capture", ...]] = ContextVar("agentdiff_captures", default=())
-_open: list["Capture"] = []
+_enclosing: ContextVar[tuple["BlockCapture", ...]] = ContextVar("agentdiff_captures", default=())
+_open: list["BlockCapture"] = []
 
 
-class Capture:
+class BlockCapture:
     def __init__(self, *, task: str | None = None, run_id: str | None = None) -> None:
         self.tags = present({"agentdiff.task": task, "agentdiff.run_id": run_id or uuid.uuid4().hex})
         self.root: trace.Span = trace.INVALID_SPAN
         self.paused = False
         self._holds_tasks = False
-        self._within: tuple[Capture, ...] = ()
+        self._within: tuple[BlockCapture, ...] = ()
         self._traces: set[int] = set()
         self._begun: set[tuple[int, int]] = set()
         self._spans: list[ReadableSpan] = []

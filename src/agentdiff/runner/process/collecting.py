@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from agentdiff.model.run import Run
 from agentdiff.project.config import current_project
 from agentdiff.runner.process.environment import repeat_start_ns
-from agentdiff.runner.process.relay import single_endpoint
+from agentdiff.runner.process.single_port import single_endpoint
 from agentdiff.runs.scan import Reader
 from agentdiff_collector.server import find_collector, running_collector
 

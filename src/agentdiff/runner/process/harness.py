@@ -1,4 +1,4 @@
-"""What a pass executes. The runner owns checkouts, processes and the collector; a harness owns the rest."""
+"""What a repeat executes. The runner owns checkouts, processes and the collector; a harness owns the rest."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,15 +12,15 @@ from agentdiff_collector.records import Record
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pass:
+class RepeatContext:
     """One execution of the harness at one ref."""
 
     root: Path
-    """The checkout. It is reset before every pass, so a harness may write into it."""
+    """The checkout. It is reset before every repeat, so a harness may write into it."""
     app_dir: Path
     """The working directory, inside the checkout."""
     scratch: Path
-    """An empty directory outside the checkout, for this pass alone."""
+    """An empty directory outside the checkout, for this repeat alone."""
     ref: str
     repeat: str
     tasks: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ class Pass:
     """The child's whole environment, before the harness changes it."""
 
     def tag(self, record: Record) -> Record:
-        """`record`, as if this pass had exported it."""
+        """`record`, as if this repeat had exported it."""
         tags = {
             "agentdiff.ref": self.ref,
             "agentdiff.repeat": self.repeat,
@@ -47,24 +47,24 @@ class Invocation:
     env: Mapping[str, str | None] = field(default_factory=dict)
     """Variables to add. None removes one."""
 
-    def environment(self, this: Pass) -> dict[str, str]:
+    def environment(self, this: RepeatContext) -> dict[str, str]:
         return {name: value for name, value in {**this.env, **self.env}.items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finished:
-    """A pass whose process ended by itself."""
+    """A repeat whose process ended by itself."""
 
     exit_status: int
     stdout: Path
     stderr: Path
     runs: Sequence[Run]
-    """The runs that this pass exported."""
+    """The runs that this repeat exported."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """What a harness makes of a finished pass."""
+    """What a harness makes of a finished repeat."""
 
     records: Sequence[Record] = ()
     """Results, or spans read from files, to store. The runner tags their resource with the ref and repeat."""
@@ -85,10 +85,13 @@ class Harness(Protocol):
 
     @property
     def runs_tasks_concurrently(self) -> bool:
-        """Whether it applies `Pass.max_concurrency` itself. If not, the runner overlaps whole passes."""
+        """Whether it applies `RepeatContext.max_concurrency` itself. If not, the runner overlaps whole repeats."""
 
-    def prepare(self, this: Pass) -> Invocation:
+    def prepare(self, this: RepeatContext) -> Invocation:
         """The process to start in `this.app_dir`."""
 
-    def finish(self, this: Pass, finished: Finished) -> Outcome:
+    def finish(self, this: RepeatContext, finished: Finished) -> Outcome:
         """Join outcomes to the runs. The checkout is still as the process left it."""
+
+
+Pass = RepeatContext

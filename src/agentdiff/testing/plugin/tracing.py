@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 from opentelemetry import context
 
-from agentdiff.capture.recording.capture import Capture
+from agentdiff.capture.recording.block import BlockCapture
 from agentdiff.capture.recording.relay import relay
 from agentdiff.capture.recording.tap import own_provider
 from agentdiff.model.conventions import SCOPE
@@ -18,7 +18,7 @@ from agentdiff.model.tasks import is_selected, requested_tasks
 
 class Tracing:
     def __init__(self) -> None:
-        self.capture: Capture | None = None
+        self.capture: BlockCapture | None = None
         """Of the test that is running."""
         self._passed: bool | None = None
         self._test = ExitStack()
@@ -34,7 +34,7 @@ class Tracing:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._finish()
-        self.capture = Capture(task=task_of(item))
+        self.capture = BlockCapture(task=task_of(item))
         # From a provider of our own, so that a test which counts its provider's spans finds no extra one.
         self._test.enter_context(self.capture.running(own_provider().get_tracer(SCOPE), task_of(item), {}))
 

@@ -5,7 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 DifferenceKind = Literal[
-    "model", "parameters", "prompt", "tool_definition", "tool_result", "message", "extra_request"
+    "model",
+    "parameters",
+    "prompt",
+    "tool_definition",
+    "tool_result",
+    "message",
+    "extra_request",
+    "missing_request",
 ]
 
 

@@ -163,6 +163,6 @@ def open_bench(plan: Plan, harness: Harness, reader: Reader, stop: threading.Eve
 
 
 def _was_cut_off(run: Run, signalled_ns: float) -> bool:
-    """Whether the end of the process ended this run. As evidence it would only repeat that the repeat broke."""
+    """Whether the process was ended during this run, which then says nothing about the agent."""
     outlasted = (run.start_ns or 0) + (run.duration_ms or 0) * 1e6 > signalled_ns
     return outlasted or bool(run.incomplete) or (run.passed is None and run.error is not None)

@@ -176,7 +176,7 @@ class Session:
             logs = self.bench.keep_logs(result)
             if (result.side, result.fault) not in shown:
                 shown.add((result.side, result.fault))
-                say(f"\nA pass at {result.side.name} {result.fault.detail}.", style="red")
+                say(f"\nA repeat at {result.side.name} {result.fault.detail}.", style="red")
                 for log in logs:
                     say(f"End of {log}:", style="dim")
                     say("\n".join(f"  {line}" for line in tail(log).splitlines()))

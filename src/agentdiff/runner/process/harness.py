@@ -85,7 +85,7 @@ class Harness(Protocol):
 
     @property
     def runs_tasks_concurrently(self) -> bool:
-        """Whether it applies `RepeatContext.max_concurrency` itself. If not, the runner overlaps whole repeats."""
+        """Whether it applies `max_concurrency` itself. If not, the runner overlaps whole repeats."""
 
     def prepare(self, this: RepeatContext) -> Invocation:
         """The process to start in `this.app_dir`."""

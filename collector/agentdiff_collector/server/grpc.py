@@ -73,19 +73,23 @@ class GrpcServer:
     def _export(self, signal: Signal, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         started = time.monotonic()
         headers = {key: value for key, value in context.invocation_metadata() if isinstance(value, str)}
+        body = b""
         try:
             if not self._access.admits(headers.get("authorization")):
                 raise Failure(401, "a valid token is needed: send the header 'authorization: Bearer TOKEN'")
             with self._intake.budget.share() as share:
-                answer = self._intake.export(
-                    signal, self._read(messages, context, share), protobuf_items, headers
-                )
-                receipt = answer.result()
+                body = self._read(messages, context, share)
+                receipt = self._intake.export(signal, body, protobuf_items, headers).result()
         except Exception as error:
             failure = failure_of(error)
             self._monitor.refused("grpc", signal, failure)
+            # gRPC drops a message that is too large without showing it to us.
+            status = 413 if isinstance(error, InvalidInput) and not body else failure.http_status
+            self._monitor.lost(signal, status, str(failure), headers, body)
             _refuse(context, failure)
             return b""
+        if receipt.rejected:
+            self._monitor.lost(signal, 200, receipt.message, headers, body)
         self._monitor.acknowledged("grpc", signal, receipt, started)
         return response_of(signal, receipt).SerializeToString()
 

@@ -120,18 +120,30 @@ class HttpServer:
         return await self._export(request, signal)
 
     async def _export(self, request: web.BaseRequest, signal: Signal) -> web.Response:
-        started = time.monotonic()
-        if (decoder := _DECODERS.get(request.content_type)) is None:
-            raise Failure(415, f"the Content-Type must be {_PROTOBUF} or {_JSON}")
-        with self._intake.budget.share() as share:
-            answer = self._intake.export(signal, await _read(request, share), decoder, request.headers)
-            receipt = await asyncio.wrap_future(answer)
+        started, body = time.monotonic(), bytearray()
+        try:
+            if (decoder := _DECODERS.get(request.content_type)) is None:
+                raise Failure(415, f"the Content-Type must be {_PROTOBUF} or {_JSON}")
+            with self._intake.budget.share() as share:
+                await _read_into(body, request, share)
+                receipt = await asyncio.wrap_future(
+                    self._intake.export(signal, body, decoder, request.headers)
+                )
+        except Exception as error:
+            if not (failure := failure_of(error)).retryable:
+                status = failure.http_status
+                await asyncio.to_thread(
+                    self._monitor.lost, signal, status, str(failure), request.headers, body
+                )
+            raise
+        if receipt.rejected:
+            await asyncio.to_thread(self._monitor.lost, signal, 200, receipt.message, request.headers, body)
         self._monitor.acknowledged("http", signal, receipt, started)
         return _response(request, 200, response_of(signal, receipt))
 
 
-async def _read(request: web.BaseRequest, share: Share) -> bytearray:
-    """The body, decompressed as it arrives, so that no more of it is held than there is room for."""
+async def _read_into(body: bytearray, request: web.BaseRequest, share: Share) -> None:
+    """The body is decompressed as it arrives, so that no more of it is held than there is room for."""
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
     if encoding not in ("", "identity", "gzip", "deflate"):
         raise Failure(415, "the Content-Encoding must be gzip or deflate, or absent")
@@ -140,7 +152,7 @@ async def _read(request: web.BaseRequest, share: Share) -> bytearray:
     if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     inflater = _Inflater() if encoding in ("gzip", "deflate") else None
-    body, received, patience = bytearray(), 0, limits.QUEUE_SECONDS
+    received, patience = 0, limits.QUEUE_SECONDS
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
             async for chunk in request.content.iter_any():
@@ -156,7 +168,6 @@ async def _read(request: web.BaseRequest, share: Share) -> bytearray:
         raise InvalidInput("the body was cut short") from None
     if inflater and received and not inflater.finished:
         raise InvalidInput("the compressed body was cut short")
-    return body
 
 
 async def _wait_for_room(share: Share, size: int, seconds: float) -> float:

@@ -2,19 +2,22 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from agentdiff_collector.otlp import Signal
 from agentdiff_collector.server.answers import Failure, Receipt
 from agentdiff_collector.server.logs import log
+from agentdiff_collector.server.refused import RefusedBatches
+from agentdiff_collector.store import Store
 
 _QUIET_SECONDS = 1.0
 
 
 class Monitor:
-    def __init__(self, pending_bytes: Callable[[], float]) -> None:
+    def __init__(self, pending_bytes: Callable[[], float], store: Store | None = None) -> None:
+        self.refused_batches = RefusedBatches(store) if store else None
         self._registry = registry = CollectorRegistry()
         self._logged_at: dict[object, float] = {}
         self._damage_logged: set[str] = set()
@@ -48,6 +51,13 @@ class Monitor:
         code = failure.grpc_code.name
         self._requests.labels(protocol, signal.value if signal else "none", code).inc()
         self._warn("request refused", protocol=protocol, code=code, reason=str(failure))
+
+    def lost(
+        self, signal: Signal, status: int, reason: str, headers: Mapping[str, str], body: bytes | bytearray
+    ) -> None:
+        """Note in the store that a request was refused, whole or in part. This waits for the disk."""
+        if self.refused_batches:
+            self.refused_batches.note(signal, status, reason, headers, body)
 
     def compacted(self, damaged: Iterable[object]) -> None:
         self._compactions.labels("done").inc()

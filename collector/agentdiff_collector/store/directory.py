@@ -15,10 +15,10 @@ from pathlib import Path
 from pyarrow.fs import LocalFileSystem
 
 from agentdiff_collector.errors import StoreError
-from agentdiff_collector.store.layout import CACHE, DAMAGED, DRAFTS, MARKER, RECORDS, Entry
+from agentdiff_collector.store.layout import CACHE, DAMAGED, DRAFTS, MARKER, RECORDS, REFUSED, Entry
 from agentdiff_collector.store.volume import Volume
 
-_FOLDERS = (RECORDS, DRAFTS, CACHE, DAMAGED)
+_FOLDERS = (RECORDS, DRAFTS, CACHE, DAMAGED, REFUSED)
 
 
 class Directory(Volume):

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from agentdiff_collector.errors import Unavailable
 from agentdiff_collector.store.layout import DataFile
 from agentdiff_collector.store.parquet import Damaged, Draft, pieces
+from agentdiff_collector.store.refusals import refusals
 from agentdiff_collector.store.selection import COLUMNS, Selection
 from agentdiff_collector.store.store import Store
 from agentdiff_collector.store.verify import set_aside
@@ -79,6 +80,9 @@ class _Pass:
         self._erase_from(file for file in files if file.unassigned)
         self._erase_from(file for file in files if not file.unassigned)
         self._erase_set_aside()
+        if not self._dry_run:
+            noted = (refusal.file for refusal in refusals(self._volume))
+            self._volume.remove([file.key for file in noted if self._selection.of_file(file)])
         return self._erased
 
     def _erase_from(self, files: Iterable[DataFile]) -> None:

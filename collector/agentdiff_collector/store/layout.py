@@ -17,6 +17,7 @@ RECORDS = "records"
 DRAFTS = "drafts"
 CACHE = "cache"
 DAMAGED = "damaged"
+REFUSED = "refused"
 UNASSIGNED = "unassigned"
 
 SECOND_NS = 10**9

@@ -29,6 +29,9 @@ class Damaged(StoreError):
         self.file, self.cause = file, " ".join(str(cause).split())
         super().__init__(f"{file.path} is damaged: {self.cause}")
 
+    def __reduce__(self) -> tuple[type["Damaged"], tuple[DataFile, str]]:
+        return Damaged, (self.file, self.cause)
+
 
 class Draft:
     """A file being written. Rows must come in the order of their `Key`, with no key twice."""

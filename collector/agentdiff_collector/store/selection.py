@@ -51,7 +51,7 @@ class Selection:
         return ~(~self | other)
 
 
-def _of_rows(rows: pa.Table) -> Selection:
+def of_rows_like(rows: pa.Table) -> Selection:
     """The records that these rows are, by their `start_ns` and `record_id`."""
     starts, ids = pc.min_max(rows["start_ns"]).as_py(), rows["record_id"].combine_chunks()
     return Selection(
@@ -60,11 +60,11 @@ def _of_rows(rows: pa.Table) -> Selection:
     )
 
 
-NOTHING = _of_rows(table_of([]))
+NOTHING = of_rows_like(table_of([]))
 
 
 def of_records(records: Iterable[Record]) -> Selection:
-    return _of_rows(table_of(records))
+    return of_rows_like(table_of(records))
 
 
 def of_partitions(volume: Volume, files: list[DataFile], partitions: Collection[str]) -> Selection:
@@ -80,7 +80,7 @@ def of_partitions(volume: Volume, files: list[DataFile], partitions: Collection[
         nearest = Owners(volume, files, pc.unique(table["trace_id"])).nearest(table)
         # A record that another ref has as good a claim to stays, for that ref.
         table = table.filter(pa.array([bool(n) and n.issubset(partitions) for n in nearest], pa.bool_()))
-        children = _of_rows(table)
+        children = of_rows_like(table)
     return Selection(lambda file: file.partition in partitions, NOTHING.of_rows) | children
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from agentdiff_collector.errors import CollectorError, StoreError, Unavailable
 from agentdiff_collector.records import Record
 from agentdiff_collector.rows import table_of
 from agentdiff_collector.store.bucket import Bucket
-from agentdiff_collector.store.catalog import Catalog
+from agentdiff_collector.store.catalog import GRACE_SECONDS, Catalog
 from agentdiff_collector.store.directory import Directory
 from agentdiff_collector.store.layout import FORMAT, MARKER, DataFile, partition_of
 from agentdiff_collector.store.parquet import Draft
@@ -37,6 +38,7 @@ class Store:
         self.volume = volume
         self.catalog = Catalog(volume)
         self._exists = False
+        self._settled_until = 0.0
 
     @classmethod
     def open(cls, location: str | os.PathLike[str], create: bool = False) -> "Store":
@@ -101,6 +103,8 @@ class Store:
 
     def clear_cache(self) -> None:
         for folder in {self.volume.cache_dir(), Volume.cache_dir(self.volume)}:
+            # A reader may be adding to the folder. It removes again what it made from deleted files.
+            shutil.rmtree(folder, ignore_errors=True)
             if folder.exists():
                 shutil.rmtree(folder)
 
@@ -126,6 +130,7 @@ class Store:
             if not self.exists:
                 self._create()
             in_parallel(lambda ref: self._write_batch(ref, table, alone=len(refs) == 1), refs)
+        self._settled_until = 0.0
 
     def _write_batch(self, ref: str | None, table: pa.Table, *, alone: bool) -> None:
         from agentdiff_collector.store.merge import in_order, of_ref
@@ -138,16 +143,27 @@ class Store:
     def compact(self, *, full: bool = False, wait: bool = True, stop: Event | None = None) -> "Compacted":
         """Merge small files, and remove those replaced. It is cheap when there is nothing to do.
 
-        `full` also merges large files and refreshes all stale facts. Without `wait` it does nothing while
-        another process compacts. Setting `stop` ends it early, with nothing lost.
+        `full` also merges large files and refreshes all stale facts. Setting `stop` ends it early, with nothing
+        lost. Without `wait` it does nothing while another process compacts. Nor does it list a bucket, where
+        each listing is billed, until this object has written to it again or the grace period is over.
         """
         # Arrow's compute functions are slow to import, and a collector should be ready at once.
         from agentdiff_collector.store.compaction import Compacted, Compaction
 
-        if not self.exists:
+        if (not wait and time.monotonic() < self._settled_until) or not self.exists:
             return Compacted()
-        with self.failing_to("compact", Unavailable), self.volume.rewriting(wait=wait) as mine:
-            return Compaction(self.catalog, full=full, stop=stop or Event()).run() if mine else Compacted()
+        # This is set first, so that a write during the compaction clears it.
+        self._settled_until = 0.0 if self.is_local else time.monotonic() + GRACE_SECONDS
+        done = None
+        try:
+            with self.failing_to("compact", Unavailable), self.volume.rewriting(wait=wait) as mine:
+                done = (
+                    Compaction(self.catalog, full=full, stop=stop or Event()).run() if mine else Compacted()
+                )
+            return done
+        finally:
+            if done is None or done.files_after != done.files_before:
+                self._settled_until = 0.0
 
     @contextmanager
     def failing_to(self, verb: str, kind: type[CollectorError] = StoreError) -> Iterator[None]:

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import time
@@ -6,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.otlp import Signal, protobuf_items
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.rows import table_of
@@ -18,10 +20,11 @@ def test_it_makes_the_same_rows_and_leaves_errors_and_its_own_death_to_the_calle
     redaction = Redaction(["key:password"])
     body = serialized(span(attributes={"password": "hunter2"}))
     batch = Batch(Signal.TRACES, body, protobuf_items, {"x-agentdiff-task": "refund"})
-    core, before = SecondCore(redaction), set(psutil.Process().children())
+    core, before = SecondCore(redaction), set(multiprocessing.active_children())
 
-    assert core.prepare(batch._replace(body=b"\xff")) is None
-    [process] = set(psutil.Process().children()) - before
+    with pytest.raises(InvalidInput):
+        core.prepare(batch._replace(body=b"\xff"))
+    [process] = set(multiprocessing.active_children()) - before
     process.kill()
     assert core.prepare(batch) is None
     rows = core.prepare(batch).rows
@@ -39,13 +42,15 @@ def test_a_busy_collector_uses_it_and_a_kill_leaves_no_process_and_loses_no_span
     ]
     with serving(tmp_path / "store") as collector, ThreadPoolExecutor(6) as senders:
         assert {answer.status for answer in senders.map(lambda body: post(collector, body), bodies)} == {200}
-        [second] = psutil.Process(collector.process.pid).children()
+        children = psutil.Process(collector.process.pid).children()
         os.kill(collector.process.pid, signal.SIGKILL)
 
-        with pytest.raises(psutil.NoSuchProcess):
-            for _ in range(600):
-                # Reading a zombie's command line raises too, and a container may leave one unreaped.
-                if not second.cmdline():
-                    raise psutil.NoSuchProcess(second.pid)
-                time.sleep(0.05)
+        assert children
+        for child in children:
+            with pytest.raises(psutil.NoSuchProcess):
+                for _ in range(600):
+                    # Reading a zombie's command line raises too, and a container may leave one unreaped.
+                    if not child.cmdline():
+                        raise psutil.NoSuchProcess(child.pid)
+                    time.sleep(0.05)
     assert len(stored(tmp_path / "store")) == 12_000

@@ -11,7 +11,7 @@ from agentdiff_collector.store import DataFile, Store
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from agentdiff_collector.store.lending import LentFiles
+    from agentdiff_collector.store.duckdb_filesystem import DuckDBFileSystem
 
 
 def open_database(store: Store) -> "DuckDBPyConnection":
@@ -23,28 +23,28 @@ def open_database(store: Store) -> "DuckDBPyConnection":
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     if not store.is_local:
-        # DuckDB's own S3 support is an extension that it downloads, so lend it the store's filesystem.
-        database.register_filesystem(_lent(store))
+        # DuckDB's own S3 support is an extension that it downloads, so it is given the store's filesystem.
+        database.register_filesystem(_filesystem(store))
     return database
 
 
 def address(store: Store, file: DataFile) -> str:
     """The name by which DuckDB knows `file`, and gives in the `filename` column."""
-    return file.path if store.is_local else f"{_lent(store).protocol}://{file.path}"
+    return file.path if store.is_local else f"{_filesystem(store).protocol}://{file.path}"
 
 
 def rows_in(store: Store, files: Sequence[DataFile]) -> str:
     """A SQL table expression for the rows of `files`, of which there must be at least one."""
     if not store.is_local:
-        _lent(store).prefetch(files)
+        _filesystem(store).prefetch(files)
     names = ", ".join(literal(glob.escape(address(store, file))) for file in files)
     return f"read_parquet([{names}], hive_partitioning = false, filename = true, file_row_number = true)"
 
 
-def _lent(store: Store) -> "LentFiles":
-    from agentdiff_collector.store.lending import lent_files
+def _filesystem(store: Store) -> "DuckDBFileSystem":
+    from agentdiff_collector.store.duckdb_filesystem import duckdb_filesystem
 
-    return lent_files(store)
+    return duckdb_filesystem(store)
 
 
 def literal(text: str) -> str:

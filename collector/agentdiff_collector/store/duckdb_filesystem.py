@@ -1,6 +1,6 @@
-"""A bucket's data files as an fsspec filesystem, for an engine that has no S3 client of its own.
+"""A bucket's data files as an fsspec filesystem, since DuckDB has no S3 client built in.
 
-An engine asks for a file's size and footer many times in each query. Data files never change, so each is
+DuckDB asks for a file's size and footer many times in each query. Data files never change, so each is
 asked for once.
 """
 
@@ -44,7 +44,7 @@ class _File(AbstractBufferedFile):  # type: ignore[misc]
         return bytes(self.fs.fetch(self.path).read(start, end))
 
 
-class LentFiles(AbstractFileSystem):  # type: ignore[misc]
+class DuckDBFileSystem(AbstractFileSystem):  # type: ignore[misc]
     """Knows a file as `agentdiff://` and its `DataFile.path`."""
 
     protocol, cachable = PROTOCOL, False
@@ -81,9 +81,9 @@ class LentFiles(AbstractFileSystem):  # type: ignore[misc]
         return _File(self, path, "rb", cache_type="none")
 
 
-_lent: WeakKeyDictionary[Store, LentFiles] = WeakKeyDictionary()
+_filesystems: WeakKeyDictionary[Store, DuckDBFileSystem] = WeakKeyDictionary()
 
 
-def lent_files(store: Store) -> LentFiles:
+def duckdb_filesystem(store: Store) -> DuckDBFileSystem:
     """One for each `Store`, so that all its queries share what was fetched."""
-    return _lent.setdefault(store, LentFiles(store.filesystem))
+    return _filesystems.setdefault(store, DuckDBFileSystem(store.filesystem))

@@ -1,4 +1,4 @@
-"""Keeps records in immutable Parquet files, in a directory or a bucket. docs/store-format.md has the format.
+"""Keeps records in immutable Parquet files, in a directory or a bucket. docs/store.md has the format.
 
 It never assembles runs or answers queries: a reader takes `Store.files()` to an engine of its choice.
 """

@@ -143,9 +143,9 @@ class Store:
     def compact(self, *, full: bool = False, wait: bool = True, stop: Event | None = None) -> "Compacted":
         """Merge small files, and remove those replaced. It is cheap when there is nothing to do.
 
-        `full` also merges large files and refreshes all stale facts. Setting `stop` ends it early, with nothing
-        lost. Without `wait` it does nothing while another process compacts. Nor does it list a bucket, where
-        each listing is billed, until this object has written to it again or the grace period is over.
+        `full` also merges large files and refreshes all stale facts. Setting `stop` ends it early, with
+        nothing lost. Without `wait` it does nothing while another process compacts. Nor does it list a
+        bucket, where listings are billed, until this object has written again or the grace period is over.
         """
         # Arrow's compute functions are slow to import, and a collector should be ready at once.
         from agentdiff_collector.store.compaction import Compacted, Compaction

@@ -3,6 +3,6 @@
 import json
 from pathlib import Path
 
-from agentdiff.report.json import schema
+from agentdiff.report.json.cohort import schema
 
 (Path(__file__).parents[1] / "docs/report.schema.json").write_text(json.dumps(schema(), indent=2) + "\n")

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from agentdiff.report import render
-from agentdiff.report.json import schema
+from agentdiff.report.json.cohort import schema
 from tests.support.comparisons import changed, cohort, compared, hostile, shop
 from tests.support.places import ROOT
 

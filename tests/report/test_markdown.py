@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from agentdiff.model.text import one_line
 from agentdiff.report import render
-from agentdiff.report.markdown_escape import escape
+from agentdiff.report.markdown.escape import escape
 from tests.support.comparisons import HOSTILE, changed, hostile, sprawling
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

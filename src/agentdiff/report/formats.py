@@ -15,8 +15,8 @@ Format = Literal["text", "json", "markdown", "html", "junit"]
 # Each module has `render(view) -> str`, and is imported only when its format is asked for.
 RENDERERS: dict[Format, str] = {
     "text": "agentdiff.report.text",
-    "json": "agentdiff.report.json",
-    "markdown": "agentdiff.report.markdown",
+    "json": "agentdiff.report.json.cohort",
+    "markdown": "agentdiff.report.markdown.cohort",
     "html": "agentdiff.report.html",
     "junit": "agentdiff.report.junit",
 }

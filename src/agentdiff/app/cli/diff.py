@@ -12,7 +12,7 @@ from agentdiff.model.errors import AgentdiffError, ExitStatus
 if TYPE_CHECKING:
     from agentdiff.diff.align import PairReport
     from agentdiff.model.run import Cohort
-    from agentdiff.report.pair.output import Output
+    from agentdiff.report.output import Output
 
 Limit = float | None
 Count = int | None
@@ -134,7 +134,7 @@ def diff(
     from agentdiff.diff.gates.cohort import parse_gates
     from agentdiff.project.config import current_project
     from agentdiff.project.config import pairs as tables
-    from agentdiff.report.pair.output import Output, format_named
+    from agentdiff.report.output import Output, format_named
 
     settings = current_project().config
     filed = tables.read_cli(settings)

@@ -75,7 +75,7 @@ class PairReport:
 
     def summary(self) -> str:
         """The fork point, the steps that differ and the metrics, as plain text."""
-        from agentdiff.report.pair.text import plain_text
+        from agentdiff.report.text.pair import plain_text
 
         return plain_text(self)
 

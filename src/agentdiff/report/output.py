@@ -8,9 +8,9 @@ from typing import Literal
 from agentdiff.diff.align.pair import PairReport
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.terminal import console
-from agentdiff.report.pair import text
-from agentdiff.report.pair.json import json_text
-from agentdiff.report.pair.markdown import markdown
+from agentdiff.report.json.pair import json_text
+from agentdiff.report.markdown.pair import markdown
+from agentdiff.report.text import pair as text
 
 Format = Literal["text", "json", "markdown"]
 

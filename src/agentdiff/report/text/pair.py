@@ -8,7 +8,7 @@ from rich.text import Text
 
 from agentdiff.diff.align.pair import PairReport
 from agentdiff.model.text import one_line
-from agentdiff.report.pair import parts
+from agentdiff.report import pair_rows
 
 _STYLES = {"match": "dim", "changed": "yellow", "added": "green", "removed": "red"}
 _PLAIN_WIDTH = 120
@@ -20,10 +20,12 @@ def screen(report: PairReport, *, show_matches: bool = False, names: tuple[str, 
     )
     return Group(
         Text.assemble((baseline, "bold"), " → ", (candidate, "bold")),
-        Text(parts.fork_sentence(report, show_values=True), "bold yellow" if report.fork_point else "green"),
+        Text(
+            pair_rows.fork_sentence(report, show_values=True), "bold yellow" if report.fork_point else "green"
+        ),
         "",
         _steps(report, show_matches),
-        Text(parts.tally(report), "dim"),
+        Text(pair_rows.tally(report), "dim"),
         "",
         _metrics(report),
         *(Text(f"note: {one_line(warning.message)}", "yellow") for warning in report.warnings),
@@ -33,7 +35,7 @@ def screen(report: PairReport, *, show_matches: bool = False, names: tuple[str, 
 def gate_lines(report: PairReport) -> Text:
     style = "bold red" if report.violations else "bold yellow" if report.unjudged else "bold green"
     broken = [Text(f"  - {finding.message}") for finding in (*report.violations, *report.unjudged)]
-    return Text("\n").join([Text(), Text(parts.verdict(report), style), *broken])
+    return Text("\n").join([Text(), Text(pair_rows.verdict(report), style), *broken])
 
 
 def plain_text(report: PairReport, *, show_matches: bool = False, with_gates: bool = False) -> str:
@@ -56,12 +58,12 @@ def _steps(report: PairReport, show_matches: bool) -> Table:
         box=None,
         pad_edge=False,
     )
-    for line in parts.lines_of(report, show_values=True, show_matches=show_matches):
+    for line in pair_rows.lines_of(report, show_values=True, show_matches=show_matches):
         row = line.step
         table.add_row(
             Text("▶", "bold") if line.is_fork else "",
             *line.numbers,
-            f"{parts.MARKS[row.status]} {row.status}" if row else "",
+            f"{pair_rows.MARKS[row.status]} {row.status}" if row else "",
             Text("  " * min(row.depth if row else 0, 10) + line.label, "bold" if line.is_fork else ""),
             Text("\n".join(line.details)),
             style=_STYLES[row.status if row else "match"],
@@ -72,6 +74,6 @@ def _steps(report: PairReport, show_matches: bool) -> Table:
 def _metrics(report: PairReport) -> Table:
     values = (Column(name, justify="right") for name in ("baseline", "candidate", "compared"))
     table = Table("metric", *values, box=None, pad_edge=False)
-    for row in parts.metric_rows(report):
+    for row in pair_rows.metric_rows(report):
         table.add_row(*row)
     return table

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from agentdiff.diff.align.pair import PairReport
-from agentdiff.report.markdown_escape import escape
-from agentdiff.report.pair import parts
+from agentdiff.report import pair_rows
+from agentdiff.report.markdown.escape import escape
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LONGEST_TABLE = 50_000
@@ -14,11 +14,11 @@ def markdown(report: PairReport, *, show_values: bool = False, show_matches: boo
     findings = [*report.violations, *report.unjudged, *report.warnings]
     metrics = ["| Metric | Baseline | Candidate | Compared |", "|---|--:|--:|--:|"]
     blocks = [
-        f"### agentdiff: {parts.verdict(report)}",
-        f"**{escape(parts.fork_sentence(report, show_values=show_values))}**",
+        f"### agentdiff: {pair_rows.verdict(report)}",
+        f"**{escape(pair_rows.fork_sentence(report, show_values=show_values))}**",
         "\n".join(f"- {escape(finding.message)}" for finding in findings),
-        "\n".join([*metrics, *(_row(map(escape, row)) for row in parts.metric_rows(report))]),
-        f"<details>\n<summary>Steps: {escape(parts.tally(report))}</summary>",
+        "\n".join([*metrics, *(_row(map(escape, row)) for row in pair_rows.metric_rows(report))]),
+        f"<details>\n<summary>Steps: {escape(pair_rows.tally(report))}</summary>",
         "\n".join(_steps(report, show_values, show_matches)),
         "</details>",
         "" if show_values else "<sub>Values are hidden. `--show-values` shows them.</sub>",
@@ -28,7 +28,7 @@ def markdown(report: PairReport, *, show_values: bool = False, show_matches: boo
 
 def _steps(report: PairReport, show_values: bool, show_matches: bool) -> Iterator[str]:
     yield "| Base | Candidate | Status | Step | Detail |\n|--:|--:|---|---|---|"
-    lines = list(parts.lines_of(report, show_values=show_values, show_matches=show_matches))
+    lines = list(pair_rows.lines_of(report, show_values=show_values, show_matches=show_matches))
     length = 0
     for position, line in enumerate(lines):
         status = "" if line.step is None else line.step.status + (" **(fork)**" if line.is_fork else "")

@@ -6,7 +6,7 @@ from agentdiff.diff import Finding, Report
 from agentdiff.diff.report import Distributions, TaskSummary
 from agentdiff.model import numbers
 from agentdiff.report import rows, wording
-from agentdiff.report.markdown_escape import escape
+from agentdiff.report.markdown.escape import escape
 from agentdiff.report.view import View
 
 MAX_BYTES = 60_000

@@ -1,0 +1,1 @@
+"""JSON for scripts, for two cohorts or for two runs."""

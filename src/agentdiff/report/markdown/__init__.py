@@ -1,0 +1,1 @@
+"""Markdown for a pull request, for two cohorts or for two runs."""

@@ -7,6 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentdiff.model.replay import Replay
+from agentdiff.model.rules import RuleResult
+
 Verdict = Literal["green", "yellow", "red", "inconclusive"]
 Evidence = Literal["confirmed", "suspected"]
 Direction = Literal["worse", "better", "changed"]
@@ -29,11 +32,12 @@ Kind = Literal[
     "duration",
     "steps",
     "measure",
+    "rule",
 ]
 
 
 class Rate(Struct, kw_only=True, frozen=True):
-    """`count` of `runs`, with a 95% Wilson interval."""
+    """`count` of `runs`, with a 95% Wilson interval. In `share`, each task has the same weight."""
 
     count: int
     runs: int
@@ -63,7 +67,7 @@ class Size(Struct, kw_only=True, frozen=True):
 
 
 class Effect(Struct, kw_only=True, frozen=True):
-    """A change that came with a finding, and is counted as part of it."""
+    """A change that came with a finding, and is counted as part of it. It has passed a test of its own."""
 
     kind: Kind
     subject: str
@@ -72,6 +76,12 @@ class Effect(Struct, kw_only=True, frozen=True):
     before: Reading
     after: Reading
     size: Size | None = None
+    evidence: Evidence = "confirmed"
+    p_value: float | None = None
+    task: str | None = None
+    """The task that the figures cover. None if they cover every matched task."""
+    tasks: tuple[str, ...] = ()
+    """The tasks in which it clearly moved."""
 
 
 class Fork(Struct, kw_only=True, frozen=True):
@@ -116,7 +126,7 @@ class Finding(Struct, kw_only=True, frozen=True):
     after: Reading
     size: Size | None = None
     tasks: tuple[str, ...] = ()
-    """The tasks that show it."""
+    """The tasks in which it clearly moved. Empty if a change across tasks stands out in none of them."""
     positions: tuple[int, ...] = ()
     """Where among a run's tool calls it usually is, from 0."""
     effects: tuple[Effect, ...] = ()
@@ -130,6 +140,8 @@ class Finding(Struct, kw_only=True, frozen=True):
     head_runs: tuple[str, ...] = ()
     """Keys of a few runs of one task that show the before and the after."""
     pair: Pair | None = None
+    new_values: tuple[str, ...] = ()
+    """The values that head gained, in full. They serve `accept`, and no report shows them."""
 
     @property
     def parts(self) -> "list[Finding | Effect]":
@@ -175,7 +187,9 @@ class MetricSummary(Struct, kw_only=True, frozen=True):
     base: Spread | None
     head: Spread | None
     change: float | None = None
-    """The relative change, like for like, if it is beyond noise. None is printed as `~`."""
+    """The same as `estimate` if a test of this very scope confirmed it, and otherwise None."""
+    estimate: float | None = None
+    """The relative change in the tasks' medians, whether or not it is more than noise."""
 
 
 class Usage(Struct, kw_only=True, frozen=True):
@@ -183,6 +197,8 @@ class Usage(Struct, kw_only=True, frozen=True):
     """Runs with at least one call."""
     calls: int
     errors: int
+    per_run: float = 0
+    """Calls in a run, with the same weight for each task."""
 
 
 class ToolSummary(Struct, kw_only=True, frozen=True):
@@ -190,6 +206,8 @@ class ToolSummary(Struct, kw_only=True, frozen=True):
     kind: Literal["tool", "subagent", "skill"]
     base: Usage
     head: Usage
+    confirmed: bool = False
+    """A test of this very scope confirmed a change in its calls."""
 
 
 class ValueCount(Struct, kw_only=True, frozen=True):
@@ -207,6 +225,8 @@ class ArgumentSummary(Struct, kw_only=True, frozen=True):
     """It differs from run to run on both sides. No values are listed."""
     values: tuple[ValueCount, ...] = ()
     """The most common few."""
+    confirmed: bool = False
+    """A test of this very scope confirmed a change in it."""
 
 
 class Distributions(Struct, kw_only=True, frozen=True):
@@ -216,6 +236,10 @@ class Distributions(Struct, kw_only=True, frozen=True):
     head_runs: int
     base_passed: Rate | None = None
     head_passed: Rate | None = None
+    pass_rate_confirmed: bool = False
+    """A test of this very scope confirmed a change in the pass rate."""
+    too_few_runs: bool = False
+    """There are so few runs that even a large change may go unconfirmed."""
     metrics: tuple[MetricSummary, ...] = ()
     tools: tuple[ToolSummary, ...] = ()
     arguments: tuple[ArgumentSummary, ...] = ()
@@ -239,6 +263,16 @@ class TaskSummary(Distributions, kw_only=True, frozen=True):
     """Most runs passed on one side and not on the other. By itself that proves nothing."""
     quarantined: str | None = None
     paths: tuple[PathShare, ...] = ()
+    unsettled: bool = False
+    """All runs of one side differ from all of the other in something, but are too few to rule out chance."""
+
+
+class TaskOutcome(Struct, kw_only=True, frozen=True):
+    """A task that only one ref has. A rate is None where the task did not run or has no outcome."""
+
+    task: str
+    base: Rate | None = None
+    head: Rate | None = None
 
 
 class Side(Struct, kw_only=True, frozen=True):
@@ -341,6 +375,14 @@ class Report(Struct, kw_only=True, frozen=True):
     judge: str = "exact"
     """What compared free text: `exact`, or the name of the semantic judge."""
     changed_files: tuple[ChangedFile, ...] = ()
+    rules: tuple[RuleResult, ...] = ()
+    new_tasks: tuple[TaskOutcome, ...] = ()
+    removed_tasks: tuple[TaskOutcome, ...] = ()
+    evaluator: Literal["head", "base", "each"] | None = None
+    """Whose evaluator files measured both sides, if `agentdiff run` found that they differ."""
+    evaluator_files: tuple[str, ...] = ()
+    replay: Replay | None = None
+    """What `agentdiff run --replay` answered from base's runs."""
     spent_usd: float | None = None
     """What `agentdiff run` spent on this comparison."""
     private_tasks: tuple[str, ...] = ()

@@ -9,7 +9,8 @@ from os.path import commonprefix
 import numpy as np
 
 from agentdiff.diff.report import Matching
-from agentdiff.diff.stats.arrays import Bools, Ints
+from agentdiff.diff.stats.arrays import Bools, Floats, Ints
+from agentdiff.diff.stats.intervals import task_weights
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run
 from agentdiff.model.selection import values_of
@@ -27,6 +28,8 @@ class Layout:
     task: Ints
     is_head: Bools
     cluster: Ints | None
+    repeat: Ints | None = None
+    """Runs of one process share a number. None if no two runs are known to come from one process."""
     names: list[str]
     matching: Matching
     private: list[str]
@@ -59,6 +62,15 @@ class Layout:
         commits = {run.ref for run in self.runs if run.ref and len(run.ref) >= 40}
         return [*commits, *([commonprefix(workspaces)] if workspaces else [])]  # noqa: RUF071
 
+    def weights(self, runs: Ints) -> Floats:
+        """Each task's part in a figure across tasks, given the runs that say something in it, by side.
+
+        Tasks weigh the same however often they ran, since those that are rerun were picked for moving.
+        Unpaired groups are not picked, and weigh as much as their traffic.
+        """
+        weights = task_weights(*runs) if self.matching.unpaired else (runs.min(axis=0) > 0).astype(float)
+        return weights / (weights.sum() or 1)
+
     def count(self, runs: Ints) -> Ints:
         """How many of `runs` are on each side of each task, as two rows."""
         slots = self.is_head[runs] * len(self.names) + self.task[runs]
@@ -89,6 +101,7 @@ def lay_out(base: Sequence[Run], head: Sequence[Run], settings: Settings) -> Lay
         task=slot // 2,
         is_head=slot % 2 == 1,
         cluster=_clusters(runs, settings.cluster_by) if settings.cluster_by else None,
+        repeat=_repeats(runs, slot % 2),
         names=names,
         matching=Matching(
             matched=len(names),
@@ -119,6 +132,17 @@ def _is_traffic(base: Sequence[Run], head: Sequence[Run]) -> bool:
 
 def _value(run: Run, key: str) -> str:
     return "+".join(values_of(run, key))
+
+
+def _repeats(runs: list[Run], sides: Ints) -> Ints | None:
+    """A run without a repeat is a process of its own."""
+    numbers: dict[tuple[int, str | int], int] = {}
+    keys = (
+        (side, run.repeat or index)
+        for index, (run, side) in enumerate(zip(runs, sides.tolist(), strict=True))
+    )
+    found = [numbers.setdefault(key, len(numbers)) for key in keys]
+    return np.array(found, dtype=np.int64) if len(numbers) < len(runs) else None
 
 
 def _clusters(runs: list[Run], key: str) -> Ints:

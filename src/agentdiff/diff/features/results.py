@@ -37,7 +37,11 @@ def answers(scene: Scene) -> Iterator[Variable]:
 def scorers(scene: Scene) -> Iterator[Variable]:
     """Among the runs that ended well enough to be scored."""
     runs = scene.layout.runs
-    ended = [index for index in scene.whole.tolist() if runs[index].error is None]
+    ended = [
+        index
+        for index in scene.whole.tolist()
+        if runs[index].error is None and not runs[index].broken_scorers
+    ]
     for name in sorted({name for index in ended for name in runs[index].scores}):
         scored = flag([index for index in ended if name in runs[index].scores])
         yield scored.of("score", name, "scored", indices(ended))

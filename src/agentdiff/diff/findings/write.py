@@ -20,6 +20,7 @@ from agentdiff.diff.stats.permutation import TIE
 from agentdiff.model.settings import Settings
 
 _WORST_FIRST: tuple[tuple[Kind, ...], ...] = (
+    ("rule",),
     ("pass_rate",),
     ("score",),
     ("error", "loop"),

@@ -10,6 +10,7 @@ from agentdiff.report import wording
 COLUMNS: dict[Kind, str] = {
     "pass_rate": "Outcome",
     "score": "Outcome",
+    "rule": "Outcome",
     "error": "Errors",
     "tool": "Tools",
     "subagent": "Tools",

@@ -11,7 +11,7 @@ from agentdiff.diff.gates.cohort import GateResult
 from agentdiff.report.view import View
 
 # These serve only to hide values, which is done by now.
-_INTERNAL = ("summary_without_values", "private_tasks")
+_INTERNAL = ("summary_without_values", "private_tasks", "new_values")
 
 
 def render(view: View) -> str:

@@ -102,7 +102,7 @@ def forks(count, folder, flags):
     print("A planted fork, located exactly")
     judged = [("lexical", Options(), cases)]
     if flags.semantic:
-        judged.append(("semantic", Options(judge=semantic_judge()), cases[: flags.model_pairs]))
+        judged.append(("semantic", Options(measure=semantic_judge()), cases[: flags.model_pairs]))
     for name, options, chosen in judged:
         missed = Counter()
         for case in chosen:

@@ -35,7 +35,7 @@ def folder():
 def test_a_paraphrase_with_no_word_in_common_forks_only_lexically(folder):
     a, b = run(says(SAID)), run(says("Bear with me."), says(PARAPHRASED))
     assert not any(row.status in ("match", "changed") and not row.forks for row in align(a, b).steps)
-    rows = align(a, b, Options(judge=semantic_judge(folder))).steps
+    rows = align(a, b, Options(measure=semantic_judge(folder))).steps
     assert [(row.status == "added", row.forks) for row in rows] == [(True, True), (False, False)]
 
 

@@ -7,7 +7,7 @@ from agentdiff.api.embedding import semantic_judge
 from agentdiff.api.sources import load_trace
 from agentdiff.diff.align.alignment import Alignment, align
 from agentdiff.diff.align.options import Options
-from agentdiff.diff.align.similarity import LEXICAL, Judge
+from agentdiff.diff.align.similarity import LEXICAL, TextMeasure
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run
 from agentdiff.project.config import current_project
@@ -16,7 +16,7 @@ from agentdiff.project.config.arguments import read_argument_rules
 Similarity = Literal["lexical", "semantic"]
 
 
-def judge_named(similarity: str, model: str | None = None) -> Judge:
+def judge_named(similarity: str, model: str | None = None) -> TextMeasure:
     if similarity not in ("lexical", "semantic"):
         raise AgentdiffError(f"similarity must be 'lexical' or 'semantic', not {similarity!r}")
     return LEXICAL if similarity == "lexical" else semantic_judge(model)
@@ -35,7 +35,7 @@ def diff_traces(
     options = Options(
         fork_threshold=fork_threshold,
         match_threshold=match_threshold,
-        judge=judge_named(similarity),
+        measure=judge_named(similarity),
         rules=read_argument_rules(current_project().config),
     )
     return align(a, b, options)

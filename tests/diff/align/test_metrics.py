@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Indel
 
 from agentdiff import compare, parse_trace_data
-from agentdiff.model.run import Step
+from agentdiff.diff.align import Options, compare_runs
+from agentdiff.model.run import Run, Step
 from tests.support.traces import LOOKUP, REFUND, REPLY, TENFOLD, TIMEOUT, call, run, says, trace_data
 
 
@@ -49,26 +50,29 @@ def test_neither_another_model_nor_missing_arguments_is_divergence():
     assert [warning.code for warning in report.warnings] == ["no_arguments"]
 
 
-@pytest.mark.parametrize(
-    ("steps", "loops"),
-    [
-        ([call("pay", error="busy", request_id=f"r{n}") for n in range(6)], [(["pay"], 6)]),
-        ([says("Try"), LOOKUP, says("Again"), LOOKUP], [(["lookup"], 2)]),
-        ([LOOKUP, REFUND] * 3, [(["lookup", "refund"], 3)]),
-        ([call("list", "ok", page=n) for n in range(3)], []),
-        ([call("poll", state) for state in ("queued", "running", "done")], []),
-        ([call("pay", error="busy"), call("pay")], []),
-        ([Step(kind="tool", name="lookup")] * 3, []),
-        ([says(), says()], []),
-    ],
-)
-def test_a_loop_is_the_same_work_with_the_same_result(steps, loops):
-    found = compare(run(), run(*steps)).loops_detected
-    assert [(loop["steps"], loop["iterations"]) for loop in found] == loops
+def repeats(report):
+    both = report.loops_detected, report.identical_call_loops
+    return [[(loop["steps"], loop["iterations"]) for loop in loops] for loops in both]
+
+
+def test_a_call_made_twice_in_a_row_is_listed_but_is_no_loop():
+    assert repeats(compare(run(), run(LOOKUP, says("Again"), LOOKUP))) == [[], [(["lookup"], 2)]]
+
+
+def test_the_reader_of_a_run_chooses_the_rules_and_an_option_overrules_it():
+    steps = LOOKUP, REFUND, LOOKUP, REPLY, REPLY
+    peers = [[(["reply"], 2)], [(["lookup"], 2), (["reply"], 2)]]
+    from_file, built = parse_trace_data(trace_data(*steps)), Run(task="t", steps=steps)
+    from_spans_with_no_scope = Run(task="t", steps=steps, peer_rules=False)
+    assert repeats(compare(from_file, from_file)) == repeats(compare(built, built)) == peers
+    assert repeats(compare(from_spans_with_no_scope, from_spans_with_no_scope)) == [[], []]
+    assert repeats(compare_runs(from_file, from_file, Options(peer_rules=False))) == [[], []]
+    assert repeats(compare_runs(run(), run(*steps), Options(peer_rules=True))) == peers
 
 
 def test_loop_detection_can_be_turned_off():
-    assert compare(run(), run(LOOKUP, LOOKUP), detect_loops=False).loops_detected == []
+    assert compare(run(), run(*[LOOKUP] * 3)).loops_detected
+    assert compare(run(), run(*[LOOKUP] * 3), detect_loops=False).loops_detected == []
 
 
 def test_recovery_runs_from_a_failure_to_the_first_shared_step():

@@ -53,6 +53,19 @@ def test_a_change_is_named_by_its_path(before, after, line):
     assert only(compared(passing(**before), passing(**after))).summary == f"refund args drifted: {line}"
 
 
+def test_keys_that_are_data_are_compared_as_values():
+    finding = only(compared(*(passing(users={name: {"role": "admin"}}) for name in ("jsmith", "maria"))))
+    assert finding.summary == 'refund args drifted: users.*: "jsmith" -> "maria"'
+    assert finding.summary_without_values == "refund args drifted: users.* changed"
+
+
+def test_an_object_with_very_many_keys_is_one_path():
+    def side(value):
+        return passing(table={f"{a}{b}": value for a in "abcdefghi" for b in "abcdefghi"})
+
+    assert only(compared(side(1), side(2))).path == "table.*"
+
+
 def test_a_number_that_is_never_the_same_twice_can_still_shift():
     rng = random.Random(0)
     finding = only(
@@ -80,6 +93,8 @@ def test_a_change_shows_through_an_id_in_the_same_text():
         (on(MONDAY, day="2026-03-03"), on(FRIDAY, day="2026-03-07")),
         (on(MONDAY, day="2026-03-09"), on(FRIDAY, day="2026-03-09")),
         (on(MONDAY, q="news of March 2, 2026"), on(FRIDAY, q="news of March 6, 2026")),
+        (on(MONDAY, q="Monday, March 2nd, 2026"), on(FRIDAY, q="Friday, March 6th, 2026")),
+        (on(MONDAY, file="log_2026-03-02.txt"), on(FRIDAY, file="log_2026-03-06.txt")),
         (on(MONDAY, at=MONDAY.timestamp() * 1000), on(FRIDAY, at=FRIDAY.timestamp() * 1000)),
         (
             run(call("read", f=["/a/base/x"]), workspace="/a/base"),

@@ -156,7 +156,7 @@ def diff(
         "allow_changed_arguments": allow_changed_arguments or None,
     }
     judge = judge_named(similarity, semantic_model)
-    options = {"match_threshold": match_threshold, "fork_threshold": fork_threshold, "judge": judge}
+    options = {"match_threshold": match_threshold, "fork_threshold": fork_threshold, "measure": judge}
     policy = read_policy(settings, limits=limits, options=options, scenario=scenario)
     sides = Sides(
         adapter=adapter or tables.read_adapter(settings).name,

@@ -1,4 +1,4 @@
-"""Compares single runs: aligns their steps, finds where they fork, measures and gates the difference.
+"""Compares single runs: aligns their steps, finds where they fork, and measures the difference.
 
 It says where two runs differ. Whether that is more than chance is for `agentdiff.diff` to say.
 """

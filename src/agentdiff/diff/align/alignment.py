@@ -1,4 +1,4 @@
-"""Two runs, step by step: which steps match, which changed, and which only one of them took."""
+"""Aligns two runs step by step: which steps match, which changed, and which only one of them took."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,13 +12,13 @@ from agentdiff.diff.align.fork import ForkPoint, fork_of
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.pairing import Pairing, pair_up
 from agentdiff.diff.align.rows import AlignedStep, Status, number_of
-from agentdiff.diff.align.tree import Node, tree_of
+from agentdiff.diff.align.tree import TreeStep, tree_of
 from agentdiff.diff.align.weights import weights_of
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run, Step, redacted_unalike
 
 MOST_STEPS = 10_000
-"""In each run, after their common beginning. The work grows with the product of the two."""
+"""The limit for each run, after their common beginning. The work grows with the product of the lengths."""
 
 
 class Alignment(Struct, kw_only=True, frozen=True):
@@ -57,7 +57,7 @@ def align(a: Run, b: Run, options: Options | None = None) -> Alignment:
     return align_trees(a, b, (tree_of(a, options.rules), tree_of(b, options.rules)), options)
 
 
-def align_trees(a: Run, b: Run, trees: tuple[list[Node], list[Node]], options: Options) -> Alignment:
+def align_trees(a: Run, b: Run, trees: tuple[list[TreeStep], list[TreeStep]], options: Options) -> Alignment:
     if redacted_unalike((a, b)):
         a, b = _without_content(a), _without_content(b)
         trees = tree_of(a), tree_of(b)
@@ -68,23 +68,23 @@ def align_trees(a: Run, b: Run, trees: tuple[list[Node], list[Node]], options: O
         run_id_b=b.run_id or b.key,
         steps=tuple(rows),
         fork_point=fork_of(rows, actions_first=options.actions_first),
-        judge=options.judge.name,
+        judge=options.measure.name,
     )
 
 
 def _without_content(run: Run) -> Run:
-    """The run as if none had been captured."""
+    """The run as if no arguments, results or prompts had been captured."""
     steps = [replace(step, arguments=None, output=None, error=None, system_prompt=None) for step in run.steps]
     return replace(run, steps=steps, prompt=None, output=None)
 
 
-def _siblings(left: list[Node], right: list[Node], options: Options) -> Iterator[AlignedStep]:
+def _siblings(left: list[TreeStep], right: list[TreeStep], options: Options) -> Iterator[AlignedStep]:
     pairs = [
         (None if i is None else left[i], None if j is None else right[j])
         for i, j in _paired(left, right, options)
     ]
     both = [(a, b) for a, b in pairs if a and b]
-    # In a different place among its partners than it began in, as parallel calls may be.
+    # Parallel calls may be paired in another order than they began in. Those are marked as moved.
     order_a, order_b = (
         sorted(both, key=lambda pair: pair[0].index),
         sorted(both, key=lambda pair: pair[1].index),
@@ -99,9 +99,9 @@ def _siblings(left: list[Node], right: list[Node], options: Options) -> Iterator
             yield from (_row("added", None, node) for node in b.walk())
 
 
-def _paired(left: list[Node], right: list[Node], options: Options) -> Pairing:
+def _paired(left: list[TreeStep], right: list[TreeStep], options: Options) -> Pairing:
     same = 0
-    while same < min(len(left), len(right)) and left[same].address == right[same].address:
+    while same < min(len(left), len(right)) and left[same].content == right[same].content:
         same += 1
     rest = [left[same:], right[same:]]
     pairing: Pairing = [(position, position) for position in range(same)]
@@ -113,7 +113,7 @@ def _paired(left: list[Node], right: list[Node], options: Options) -> Pairing:
         ]
     if (longest := max(map(len, rest))) > MOST_STEPS:
         raise AgentdiffError(f"a run has {longest:,} steps left to align, and the limit is {MOST_STEPS:,}")
-    weights = weights_of(rest[0], rest[1], options.judge)
+    weights = weights_of(rest[0], rest[1], options.measure)
     groups = ([node.step.parallel for node in side] for side in rest)
     return pairing + [
         (None if i is None else i + same, None if j is None else j + same)
@@ -121,17 +121,17 @@ def _paired(left: list[Node], right: list[Node], options: Options) -> Pairing:
     ]
 
 
-def _pair(a: Node, b: Node, options: Options, *, moved: bool) -> list[AlignedStep]:
+def _pair(a: TreeStep, b: TreeStep, options: Options, *, moved: bool) -> list[AlignedStep]:
     inside = list(_siblings(a.children, b.children, options)) if a.children or b.children else []
-    changes = [] if a.address == b.address else changes_between(a, b, options.judge)
+    changes = [] if a.content == b.content else changes_between(a, b, options.measure)
     if any(row.forks for row in inside):
         # The step is listed before those inside it, but it ended after them: they are the cause.
         changes = [incidental(change) if change.part in ("result", "error") else change for change in changes]
-    status, judged = _judged(changes, options)
-    return [_row(status, a, b, moved=moved, **judged), *inside]
+    status, rating = _rated(changes, options)
+    return [_row(status, a, b, moved=moved, **rating), *inside]
 
 
-def _judged(changes: list[Change], options: Options) -> tuple[Status, dict[str, Any]]:
+def _rated(changes: list[Change], options: Options) -> tuple[Status, dict[str, Any]]:
     """A step is as alike as its least alike part, so that a long argument cannot hide a short one."""
     alike = min((change.similarity for change in changes), default=1.0)
     forks = any(change.similarity < options.fork_threshold and not change.incidental for change in changes)
@@ -139,7 +139,7 @@ def _judged(changes: list[Change], options: Options) -> tuple[Status, dict[str, 
     return status, {"similarity": alike, "forks": forks, "changes": tuple(changes)}
 
 
-def _row(status: Status, a: Node | None, b: Node | None, **judged: Any) -> AlignedStep:
+def _row(status: Status, a: TreeStep | None, b: TreeStep | None, **rating: Any) -> AlignedStep:
     node = b or a
     assert node is not None
     return AlignedStep(
@@ -153,7 +153,7 @@ def _row(status: Status, a: Node | None, b: Node | None, **judged: Any) -> Align
         step_b=number_of(b.step, b.index) if b else None,
         baseline_step=a.step if a else None,
         candidate_step=b.step if b else None,
-        **judged,
+        **rating,
     )
 
 
@@ -161,11 +161,11 @@ def _answers(a: Run, b: Run, options: Options) -> list[AlignedStep]:
     """A row for the final answers, unless they only repeat the last step."""
     if a.output is None or b.output is None or all(_ends_with_answer(run) for run in (a, b)):
         return []
-    status, judged = _judged(list(text_changes("text", a.output, b.output, (a, b), options.judge)), options)
+    status, rating = _rated(list(text_changes("text", a.output, b.output, (a, b), options.measure)), options)
     before, after = (Step(kind="other", name="", output=run.output) for run in (a, b))
     return [
         AlignedStep(
-            status=status, kind="answer", name="", baseline_step=before, candidate_step=after, **judged
+            status=status, kind="answer", name="", baseline_step=before, candidate_step=after, **rating
         )
     ]
 

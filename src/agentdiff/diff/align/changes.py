@@ -7,11 +7,13 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.diff.align.similarity import DOUBTFUL, Judge, similarity
-from agentdiff.diff.align.terms import is_made_up, terms_of
-from agentdiff.diff.align.tree import Node
-from agentdiff.diff.align.values import Leaf, Leaves, result_leaves
+from agentdiff.diff.align.similarity import DOUBTFUL, TextMeasure, similarity
+from agentdiff.diff.align.terms import terms_of
+from agentdiff.diff.align.tree import TreeStep
+from agentdiff.model.dates import relative_to_start
 from agentdiff.model.run import Run
+from agentdiff.model.values import Leaf, Leaves, public_location, result_leaves
+from agentdiff_collector.masks import is_generated
 
 Part = Literal["name", "prompt", "arguments", "error", "result", "text"]
 
@@ -26,6 +28,8 @@ class Change(Struct, kw_only=True, frozen=True):
     part: Part
     path: str = ""
     """Within the arguments or the result. Empty for the whole."""
+    public_path: str = ""
+    """`path` for a report that hides values. It is empty within a result, whose keys may be anything."""
     status: Literal["changed", "added", "removed"] = "changed"
     before: Any = None
     after: Any = None
@@ -35,7 +39,7 @@ class Change(Struct, kw_only=True, frozen=True):
     """It is a circumstance and not the agent's doing, such as another model, so it is never the fork."""
 
 
-def changes_between(a: Node, b: Node, judge: Judge) -> list[Change]:
+def changes_between(a: TreeStep, b: TreeStep, measure: TextMeasure) -> list[Change]:
     before, after, runs = a.step, b.step, (a.run, b.run)
     changes: list[Change] = []
     if before.name != after.name:
@@ -43,12 +47,15 @@ def changes_between(a: Node, b: Node, judge: Judge) -> list[Change]:
         changes.append(incidental(renamed) if before.kind == "llm" else renamed)
     if before.system_prompt and after.system_prompt:
         changes += map(
-            incidental, text_changes("prompt", before.system_prompt, after.system_prompt, runs, judge)
+            incidental, text_changes("prompt", before.system_prompt, after.system_prompt, runs, measure)
         )
     # What was not captured is unknown, and so is not changed.
     if a.arguments is not None and b.arguments is not None:
-        given = _leaf_changes("arguments", a.arguments, b.arguments, judge)
-        changes += map(incidental, given) if before.kind == "llm" else given
+        given = _leaf_changes("arguments", a.arguments, b.arguments, runs, measure)
+        for change in given:
+            holder = before if change.status == "removed" else after
+            named = replace(change, public_path=public_location(change.path, holder.arguments))
+            changes.append(incidental(named) if before.kind == "llm" else named)
     if before.is_error != after.is_error:
         failures = [(step.error or "error") if step.is_error else None for step in (before, after)]
         status: Literal["added", "removed"] = "added" if after.is_error else "removed"
@@ -57,41 +64,46 @@ def changes_between(a: Node, b: Node, judge: Judge) -> list[Change]:
             Change(part="error", status=status, before=failures[0], after=failures[1], similarity=0),
         ]
     if before.error and after.error:
-        changes += map(incidental, text_changes("error", before.error, after.error, runs, judge))
+        changes += map(incidental, text_changes("error", before.error, after.error, runs, measure))
     part: Part = "text" if before.kind == "llm" else "result"
     if before.output is not None and after.output is not None:
-        changes += text_changes(part, before.output, after.output, runs, judge)
+        changes += text_changes(part, before.output, after.output, runs, measure)
     elif part == "text" and before.output != after.output:
         changes.append(incidental(Change(part=part, before=before.output, after=after.output, similarity=0)))
     return changes
 
 
 def text_changes(
-    part: Part, before: str, after: str, runs: tuple[Run, Run], judge: Judge
+    part: Part, before: str, after: str, runs: tuple[Run, Run], measure: TextMeasure
 ) -> Iterator[Change]:
     """A text that spells JSON is compared by its parts."""
     if before != after:
-        yield from _leaf_changes(part, result_leaves(before, runs[0]), result_leaves(after, runs[1]), judge)
+        yield from _leaf_changes(
+            part, result_leaves(before, runs[0]), result_leaves(after, runs[1]), runs, measure
+        )
 
 
 def incidental(change: Change) -> Change:
+    """Mark a change as one that is shown but is never the fork."""
     return replace(change, incidental=True, similarity=max(change.similarity, DOUBTFUL))
 
 
-def _leaf_changes(part: Part, before: Leaves, after: Leaves, judge: Judge) -> Iterator[Change]:
+def _leaf_changes(
+    part: Part, before: Leaves, after: Leaves, runs: tuple[Run, Run], measure: TextMeasure
+) -> Iterator[Change]:
     for path in before | after:
         old, new = before.get(path), after.get(path)
         if old is not None and new is not None:
             if not _same(old.value, new.value):
-                alike = _likeness(path, old, new, judge, is_argument=part == "arguments")
-                yield Change(part=part, path=path, before=old.shown, after=new.shown, similarity=alike)
+                alike = _likeness(path, old, new, runs, measure, is_argument=part == "arguments")
+                yield Change(part=part, path=path, before=old.recorded, after=new.recorded, similarity=alike)
         else:
             yield Change(
                 part=part,
                 path=path,
                 status="added" if old is None else "removed",
-                before=old and old.shown,
-                after=new and new.shown,
+                before=old and old.recorded,
+                after=new and new.recorded,
                 similarity=DOUBTFUL if any(leaf and leaf.volatile for leaf in (old, new)) else 0,
             )
 
@@ -100,14 +112,18 @@ def _same(a: object, b: object) -> bool:
     return a == b and isinstance(a, bool) == isinstance(b, bool)
 
 
-def _likeness(path: str, old: Leaf, new: Leaf, judge: Judge, *, is_argument: bool) -> float:
-    if (old.volatile and new.volatile) or _same(old.timeless, new.timeless):
-        return 1.0
+def _likeness(
+    path: str, old: Leaf, new: Leaf, runs: tuple[Run, Run], measure: TextMeasure, *, is_argument: bool
+) -> float:
     a, b = old.value, new.value
+    if (old.volatile and new.volatile) or _same(
+        relative_to_start(a, runs[0].start_ns), relative_to_start(b, runs[1].start_ns)
+    ):
+        return 1.0
     if not (isinstance(a, str) and isinstance(b, str)):
         return DOUBTFUL if str(a).lower() == str(b).lower() else 0.0
-    if is_argument and is_made_up(a) and is_made_up(b):
-        # Two ids may name two different orders, or one order that each run created afresh. A time is meant.
+    if is_argument and is_generated(a) and is_generated(b):
+        # Two ids may name two orders, or one that each run created afresh. A time of day is a real choice.
         return 0.0 if ":" in a else DOUBTFUL
     if (
         is_argument
@@ -116,7 +132,7 @@ def _likeness(path: str, old: Leaf, new: Leaf, judge: Judge, *, is_argument: boo
         and a.casefold().split() != b.casefold().split()
     ):
         return 0.0
-    return similarity(a, b, judge)
+    return similarity(a, b, measure)
 
 
 def _is_choice(path: str, text: str) -> bool:

@@ -1,4 +1,4 @@
-"""The first step at which two runs really part, and why."""
+"""Finds the fork, which is the first step at which two runs really differ, and says how they differ."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -28,23 +28,23 @@ class ForkPoint(Struct, kw_only=True, frozen=True):
 def fork_of(rows: Sequence[AlignedStep], *, actions_first: bool = False) -> ForkPoint | None:
     """One more model request changes nothing by itself, so it is the fork only if nothing else is."""
     forking = [position for position, row in enumerate(rows) if row.forks]
-    yields = _does_nothing_new if actions_first else _only_talks
-    position = next((at for at in forking if not yields(rows[at])), min(forking, default=None))
+    is_minor = _is_text_or_result if actions_first else _is_lone_request
+    position = next((at for at in forking if not is_minor(rows[at])), min(forking, default=None))
     if position is None:
         return None
-    return _changed(rows[position], position) if rows[position].changes else _parted(rows, position)
+    return _fork_in_step(rows[position], position) if rows[position].changes else _fork_at_gap(rows, position)
 
 
-def _only_talks(row: AlignedStep) -> bool:
+def _is_lone_request(row: AlignedStep) -> bool:
     return row.kind == "llm" and row.status in ("added", "removed")
 
 
-def _does_nothing_new(row: AlignedStep) -> bool:
+def _is_text_or_result(row: AlignedStep) -> bool:
     parts = {change.part for change in row.changes if change.similarity < DOUBTFUL}
     return row.kind == "llm" or parts == {"result"}
 
 
-def _changed(row: AlignedStep, position: int) -> ForkPoint:
+def _fork_in_step(row: AlignedStep, position: int) -> ForkPoint:
     # What was asked comes before what was returned, and explains it.
     real = [change for change in row.changes if not change.incidental]
     cause = min(
@@ -75,13 +75,15 @@ def _result_number(step: Step | None) -> int | None:
     return step.result_number if isinstance(step, NumberedStep) else None
 
 
-def _parted(rows: Sequence[AlignedStep], position: int) -> ForkPoint:
+def _fork_at_gap(rows: Sequence[AlignedStep], position: int) -> ForkPoint:
     row, later = rows[position], rows[position:]
     gap = takewhile(lambda other: other.status in ("added", "removed"), later)
-    instead = next((other for other in gap if other.status != row.status and not _only_talks(other)), None)
+    instead = next(
+        (other for other in gap if other.status != row.status and not _is_lone_request(other)), None
+    )
     from_here = [row, instead, *later] if instead else later
     sides = {one.status: one for one in (row, instead) if one}
-    description = _why(rows, position, instead)
+    description = _describe_gap(rows, position, instead)
     return ForkPoint(
         row=position,
         step_a=next((other.step_a for other in from_here if other.step_a is not None), None),
@@ -94,7 +96,7 @@ def _parted(rows: Sequence[AlignedStep], position: int) -> ForkPoint:
     )
 
 
-def _why(rows: Sequence[AlignedStep], position: int, instead: AlignedStep | None) -> str:
+def _describe_gap(rows: Sequence[AlignedStep], position: int, instead: AlignedStep | None) -> str:
     row = rows[position]
     step = row.candidate_step or row.baseline_step
     assert step is not None

@@ -1,17 +1,20 @@
-"""Work that a run did again with nothing changed: the same calls, given the same, returning the same."""
+"""The loops that the report on two runs lists, by our rule or by agent-trajectory-diff's."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
-from agentdiff.diff.align.terms import without_made_up
-from agentdiff.diff.align.tree import Node
-from agentdiff.diff.align.values import result_leaves
+from agentdiff.diff.align.tree import TreeStep
+from agentdiff.model.loops import (
+    Repetition,
+    loops_in,
+    repeated_blocks,
+    repetitions_in,
+    stable_arguments,
+    stable_result,
+)
 from agentdiff.model.run import PARENT_CYCLES, Run
-
-_LONGEST_BLOCK = 50
-_REPEATED = re.compile(rf"(.{{1,{_LONGEST_BLOCK}}}?)\1+", re.DOTALL)
+from agentdiff.model.settings import ArgumentRule
 
 
 class Loop(TypedDict):
@@ -25,29 +28,40 @@ class Loop(TypedDict):
     length: int
 
 
-def loops_in(run: Run, nodes: Sequence[Node]) -> tuple[list[Loop], list[Loop]]:
-    """The blocks of steps that repeat back to back, and the single calls that repeat anywhere."""
-    # A model request is known by its answer alone, which is worded anew in each round of a loop.
+class Repeats(NamedTuple):
+    loops: list[Loop]
+    calls: list[Loop]
+    """Single calls that were made again with the same result."""
+
+
+def own_repeats(run: Run, rules: Sequence[ArgumentRule]) -> Repeats:
+    """A call counts from its second time in a row. That is no loop yet, but it may be a double refund."""
+    calls = [
+        _loop("identical_call", run, Repetition((index,), found.rounds))
+        for found in repetitions_in(run, rules, 2)
+        for index in found.steps
+        # With its result unknown, a call that is made again may well have learnt something new.
+        if (step := run.steps[index]).kind != "agent" and (step.output is not None or step.is_error)
+    ]
+    return Repeats([_loop("sequence", run, found) for found in loops_in(run, rules)] + _cycles(run), calls)
+
+
+def peer_repeats(run: Run, nodes: Sequence[TreeStep]) -> Repeats:
+    """agent-trajectory-diff reads payloads alone. Two rounds are a loop, and a call counts anywhere."""
     calls = [node for node in nodes if node.step.kind in ("tool", "retrieval") or node.arguments is not None]
-    keys = _keys(calls)
-    letters: dict[Hashable, str] = {}
-    spelling = "".join(letters.setdefault(key, chr(len(letters))) for key in keys)
-    blocks = [
-        _loop("sequence", calls[found.start() : found.end(1)], len(found[0]) // len(found[1]))
-        for found in (_REPEATED.finditer(spelling) if len(letters) < len(keys) else ())
-    ]
-    cycle = Loop(type="graph_cycle", steps=[], iterations=2, start_index=-1, length=0)
-    places: dict[Hashable, list[Node]] = defaultdict(list)
+    keys = list(map(_payloads, calls))
+    places: dict[Hashable, list[int]] = defaultdict(list)
     for node, key in zip(calls, keys, strict=True):
-        places[key].append(node)
-    # With its result unknown, a call made again later may well have learnt something new.
-    repeats = [
-        _loop("identical_call", same[:1], len(same))
-        for same in places.values()
-        if len(same) > 1
-        and (same[0].step.output is not None or same[0].step.is_error or not run.instrumentation)
+        places[key].append(node.index)
+    blocks = [
+        Repetition(tuple(node.index for node in calls[start : start + length]), rounds)
+        for start, length, rounds in repeated_blocks(keys)
     ]
-    return blocks + [cycle] * int(run.measures.get(PARENT_CYCLES, 0)), repeats
+    repeated = [Repetition((same[0],), len(same)) for same in places.values() if len(same) > 1]
+    return Repeats(
+        [_loop("sequence", run, found) for found in blocks] + _cycles(run),
+        [_loop("identical_call", run, found) for found in repeated],
+    )
 
 
 def new_loops(loops: Sequence[Loop], known: Sequence[Loop]) -> list[Loop]:
@@ -65,32 +79,26 @@ def new_loops(loops: Sequence[Loop], known: Sequence[Loop]) -> list[Loop]:
     return new
 
 
-def _loop(type: Literal["sequence", "identical_call"], block: Sequence[Node], iterations: int) -> Loop:
-    names = [node.step.name for node in block]
-    return Loop(type=type, steps=names, iterations=iterations, start_index=block[0].index, length=len(block))
+def _loop(type: Literal["sequence", "identical_call"], run: Run, found: Repetition) -> Loop:
+    names = [run.steps[index].name for index in found.steps]
+    return Loop(
+        type=type, steps=names, iterations=found.rounds, start_index=found.steps[0], length=len(names)
+    )
 
 
-def _keys(calls: Sequence[Node]) -> list[Hashable]:
-    """Equal for calls that differ only in request ids and clock readings."""
-    names = Counter(node.step.name for node in calls)
-    asked = [_asked(node) if names[node.step.name] > 1 else node for node in calls]
-    counts = Counter(asked)
-    return [
-        (key, _returned(node)) if counts[key] > 1 else node for node, key in zip(calls, asked, strict=True)
-    ]
+def _cycles(run: Run) -> list[Loop]:
+    cycle = Loop(type="graph_cycle", steps=[], iterations=2, start_index=-1, length=0)
+    return [cycle] * int(run.measures.get(PARENT_CYCLES, 0))
 
 
-def _asked(node: Node) -> Hashable:
+def _payloads(node: TreeStep) -> Hashable:
     if node.arguments is None:
         return node  # Calls whose arguments are unknown are not known to be the same.
-    given = frozenset((path, leaf.value) for path, leaf in node.arguments.items() if not leaf.volatile)
-    return node.step.kind, node.step.name, node.step.agent, given
+    step = node.step
+    returned = stable_result(step.output or "", node.run)
+    return step.kind, step.name, step.agent, stable_arguments(node.arguments), returned
 
 
-def _returned(node: Node) -> Hashable:
-    leaves = result_leaves(node.step.output or "", node.run).items()
-    returned = frozenset(
-        (path, without_made_up(str(leaf.value))) for path, leaf in leaves if not leaf.volatile
-    )
-    # agent-trajectory-diff reads payloads alone, so in its files a failure and its retry can be a loop.
-    return returned, node.step.is_error and bool(node.run.instrumentation)
+def loop_text(loop: Loop) -> str:
+    """Such as `search → fetch ×4`."""
+    return f"{' → '.join(loop['steps'])} ×{loop['iterations']}" if loop["steps"] else "a cycle of parent ids"

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence, Set
 from typing import NamedTuple
 
-from agentdiff.diff.align.tree import canonical
+from agentdiff.diff.align.options import Options
 from agentdiff.model.run import Run, Step
+from agentdiff.model.values import canonical
 
 
 class Overlap(NamedTuple):
@@ -15,17 +16,18 @@ class Overlap(NamedTuple):
     """For each run, the good steps after a failure, up to the first that the other run takes too."""
 
 
-def overlap(a: Run, b: Run, orders: Sequence[Sequence[Step]], *, strict: bool = False) -> Overlap:
-    """`orders` are the steps of each run. Unlike the alignment, this reads no values unless `strict`."""
-    # In a trace the name of a request is its model, and to swap the model is not to take another path.
-    by_model = not (a.instrumentation or b.instrumentation)
+def overlap(a: Run, b: Run, orders: Sequence[Sequence[Step]], options: Options) -> Overlap:
+    """`orders` are the steps of each run. Unlike the alignment, this reads no values by default."""
+    # In spans a request is named after its model, and another model is not another path. In
+    # agent-trajectory-diff's files its name says what it is for, such as "plan".
+    names_requests = options.follows_peer(a, b)
     captured = all(any(step.arguments is not None for step in run.steps) for run in (a, b))
 
     def signature(step: Step) -> Hashable:
-        name = step.name if by_model or step.kind != "llm" else ""
+        name = step.name if names_requests or step.kind != "llm" else ""
         if not captured or not step.arguments:
             return step.kind, name
-        if strict:
+        if options.strict_tool_signatures:
             return step.kind, name, canonical(step.arguments)
         return step.kind, name, frozenset(step.arguments if isinstance(step.arguments, dict) else ())
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from agentdiff.diff.align import metrics
 from agentdiff.diff.align.alignment import Alignment, align_trees
 from agentdiff.diff.align.fork import ForkPoint
-from agentdiff.diff.align.loops import Loop, loops_in, new_loops
+from agentdiff.diff.align.loops import Loop, new_loops, own_repeats, peer_repeats
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.rows import AlignedStep
 from agentdiff.diff.align.tree import tree_of, walk
@@ -92,11 +92,14 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
         [row.baseline_step for row in rows if row.baseline_step],
         [row.candidate_step for row in rows if row.candidate_step],
     )
-    blocks, repeats = loops_in(b, walk(trees[1]))
-    known_blocks, known_repeats = loops_in(a, walk(trees[0]))
+    by_peer = options.follows_peer(a, b)
+    (known_blocks, known_repeats), (blocks, repeats) = (
+        peer_repeats(run, walk(tree)) if by_peer else own_repeats(run, options.rules)
+        for run, tree in zip((a, b), trees, strict=True)
+    )
     if not options.detect_loops:
         blocks, known_blocks = [], []
-    divergence, recovery = metrics.overlap(a, b, orders, strict=options.strict_tool_signatures)
+    divergence, recovery = metrics.overlap(a, b, orders, options)
     return PairReport(
         baseline=a,
         candidate=b,
@@ -108,7 +111,7 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
         loops_detected=blocks,
         identical_call_loops=repeats,
         new_loops=new_loops(blocks, known_blocks) + new_loops(repeats, known_repeats),
-        tool_call_counts=dict(Counter(s.name for s in b.steps if s.kind != "llm" or not b.instrumentation)),
+        tool_call_counts=dict(Counter(s.name for s in b.steps if s.kind != "llm" or by_peer)),
         cost_delta_percentage=metrics.change_pct(a.cost_usd, b.cost_usd),
         latency_delta_percentage=metrics.change_pct(a.duration_ms, b.duration_ms),
         token_delta_percentage=metrics.change_pct(metrics.total_tokens(a), metrics.total_tokens(b)),

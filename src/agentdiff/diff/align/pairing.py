@@ -18,9 +18,9 @@ def pair_up(
     pairing = _in_order(weights)
     if all(group is None for group in (*left_groups, *right_groups)):
         return pairing
-    rows = _following(weights, left_groups, pairing)
+    rows = _order_by_partners(weights, left_groups, pairing)
     flipped = [(j, i) for i, j in pairing]
-    columns = _following(weights[rows].T, right_groups, flipped)
+    columns = _order_by_partners(weights[rows].T, right_groups, flipped)
     if rows == sorted(rows) and columns == sorted(columns):
         return pairing
     reordered: Pairing = [
@@ -55,7 +55,7 @@ def _in_order(weights: Weights) -> Pairing:
     return pairing
 
 
-def _following(weights: Weights, groups: Sequence[int | None], pairing: Pairing) -> list[int]:
+def _order_by_partners(weights: Weights, groups: Sequence[int | None], pairing: Pairing) -> list[int]:
     """An order of the rows in which each group's members follow the order of their partners."""
     height, width = weights.shape
     partners = {i: j for i, j in pairing if i is not None and j is not None}

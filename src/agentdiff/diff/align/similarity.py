@@ -1,4 +1,4 @@
-"""How alike two texts are, from 0 to 1. A judge reads the wording; the facts can overrule any judge."""
+"""How alike two texts are, from 0 to 1. A measure rates the wording, and a changed fact overrules it."""
 
 from collections.abc import Sequence, Set
 from typing import Protocol
@@ -12,7 +12,7 @@ from agentdiff.diff.align.terms import Terms, facts_conflict, terms_of
 Matrix = NDArray[np.float32]
 
 DOUBTFUL = 0.8
-"""The most that texts get when they may differ in substance: by default no match, and no fork either."""
+"""The highest similarity of texts that may differ in substance. By default they neither match nor fork."""
 
 # Spelling says something only of a sentence: "Tokyo" is spelt much like "Kyoto".
 _SHORTEST_SENTENCE = 5
@@ -20,7 +20,9 @@ _LONGEST_SPELT = 4000
 _COLUMNS = 1024
 
 
-class Judge(Protocol):
+class TextMeasure(Protocol):
+    """A way to rate how alike the wording of texts is: lexical or semantic."""
+
     @property
     def name(self) -> str: ...
 
@@ -48,7 +50,7 @@ class Lexical:
 LEXICAL = Lexical()
 
 
-def similarity(a: str, b: str, judge: Judge = LEXICAL) -> float:
+def similarity(a: str, b: str, measure: TextMeasure = LEXICAL) -> float:
     """1 only for equal texts, and 0 if a number, a path or an address was changed."""
     if a == b:
         return 1.0
@@ -58,9 +60,9 @@ def similarity(a: str, b: str, judge: Judge = LEXICAL) -> float:
     if first.names - second.words and second.names - first.words:
         score = min(shared_words(first, second), DOUBTFUL)
     elif first.facts != second.facts or first.negated != second.negated:
-        score = min(judge.wording(a, b), DOUBTFUL)
+        score = min(measure.wording(a, b), DOUBTFUL)
     else:
-        score = judge.wording(a, b)
+        score = measure.wording(a, b)
     return min(max(score, 0.01), 0.99)
 
 

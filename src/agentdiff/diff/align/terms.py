@@ -1,4 +1,4 @@
-"""A text as the terms that carry its meaning: words, and the facts that no rewording changes."""
+"""Splits a text into the terms that carry its meaning: words, and facts that no rewording changes."""
 
 import re
 import unicodedata
@@ -7,17 +7,13 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
+from agentdiff_collector.masks import is_generated
+
 _TOKEN = re.compile(r"(?:(?<![\w.])[-/]|(?<![\w.])\.(?=\d))?\w+(?:(?:[-+./@'’:]|(?<=\d),(?=\d))\w+)*")
 _NUMBER = re.compile(r"(?:^-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|^(?=\.\d))(?:\.\d+)?")
 _IDENTIFIER = re.compile(r"[/@_]|\w\w\.\w\w")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ings?|ed|ies|es|ly|(?<!s)s|e|y)$")
-# What a machine made up for this one run: a UUID, a long hex or mixed id, a clock reading.
-_MADE_UP = re.compile(
-    r"(?:[A-Za-z]+[-_])*(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-    r"|(?=\d*[a-f])[0-9a-f]{12,}|(?=(?:[A-Za-z]*\d){2})(?=\d*[A-Za-z])[0-9A-Za-z]{16,})"
-    r"|(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?|1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?"
-)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -47,15 +43,6 @@ class Terms(NamedTuple):
     negated: bool
 
 
-def is_made_up(text: str) -> bool:
-    return 8 <= len(text) < 80 and _MADE_UP.fullmatch(text) is not None
-
-
-def without_made_up(text: str) -> str:
-    """`text` with a mark in place of each fresh id and clock reading."""
-    return _TOKEN.sub(lambda token: "…" if is_made_up(token[0]) else token[0], text)
-
-
 @lru_cache(maxsize=1 << 13)
 def terms_of(text: str) -> Terms:
     words: list[str] = []
@@ -82,7 +69,10 @@ def facts_conflict(a: Terms, b: Terms) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def _read_piece(piece: str) -> tuple[list[str], list[str], bool, bool]:
-    """Of the text between two spaces: words, facts, whether it has a capital, whether a sentence goes on."""
+    """Read the text between two spaces.
+
+    Return its words, its facts, whether it begins with a capital, and whether the sentence goes on after it.
+    """
     words: list[str] = []
     facts: list[str] = []
     for token in _TOKEN.findall(piece):
@@ -94,7 +84,7 @@ def _read_piece(piece: str) -> tuple[list[str], list[str], bool, bool]:
 
 def _read(token: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """A token's words, and those of them that are facts."""
-    if is_made_up(token):
+    if is_generated(token):
         return (), ()
     token = unicodedata.normalize("NFKC", token).casefold().replace("’", "'")
     if token in _FILLERS:

@@ -1,4 +1,4 @@
-"""How much it is worth to set two steps side by side."""
+"""Weighs each possible pair of steps. The alignment then takes the pairs with the greatest sum."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import zip_longest
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentdiff.diff.align.pairing import Weights
-from agentdiff.diff.align.similarity import Judge, Matrix, overlaps
+from agentdiff.diff.align.similarity import Matrix, TextMeasure, overlaps
 from agentdiff.diff.align.terms import terms_of
-from agentdiff.diff.align.tree import Node
+from agentdiff.diff.align.tree import TreeStep
 
 T = TypeVar("T", bound=Hashable)
 
@@ -18,68 +18,70 @@ T = TypeVar("T", bound=Hashable)
 _OPENING = 400
 
 
-def weights_of(left: Sequence[Node], right: Sequence[Node], judge: Judge) -> Weights:
-    """0 for steps of different sorts. Steps with the same content are weighed once."""
+def weights_of(left: Sequence[TreeStep], right: Sequence[TreeStep], measure: TextMeasure) -> Weights:
+    """Steps that cannot be paired get 0. Steps with the same content are weighed once."""
     distinct_left, rows = _distinct(left)
     distinct_right, columns = _distinct(right)
     weights = np.zeros((len(distinct_left), len(distinct_right)), np.int32)
-    sorts_right = _by_sort(distinct_right)
-    for sort, own in _by_sort(distinct_left).items():
-        if theirs := sorts_right.get(sort):
+    groups_right = _pairable_groups(distinct_right)
+    for group, own in _pairable_groups(distinct_left).items():
+        if theirs := groups_right.get(group):
             a, b = [distinct_left[i] for i in own], [distinct_right[j] for j in theirs]
-            weights[np.ix_(own, theirs)] = _requests(a, b, judge) if sort[0] == "llm" else _actions(a, b)
+            weights[np.ix_(own, theirs)] = (
+                _request_weights(a, b, measure) if group[0] == "llm" else _call_weights(a, b)
+            )
     weights = weights[rows][:, columns]
-    # Of requests that say nothing alike, those go together that led to the same call.
-    weights += _equal(_led_to(left), _led_to(right)) * np.int8(30)
+    # When nothing else tells requests apart, pair those that were followed by the same tool.
+    weights += _equal(_next_tools(left), _next_tools(right)) * np.int8(30)
     return weights
 
 
-def _led_to(nodes: Sequence[Node]) -> Iterator[Hashable]:
+def _next_tools(nodes: Sequence[TreeStep]) -> Iterator[Hashable]:
     for node, following in zip_longest(nodes, nodes[1:]):
         led = node.step.kind == "llm" and following and following.step.kind != "llm"
         yield following.step.name if led else node
 
 
-def _distinct(nodes: Sequence[Node]) -> tuple[list[Node], list[int]]:
-    distinct = {node.address: node for node in nodes}
-    positions = {address: position for position, address in enumerate(distinct)}
-    return list(distinct.values()), [positions[node.address] for node in nodes]
+def _distinct(nodes: Sequence[TreeStep]) -> tuple[list[TreeStep], list[int]]:
+    distinct = {node.content: node for node in nodes}
+    positions = {content: position for position, content in enumerate(distinct)}
+    return list(distinct.values()), [positions[node.content] for node in nodes]
 
 
-def _by_sort(nodes: Sequence[Node]) -> dict[tuple[str, str], list[int]]:
+def _pairable_groups(nodes: Sequence[TreeStep]) -> dict[tuple[str, str], list[int]]:
     """A tool pairs only with itself. A request pairs with any other, and so does a subagent."""
-    sorts: dict[tuple[str, str], list[int]] = {}
+    groups: dict[tuple[str, str], list[int]] = {}
     for position, node in enumerate(nodes):
         kind = node.step.kind
-        sorts.setdefault((kind, "" if kind in ("llm", "agent") else node.step.name), []).append(position)
-    return sorts
+        groups.setdefault((kind, "" if kind in ("llm", "agent") else node.step.name), []).append(position)
+    return groups
 
 
-def _requests(left: Sequence[Node], right: Sequence[Node], judge: Judge) -> Matrix:
+def _request_weights(left: Sequence[TreeStep], right: Sequence[TreeStep], measure: TextMeasure) -> Matrix:
     """What a model says weighs less than what is done, and a request with no text weighs least."""
     texts = [[(node.step.output or "")[:_OPENING] for node in side] for side in (left, right)]
     spoken = np.array([[bool(text)] for text in texts[0]])
     same_text = _equal(*([node.step.output for node in side] for side in (left, right)))
     same_name = _equal(*([(node.step.name, node.step.is_error) for node in side] for side in (left, right)))
-    alike = judge.table(*texts) * 500 + same_text * np.where(spoken, 100, 60).astype(np.float32)
+    alike = measure.table(*texts) * 500 + same_text * np.where(spoken, 100, 60).astype(np.float32)
     return np.asarray(alike + same_name * np.float32(60) + 20, np.float32)
 
 
-def _actions(left: Sequence[Node], right: Sequence[Node]) -> Matrix:
+def _call_weights(left: Sequence[TreeStep], right: Sequence[TreeStep]) -> Matrix:
     """The same call is worth more than two that are merely alike, so a shifted list of calls lines up."""
-    given = [[_given(node) for node in side] for side in (left, right)]
+    given = [[_argument_words(node) for node in side] for side in (left, right)]
     returned = [
         [terms_of((node.step.output or "")[:_OPENING]).words for node in side] for side in (left, right)
     ]
     same_end = _equal(*([(node.step.name, node.step.is_error) for node in side] for side in (left, right)))
     weights = 150 + 500 * overlaps(*given) ** 2 + 200 * overlaps(*returned)
     weights += _equal(*given) * np.float32(1000) + same_end * np.float32(100)
-    weights += _equal(*([node.address for node in side] for side in (left, right))) * np.float32(50)
+    weights += _equal(*([node.content for node in side] for side in (left, right))) * np.float32(50)
     sizes = [np.array([sum(1 for _ in node.walk()) for node in side], np.float32) for side in (left, right)]
     return np.asarray(weights * np.minimum.outer(*sizes), np.float32)
 
 
-def _given(node: Node) -> frozenset[str]:
+def _argument_words(node: TreeStep) -> frozenset[str]:
     """The words of the arguments, with those of the calls made inside."""
     words = {node.step.name}
     for inner in node.walk():

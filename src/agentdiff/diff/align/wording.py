@@ -1,11 +1,10 @@
-"""A change in words, with or without the values in it."""
+"""Puts a change into words, with or without the values in it."""
 
 import json
 
 from rapidfuzz.distance import Prefix
 
 from agentdiff.diff.align.changes import Change
-from agentdiff.diff.align.values import public_path
 from agentdiff.model.text import one_line
 
 _WIDTH = 70
@@ -30,7 +29,7 @@ def describe(change: Change, *, show_values: bool) -> str:
 def subject_of(change: Change, *, show_values: bool) -> str:
     """Without values, a result's path is left out too: a tool may key its result by anything."""
     if change.part == "arguments":
-        return one_line(change.path if show_values else public_path(change.path)) or "arguments"
+        return one_line(change.path if show_values else change.public_path) or "arguments"
     part = "system prompt" if change.part == "prompt" else change.part
     return one_line(f"{part} {change.path}") if show_values else part
 
@@ -40,7 +39,7 @@ def value_text(value: object, width: int = _WIDTH) -> str:
 
 
 def _from_difference(before: object, after: object) -> tuple[object, object]:
-    """Long texts, begun just ahead of where they differ."""
+    """Cut off the common beginning of two long texts, up to just before they differ."""
     if isinstance(before, str) and isinstance(after, str) and max(len(before), len(after)) > _WIDTH:
         start = Prefix.similarity(before, after) - _LEAD
         if start > _LEAD:

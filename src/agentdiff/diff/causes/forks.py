@@ -1,4 +1,4 @@
-"""Adds the "where" to a cohort report: typical pairs and their forks, common paths, trajectory metrics."""
+"""Adds to a cohort report where its runs part: typical pairs and their forks, common paths and metrics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from agentdiff.diff.align import metrics
 from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
-from agentdiff.diff.align.loops import loops_in
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.features.layout import group_name
 from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
+from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.settings import ArgumentRule, Settings
 
@@ -22,14 +22,15 @@ Sides = tuple[list[Run], list[Run]]
 
 _PATHS = 5
 _PAIRS_TRIED = 4
-# What keeps the cost of a report the same at any number of runs.
+# These two bounds keep the cost of this stage the same at any number of runs.
 _RUNS_FOR_PATHS = 5000
 _SAMPLED_STEPS = 5000
 
 
 def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | None = None) -> Report:
-    """`report` with the fields filled in that take the order of steps to know."""
-    options = options_for(report, settings.arguments if settings else ())
+    """Fill in the fields of `report` that depend on the order of steps."""
+    rules = settings.arguments if settings else ()
+    options = options_for(report, rules)
     groups = _groups(report, base, head)
     named = {task for finding in report.findings for task in (finding.task, *finding.tasks)}
     changed = [task for task in groups if task in named]
@@ -41,7 +42,7 @@ def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | Non
         tasks=tuple(
             replace(task, paths=paths[task.task]) if task.task in paths else task for task in report.tasks
         ),
-        trajectory=_metrics(list(groups.values()), options) if groups else None,
+        trajectory=_metrics(list(groups.values()), Options(rules=rules)) if groups else None,
     )
 
 
@@ -57,7 +58,7 @@ def options_for(report: Report, rules: Sequence[ArgumentRule] = ()) -> Options:
 
 
 def path_of(run: Run) -> tuple[str, ...]:
-    """The tools and subagents in order. Parallel ones have none, so they go by name."""
+    """The tools and subagents in order. Parallel ones have no order, so they are sorted by name."""
     steps = [step for step in run.steps if step.kind != "llm"]
     if all(step.parallel is None for step in steps):
         return tuple([step.name for step in steps])
@@ -75,6 +76,7 @@ def _groups(report: Report, base: Cohort, head: Cohort) -> dict[str, Sides]:
 
 
 def _spread(runs: Sequence[Run], most: int) -> Sequence[Run]:
+    """At most `most` runs, evenly spaced."""
     return runs if len(runs) <= most else [runs[at * len(runs) // most] for at in range(most)]
 
 
@@ -140,15 +142,14 @@ def _metrics(groups: Sequence[Sides], options: Options) -> TrajectoryMetrics:
     """Means over pairs of runs of one task. Every task counts the same, however often it ran."""
     across, within, wasted, loops, recovery = [], [], [], [], []
     for a, b, other in _sample(groups):
-        nodes = [walk(tree_of(run, options.rules)) for run in (a, b)]
-        orders = [[node.step for node in side] for side in (*nodes, walk(tree_of(other)))]
-        divergence, recovered_in = metrics.overlap(a, b, orders[:2])
+        orders = [[node.step for node in walk(tree_of(run))] for run in (a, b, other)]
+        divergence, recovered_in = metrics.overlap(a, b, orders[:2], options)
         across.append(divergence)
         recovery.append(recovered_in)
         if other is not a:
-            within.append(metrics.overlap(a, other, orders[::2]).divergence)
+            within.append(metrics.overlap(a, other, orders[::2], options).divergence)
         wasted.append((metrics.wasted_effort(a), metrics.wasted_effort(b)))
-        loops.append((len(loops_in(a, nodes[0])[0]), len(loops_in(b, nodes[1])[0])))
+        loops.append((len(loops_in(a, options.rules)), len(loops_in(b, options.rules))))
     (base_wasted, head_wasted), (base_loops, head_loops), recovered = (
         [fmean(side) for side in zip(*pairs, strict=True)] for pairs in (wasted, loops, recovery)
     )
@@ -177,6 +178,6 @@ def _sample(groups: Sequence[Sides]) -> Iterator[tuple[Run, Run, Run]]:
 
 
 def _cost(tasks: Sequence[Sequence[Run]]) -> float | None:
-    """Of running each task once. Unknown unless every run has a cost."""
+    """The cost of running each task once. It is unknown unless every run has a cost."""
     costs = [[run.cost_usd for run in runs if run.cost_usd is not None] for runs in tasks]
     return sum(map(fmean, costs)) if list(map(len, costs)) == list(map(len, tasks)) else None

@@ -1,20 +1,27 @@
-"""Which tools, subagents and skills a run calls: how often, in what order, and how that goes."""
+"""Which tools, subagents and skills a run calls: how often, in what order, and whether they fail or loop."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from agentdiff.diff.features.readings import names_a_nonce
 from agentdiff.diff.features.scene import Scene
 from agentdiff.diff.features.variables import Variable, counted, flag, indices
-from agentdiff.diff.stats.arrays import distinct, joined, sizes_of, starts_of
-from agentdiff.model.run import Step
+from agentdiff.diff.stats.arrays import Ints, distinct, joined
+from agentdiff.model.loops import FEWEST_ROUNDS, loops_in
+from agentdiff.model.run import Step, is_provider_fault
 
-_LOOP = 3
 _ORDER_WINDOW = 12
 _MOST_ORDERS = 200
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Looping(Variable):
+    """Whether a tool is part of a loop."""
+
+    rounds: Ints
+    """For each of `runs`, the length of its longest such loop."""
 
 
 def counts(scene: Scene) -> Iterator[Variable]:
@@ -23,7 +30,7 @@ def counts(scene: Scene) -> Iterator[Variable]:
 
 
 def errors(scene: Scene) -> Iterator[Variable]:
-    """Among the runs that made the call, so that fewer calls do not read as fewer errors."""
+    """Errors count only among runs that made the call, so that fewer calls do not read as fewer errors."""
     for (kind, name), calls in scene.calls.items():
         failed = [run for run, step in zip(calls.runs, calls.steps, strict=True) if step.is_error]
         if failed and kind == "tool":
@@ -31,48 +38,41 @@ def errors(scene: Scene) -> Iterator[Variable]:
     requests = (
         pair for found in scene.requests.values() for pair in zip(found.runs, found.steps, strict=True)
     )
-    if failed := sorted([run for run, step in requests if step.is_error]):
+    if failed := sorted([run for run, step in requests if _is_own_failure(step)]):
         yield counted(failed).of("error", "model request", "errors", scene.whole)
 
 
+def _is_own_failure(request: Step) -> bool:
+    """A provider's rate limit or outage is reported in a note, and is no change in the agent."""
+    return request.is_error and not is_provider_fault(request.status_code)
+
+
 def loops(scene: Scene) -> Iterator[Variable]:
-    """Three or more calls of a tool, each of which gets no further than the one before."""
+    """A loop of several tools counts for each of them."""
+    repeating: set[int] = set()
+    unknown: dict[str, set[int]] = defaultdict(set)
     for name, calls in scene.tools():
-        starts = starts_of(indices(calls.runs))
-        sizes = sizes_of(starts, len(calls.runs))
-        often = zip(starts[sizes >= _LOOP].tolist(), sizes[sizes >= _LOOP].tolist(), strict=True)
-        repeated = {calls.runs[at]: calls.steps[at : at + size] for at, size in often}
+        often = {run for run, times in Counter(calls.runs).items() if times >= FEWEST_ROUNDS}
+        repeating |= often
         # Without arguments, three tries at one thing look like three different things.
-        unknown = {run for run, steps in repeated.items() if any(step.arguments is None for step in steps)}
-        if looping := [run for run, steps in repeated.items() if run not in unknown and _has_loop(steps)]:
-            known = np.setdiff1d(scene.whole, indices(list(unknown))) if unknown else scene.whole
-            yield flag(looping).of("loop", name, "loop", known, tool=name)
-
-
-def _has_loop(calls: list[Step]) -> bool:
-    streak = 1
-    for before, after in pairwise(calls):
-        streak = streak + 1 if _repeats(before, after) else 1
-        if streak >= _LOOP:
-            return True
-    return False
-
-
-def _repeats(before: Step, after: Step) -> bool:
-    if before.turn != after.turn or (before.parallel is not None and before.parallel == after.parallel):
-        return False
-    return before.is_error or _gist(before.arguments) == _gist(after.arguments)
-
-
-def _gist(arguments: Any) -> Any:
-    """A retry carries a fresh request id."""
-    if not isinstance(arguments, dict):
-        return arguments
-    return {key: value for key, value in arguments.items() if not names_a_nonce(key)}
+        unknown[name] = often.intersection(
+            run for run, step in zip(calls.runs, calls.steps, strict=True) if step.arguments is None
+        )
+    longest: dict[str, dict[int, int]] = defaultdict(dict)
+    for index in sorted(repeating):
+        run = scene.layout.runs[index]
+        for loop in loops_in(run, scene.rules):
+            for step in (run.steps[at] for at in loop.steps if run.steps[at].kind != "agent"):
+                rounds = longest[step.name or step.kind]
+                rounds[index] = max(rounds.get(index, 0), loop.rounds)
+    for name, rounds in sorted(longest.items()):
+        known = np.setdiff1d(scene.whole, indices(list(unknown[name] - rounds.keys())))
+        variable = flag(list(rounds)).of("loop", name, "loop", known, tool=name)
+        yield Looping(**vars(variable), rounds=indices(list(rounds.values())))
 
 
 def order(scene: Scene) -> Iterator[Variable]:
-    """For two tools, whose first call came first, among the runs that call both and not in parallel."""
+    """Which of two tools was called first, among the runs that call both and not in parallel."""
     tools = scene.tools()
     numbers = {name: number for number, (name, _) in enumerate(tools)}
     firsts: list[int] = []

@@ -8,7 +8,6 @@ from agentdiff.diff.align.changes import Change
 from agentdiff.diff.align.fork import ForkPoint
 from agentdiff.diff.align.pair import PairReport
 from agentdiff.diff.align.rows import AlignedStep
-from agentdiff.diff.align.values import public_path
 
 _COPIED = (
     "baseline_id",
@@ -83,16 +82,15 @@ def _change(change: Change, show_values: bool) -> dict[str, Any]:
     if show_values:
         values = {"path": change.path, "before": change.before, "after": change.after}
     else:
-        values = {"path": public_path(change.path) if change.part == "arguments" else None}
+        values = {"path": change.public_path if change.part == "arguments" else None}
     return {"part": change.part, "status": change.status, "similarity": round(change.similarity, 4), **values}
 
 
 def _step_diff(row: AlignedStep, show_values: bool) -> dict[str, Any]:
     arguments, output = row.argument_diff, row.output_diff
     if not show_values:
-        arguments = arguments and {
-            public_path(path): {"status": diff["status"]} for path, diff in arguments.items()
-        }
+        changes = [change for change in row.changes if change.part == "arguments"]
+        arguments = {change.public_path: {"status": change.status} for change in changes} or None
         output = output and {"*": {"status": "changed"}}
     return {
         "step_name": row.step_name,

@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from agentdiff.runs.scan import Reader
-from agentdiff.runs.tables.query import run_query
+from agentdiff.runs.sql.query import run_query
 from agentdiff_collector.records import Origin
 from agentdiff_collector.store import Store
 from benchmarks.collector.traffic import Traffic

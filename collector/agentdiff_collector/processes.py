@@ -5,8 +5,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
 
@@ -16,6 +18,18 @@ _starting = threading.Lock()
 def process_pool(workers: int, prepare: Callable[[], object]) -> ProcessPoolExecutor:
     """Workers that call `prepare` once, leave Ctrl-C to this process, and end when it does."""
     return ProcessPoolExecutor(workers, _Context(), _start_worker, (prepare,))
+
+
+@contextmanager
+def background_process(work: Callable[..., object], *arguments: object) -> Iterator[SpawnProcess]:
+    """One such worker for one call. Unlike a pool's, it is stopped at once when the block ends."""
+    process = _Worker(target=_start_worker, args=(partial(work, *arguments),))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
 
 
 class _Worker(SpawnProcess):

@@ -22,7 +22,7 @@ from pathlib import Path
 import grpc
 
 from agentdiff.runs.scan import Reader
-from agentdiff.runs.tables.query import run_query
+from agentdiff.runs.sql.query import run_query
 from agentdiff_collector.store import Store
 from agentdiff_collector.store.verify import verify
 from tests.support.collector import call, post, serialized, serving, span

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agentdiff_collector.records import Record
 from agentdiff_collector.rows import table_of
 from agentdiff_collector.store.layout import SECOND_NS, DataFile
 from agentdiff_collector.store.owners import Owners, distinct_trace_ids
@@ -61,10 +60,6 @@ def of_rows_like(rows: pa.Table) -> Selection:
 
 
 NOTHING = of_rows_like(table_of([]))
-
-
-def of_records(records: Iterable[Record]) -> Selection:
-    return of_rows_like(table_of(records))
 
 
 def of_partitions(volume: Volume, files: list[DataFile], partitions: Collection[str]) -> Selection:

@@ -6,11 +6,14 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
+from msgspec.structs import replace
+
 from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.errors import public_errors
-from agentdiff.diff import Note, Report, Settings, compare_cohorts
+from agentdiff.diff import Report, Settings, compare_cohorts
 from agentdiff.diff.align import Options, PairReport, compare_runs
 from agentdiff.diff.causes.forks import explain
+from agentdiff.diff.validity import notes_on_cohorts
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Cohort, Run
 from agentdiff.project.config import current_project
@@ -18,11 +21,7 @@ from agentdiff.project.config import current_project
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from agentdiff.runs.scan import Reader
-
 Location = str | os.PathLike[str] | None
-
-_RUNS_WORTH_CACHING = 2000
 
 
 @overload
@@ -61,39 +60,10 @@ def compare(
         )
         return compare_runs(base, head, options)
     before, after = _cohort(base, "base"), _cohort(head, "head")
-    notes = [
-        Note(
-            kind="sampled",
-            summary=f"{name} is a random sample of about 1 run in {side.one_in}, and so are its counts. "
-            "--sample 0 compares every run, in more memory.",
-        )
-        for name, side in (("base", before), ("head", after))
-        if side.one_in > 1
-    ]
+    before, after = (replace(side, runs=list(side.runs)) for side in (before, after))
+    notes = list(notes_on_cohorts(before, after))
     report = compare_cohorts(before, after, settings, notes=notes, similarity=semantic_similarity())
     return explain(report, before, after, settings)
-
-
-def compare_stored(reader: "Reader", base: Cohort, head: Cohort, settings: Settings) -> Report:
-    """`compare` for cohorts that `reader` has just read. A large report is kept until the store changes."""
-
-    def make() -> Report:
-        return compare(base, head, settings=settings)
-
-    if len(base.runs) + len(head.runs) < _RUNS_WORTH_CACHING:
-        return make()
-    judge = semantic_similarity()
-    # A run can gain a turn or an outcome between the readings of the two sides, and keep its key.
-    sides = [
-        (
-            side.ref,
-            side.label,
-            side.one_in,
-            [(run.key, len(run.steps), run.passed, run.scores) for run in side.runs],
-        )
-        for side in (base, head)
-    ]
-    return reader.remembered(Report, make, sides, settings, judge and judge.name)
 
 
 def load_cohort(
@@ -105,7 +75,7 @@ def load_cohort(
     attributes: Iterable[str] = (),
     engine: str = "duckdb",
 ) -> Cohort:
-    """The stored runs of `ref`, each with the `attributes` named. A damaged file raises a warning."""
+    """The stored runs of `ref`, each with the `attributes` named. `compare` reports what the store lost."""
     from agentdiff.api.reading import open_reader
 
     with public_errors():
@@ -120,7 +90,7 @@ def connect(
 ) -> "DuckDBPyConnection":
     """A DuckDB connection with the views of `agentdiff sql`, over the store as it is now."""
     from agentdiff.api.reading import open_reader
-    from agentdiff.runs.tables.views import connect_to
+    from agentdiff.runs.sql.views import connect_to
 
     with public_errors():
         reader = open_reader(store, run_by=run_by, task_by=task_by)

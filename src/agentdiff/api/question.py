@@ -47,10 +47,15 @@ class Question:
 
     def cohorts(self, reader: Reader) -> tuple[Cohort, Cohort]:
         """Base and head. A side that has a filter of its own is labelled with it."""
-        base, head = reader.cohorts(self.base, self.head)
+        first, last = self.both.selection().period
+        own = [side.selection().period for side in (self.base_only, self.head_only)]
+        periods = [(max(first, start), min(last, end)) for start, end in own]
+        base, head = reader.cohorts(self.base, self.head, periods=periods)
         return self._selected(base, self.base_only), self._selected(head, self.head_only)
 
     def _selected(self, whole: Cohort, own: Filter) -> Cohort:
+        if not whole.runs and whole.lost:
+            raise ComparisonError(f"no run of {whole.ref} can be read. {' '.join(whole.lost)}")
         if not whole.runs:
             raise ComparisonError(
                 f"{whole.ref} has spans but no runs: none is a model request, a tool call or an agent. "

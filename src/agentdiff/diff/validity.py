@@ -11,7 +11,7 @@ from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Note
 from agentdiff.model.numbers import percent, plural
-from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Run, redacted_unalike
+from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Cohort, Run, redacted_unalike
 
 _SIDES = ("base", "head")
 _SAMPLE = 500
@@ -108,6 +108,19 @@ def _is_empty(run: Run) -> bool:
 
 def _is_much(lost: int, runs: Sequence[Run]) -> bool:
     return lost >= _TOLERATED_LOSS * len(runs)
+
+
+def notes_on_cohorts(base: Cohort, head: Cohort) -> Iterator[Note]:
+    """What the reader of the store knows about each side, and the runs themselves do not show."""
+    for side, cohort in zip(_SIDES, (base, head), strict=True):
+        for loss in cohort.lost:
+            yield Note(kind="lost_data", summary=f"Data of {side} was lost. {loss}", forbids_green=True)
+        if cohort.one_in > 1:
+            summary = (
+                f"{side} is a sample of about 1 run in {cohort.one_in}, and so are its counts. "
+                "Without --sample, every run is compared."
+            )
+            yield Note(kind="sampled", summary=summary)
 
 
 def _task_mix(sample: Sample) -> Iterator[Note]:

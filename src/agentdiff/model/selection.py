@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from agentdiff.model.errors import AgentdiffError, ComparisonError
 from agentdiff.model.run import Cohort, Run
+
+if TYPE_CHECKING:
+    from agentdiff.model.table import Coded, RunTable
 
 _OWN_FIELDS = ("service", "agent", "task", "model")
 _CONDITION = re.compile(r"\s*(.+?)\s*(!?=)\s*(.*?)\s*", re.DOTALL)
@@ -29,8 +34,8 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.key}{'!=' if self.negated else '='}{self.pattern}"
 
-    def matches(self, run: Run) -> bool:
-        return any(matches(value, self.pattern) for value in values_of(run, self.key))
+    def matches(self, values: Sequence[str]) -> bool:
+        return any(matches(value, self.pattern) for value in values)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,22 +67,29 @@ class Selection:
         bounds = [f"{word} {time:%Y-%m-%d %H:%M}" for word, time in times.items() if time]
         return ", ".join([*map(str, self.conditions), *bounds])
 
+    @property
+    def period(self) -> tuple[float, float]:
+        """The times selected, in nanoseconds."""
+        first = self.since.timestamp() * 1e9 if self.since else float("-inf")
+        return first, self.until.timestamp() * 1e9 if self.until else float("inf")
+
     def apply(self, cohort: Cohort) -> Cohort:
         """The runs selected. Selecting none is an error that says which condition found nothing."""
-        runs = list(cohort.runs)
+        from agentdiff.model.table import RunTable  # It imports numpy, and settings are read without it.
+
+        runs = RunTable.of(cohort.runs)
         for key in dict.fromkeys(condition.key for condition in self.conditions):
             on_key = [condition for condition in self.conditions if condition.key == key]
-            kept = [run for run in runs if _satisfies(run, on_key)]
+            values = values_in(runs, key)
+            kept = runs.take(values.test(partial(_satisfies, on_key)))
             if runs and not kept:
-                raise ComparisonError(_nothing_matches(cohort.ref, on_key, runs))
+                raise ComparisonError(_nothing_matches(cohort.ref, on_key, values.values))
             runs = kept
         if self.since or self.until:
-            first = self.since.timestamp() * 1e9 if self.since else float("-inf")
-            last = self.until.timestamp() * 1e9 if self.until else float("inf")
-            runs = [run for run in runs if run.start_ns is not None and first <= run.start_ns < last]
-            if not runs:
+            (first, last), starts = self.period, runs.numbers("start_ns")
+            if not (runs := runs.take((first <= starts) & (starts < last))):
                 raise ComparisonError(f"no run of {cohort.ref} is selected by: {self}")
-        return replace(cohort, runs=runs)
+        return replace(cohort, runs=runs if isinstance(cohort.runs, RunTable) else list(runs))
 
 
 def matches(text: str, pattern: str) -> bool:
@@ -93,15 +105,25 @@ def values_of(run: Run, key: str) -> list[str]:
     return [] if value is None else [str(value)]
 
 
-def _satisfies(run: Run, conditions: list[Condition]) -> bool:
-    wanted = [condition.matches(run) for condition in conditions if not condition.negated]
-    refused = any(condition.matches(run) for condition in conditions if condition.negated)
+def values_in(runs: "RunTable", key: str) -> "Coded":
+    """`values_of` for every run, each as a tuple."""
+    if key == "model":
+        return runs.column("models")
+    values = (
+        runs.column(key) if key in _OWN_FIELDS else runs.column("attributes").map(lambda own: own.get(key))
+    )
+    return values.map(lambda value: () if value is None else (str(value),))
+
+
+def _satisfies(conditions: list[Condition], values: Sequence[str]) -> bool:
+    wanted = [condition.matches(values) for condition in conditions if not condition.negated]
+    refused = any(condition.matches(values) for condition in conditions if condition.negated)
     return not refused and (not wanted or any(wanted))
 
 
-def _nothing_matches(ref: str, conditions: list[Condition], runs: list[Run]) -> str:
+def _nothing_matches(ref: str, conditions: list[Condition], present: Sequence[Sequence[str]]) -> str:
     key = conditions[0].key
-    seen = sorted({value for run in runs for value in values_of(run, key)})
+    seen = sorted({value for values in present for value in values})
     near = get_close_matches(conditions[0].pattern, seen[:1000], n=5, cutoff=0)
     hint = f"Values of {key} there: {', '.join(near)}" if near else f"None of its runs has {key}"
     return f"no run of {ref} has {' or '.join(map(str, conditions))}. {hint}"

@@ -1,4 +1,5 @@
-"""Reads the store: finds the records of a ref, assembles them into runs, prices them and offers them to SQL.
+"""Reads the store: assembles its records into runs, keeps those as tables, and offers them to SQL.
 
-It is given its settings, and never reads `agentdiff.toml`.
+`assemble` has the rules, `tables` derives and caches, `scan` is the reader that the rest of agentdiff uses,
+and `sql` has the views. This package is given its settings, and never reads `agentdiff.toml`.
 """

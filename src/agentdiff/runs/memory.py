@@ -1,11 +1,8 @@
-"""Keeps Python's memory management out of the way of large cohorts."""
+"""Pauses Python's garbage collector while many runs are built."""
 
-import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-_left: list[object] = []
 
 
 @contextmanager
@@ -18,10 +15,3 @@ def without_collection() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-def leave_to_the_system(*objects: object) -> None:
-    """For a command that is about to end, and need not free these one by one. A frozen cycle holds them."""
-    if not _left:
-        atexit.register(gc.freeze)
-    _left[:] = [_left, objects]

@@ -79,3 +79,12 @@ def test_refs_come_newest_first_with_their_pass_rates(cli):
 )
 def test_runs_can_be_filtered(cli, flags, refs):
     assert [row["ref"] for row in json.loads(cli("runs", *flags, "--format", "json").stdout)] == list(refs)
+
+
+def test_a_task_that_was_rerun_weighs_no_more_in_the_pass_rate_of_a_ref(cli, tmp_path):
+    failing = [run_spans(task="suspect", at=at, root={"agentdiff.passed": False}) for at in range(9)]
+    fill(tmp_path / "rerun", *failing, *(run_spans(task=task) for task in "abc"))
+
+    [ref] = json.loads(cli("refs", "--format", "json", "--store", tmp_path / "rerun").stdout)
+
+    assert (ref["runs"], ref["tasks"], ref["pass_rate"]) == (12, 4, 0.75)

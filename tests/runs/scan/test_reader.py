@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -6,26 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from agentdiff.api.cohorts import compare, compare_stored
+from agentdiff.api.cohorts import compare
 from agentdiff.api.reading import open_reader
-from agentdiff.diff import Settings
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.runs.scan import Reader, runs_from_records
-from agentdiff.runs.scan.duckdb_engine import DuckDBEngine
+from agentdiff.runs.tables.derivation import Derivation
 from agentdiff_collector import normalize
 from agentdiff_collector.records import Log, Origin
 from agentdiff_collector.store import Store
 from tests.support.runs import START_NS, fill, run_spans
-
-
-@pytest.fixture
-def assemblies(monkeypatch):
-    """The refs whose rows were scanned, as opposed to found in the cache."""
-    scanned, fragments = [], DuckDBEngine.fragments
-    monkeypatch.setattr(
-        DuckDBEngine, "fragments", lambda *given: scanned.append(given[2]) or fragments(*given)
-    )
-    return scanned
 
 
 def test_children_without_a_ref_join_their_root_from_another_file(tmp_path):
@@ -85,18 +73,6 @@ def test_runs_do_not_depend_on_order_batching_resends_or_compaction(tmp_path_fac
     assert Reader(store.location).runs("main") == runs_from_records(spans)
 
 
-def test_the_cache_survives_writes_to_other_refs_and_no_others(tmp_path, assemblies):
-    store = fill(tmp_path, run_spans("main"))
-    first = Reader(tmp_path).runs("main")
-    store.append(run_spans("other"))
-
-    assert Reader(tmp_path).runs("main") == first
-    assert assemblies == ["main"]
-
-    store.append(run_spans("main", at=1))
-    assert len(Reader(tmp_path).runs("main")) == 2
-
-
 def test_a_late_span_without_a_ref_is_not_hidden_by_the_cache(tmp_path):
     root, chat, tool = run_spans(None, root={"agentdiff.ref": "main"})
     store = fill(tmp_path, [root, chat])
@@ -105,17 +81,6 @@ def test_a_late_span_without_a_ref_is_not_hidden_by_the_cache(tmp_path):
     store.append([tool])
 
     assert len(Reader(tmp_path).runs("main")[0].tool_calls) == 1
-
-
-def test_a_damaged_or_deleted_cache_loses_nothing(tmp_path):
-    cache = fill(tmp_path, run_spans()).cache_dir
-    first = Reader(tmp_path).runs("main")
-    [entry] = cache.glob("*.bin")
-
-    entry.write_bytes(entry.read_bytes()[:-9])
-    assert Reader(tmp_path).runs("main") == first
-    shutil.rmtree(cache)
-    assert Reader(tmp_path).runs("main") == first
 
 
 def test_a_new_price_applies_to_runs_already_read(tmp_path, monkeypatch):
@@ -159,16 +124,16 @@ def test_a_damaged_file_is_named_and_the_rest_is_read(tmp_path):
 
 def test_a_file_that_a_compactor_takes_away_is_listed_again(tmp_path, monkeypatch):
     store = fill(tmp_path, run_spans(at=0), run_spans(at=1))
-    before, locate = store.files(), DuckDBEngine.locate
+    before, runs_in = store.files(), Derivation.runs_in
 
     def compact_first(*given):
         if Path(before[0].path).exists():
             Store.open(tmp_path).compact(full=True)
             for file in before:
                 Path(file.path).unlink(missing_ok=True)
-        return locate(*given)
+        return runs_in(*given)
 
-    monkeypatch.setattr(DuckDBEngine, "locate", compact_first)
+    monkeypatch.setattr(Derivation, "runs_in", compact_first)
     reader = Reader(tmp_path)
 
     assert len(reader.runs("main")) == 2
@@ -215,43 +180,13 @@ def test_a_sample_keeps_whole_runs_and_the_report_says_that_it_is_one(tmp_path):
     assert len(Reader(tmp_path, sample=1200).cohort("main").runs) == 200
 
 
-def test_a_sample_is_the_same_whether_or_not_the_other_traces_are_assembled(tmp_path, monkeypatch):
-    tags = (None, "session.id", "agentdiff.run_id", "agentdiff.repeat", "agentdiff.passed")
-    runs = [run_spans(at=n, root={tag: str(n % 7)} if tag else {}) for n, tag in enumerate(tags * 40)]
+@pytest.mark.parametrize(("tasks", "repeats", "tasks_kept"), [(120, 1, 30), (4, 30, 4), (30, 4, 10)])
+def test_both_sides_of_a_sample_keep_the_same_tasks(tmp_path, tasks, repeats, tasks_kept):
+    runs = [run_spans(ref, f"task {n % tasks}", at=n) for ref in "ab" for n in range(tasks * repeats)]
     fill(tmp_path, [span for spans in runs for span in spans])
-    reader = Reader(tmp_path, sample=200)
-    quick = reader.cohort("main")
 
-    reader.store.clear_cache()
-    monkeypatch.setattr("agentdiff.runs.scan.grouping._is_surely_left_out", lambda *_: False)
+    base, head = Reader(tmp_path, sample=90).cohorts("a", "b")
 
-    assert quick.one_in == 3
-    assert quick == reader.cohort("main")
-
-
-def test_the_second_of_two_large_refs_is_assembled_by_another_process(tmp_path, monkeypatch, assemblies):
-    monkeypatch.setattr("agentdiff.runs.scan.reader._WORTH_A_PROCESS", 1)
-    fill(tmp_path, run_spans("a"), run_spans("b", root={"tier": "gold"}))
-
-    base, head = Reader(tmp_path, task_by="tier", sample=100).cohorts("a", "b")
-
-    assert [run.task for run in (*base.runs, *head.runs)] == ["refund", "gold"]
-    assert assemblies == ["a"]
-
-
-def test_a_cached_report_is_the_same_report_and_gives_way_to_new_runs_and_settings(tmp_path, monkeypatch):
-    monkeypatch.setattr("agentdiff.api.cohorts._RUNS_WORTH_CACHING", 0)
-    runs = [run_spans(ref, at=at, amount=amount) for ref, amount in (("a", 1), ("b", 2)) for at in range(3)]
-    store = fill(tmp_path, *runs)
-
-    def report(**settings):
-        reader = Reader(tmp_path)
-        return compare_stored(reader, *reader.cohorts("a", "b"), Settings(**settings))
-
-    first = report()
-    with monkeypatch.context() as patch:
-        patch.delattr("agentdiff.api.cohorts.compare_cohorts")
-        assert report() == first
-    assert report(accepted={first.findings[0].id: "meant"}).findings[0].accepted == "meant"
-    store.append(run_spans("b", at=9))
-    assert report().head.runs == 4
+    assert {run.task for run in base.runs} == {run.task for run in head.runs}
+    assert len({run.task for run in base.runs}) == tasks_kept
+    assert 30 <= len(base.runs) == len(head.runs) <= 32

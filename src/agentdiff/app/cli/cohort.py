@@ -1,6 +1,6 @@
 """`agentdiff cohort`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -14,6 +14,9 @@ from agentdiff.app.cli.options import (
 )
 from agentdiff.app.cli.reporting import Reporting, with_reporting
 
+if TYPE_CHECKING:
+    from agentdiff.model.run import Cohort
+
 Many = list[str] | None
 
 
@@ -23,6 +26,13 @@ def _select(flag: str, metavar: str, help: str) -> Any:
 
 def _pool(flag: str, help: str, metavar: str | None = None) -> Any:
     return Option(flag, metavar=metavar, help=help, rich_help_panel="Production traffic")
+
+
+def _share_runs(*sides: "Cohort") -> bool:
+    from agentdiff.model.table import RunTable
+
+    base, head = (set(RunTable.of(side.runs).column("key").values) for side in sides)
+    return not base.isdisjoint(head)
 
 
 @with_reporting
@@ -61,11 +71,11 @@ def cohort(
     reporting: Reporting,
 ) -> None:
     """Compare the stored runs of two refs, and say what changed."""
-    from agentdiff.api.cohorts import compare_stored
+    from agentdiff.api.cohorts import compare
     from agentdiff.api.question import Filter, Question
     from agentdiff.app.cli.reading import reading
     from agentdiff.model.terminal import say, working
-    from agentdiff.runs.memory import leave_to_the_system, without_collection
+    from agentdiff.runs.memory import without_collection
 
     named = {"service": service, "agent": agent, "task": task}
     conditions = [f"{key}={name}" for key, names in named.items() for name in names or ()]
@@ -90,13 +100,12 @@ def cohort(
             sample=sample,
         ) as reader:
             before, after = question.cohorts(reader)
-        leave_to_the_system(before, after)
-        if before.ref == after.ref and {run.key for run in before.runs} & {run.key for run in after.runs}:
+        if before.ref == after.ref and _share_runs(before, after):
             say(
                 "warning: the same runs are on both sides. Tell them apart with --base-where and "
                 "--head-where, or split one ref against itself with `agentdiff noise`.",
                 style="yellow",
             )
         with working(f"Comparing {len(before.runs):,} runs with {len(after.runs):,}"):
-            report = compare_stored(reader, before, after, settings)
+            report = compare(before, after, settings=settings)
         raise Exit(reporting.deliver(report, before, after))

@@ -29,7 +29,7 @@ EngineOption = Annotated[
     Option(
         "--engine",
         metavar="ENGINE",
-        help="What scans the store: duckdb, spark, or spark=MASTER for a cluster.",
+        help="What assembles the runs: duckdb for this machine, spark, or spark=MASTER for a cluster.",
     ),
 ]
 SampleOption = Annotated[
@@ -38,10 +38,10 @@ SampleOption = Annotated[
         "--sample",
         metavar="SPANS",
         min=0,
-        help="Of a ref with more spans than this, compare a random share of the runs. 0 compares them all.",
+        help="If a ref has more spans than this, compare a share of the runs, the same tasks on each side.",
     ),
 ]
-DEFAULT_SAMPLE = 500_000
+DEFAULT_SAMPLE = 0
 RowsFormatOption = Annotated[
     Literal["table", "json", "csv"], Option("--format", help="json is one array of objects.")
 ]

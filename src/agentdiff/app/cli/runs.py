@@ -31,17 +31,18 @@ def runs(
     from agentdiff.app.cli.reading import reading
     from agentdiff.report.table import print_rows
     from agentdiff.runs.scan.database import literal
-    from agentdiff.runs.tables.query import run_query
+    from agentdiff.runs.sql.query import run_query
 
     with reading(store, run_by=run_by, task_by=task_by, engine=engine, may_be_empty=True) as reader:
         conditions = ["NOT passed OR error IS NOT NULL" if failed else "true"]
-        if ref is not None:
-            conditions.append(f"runs.ref = {literal(reader.resolve(ref))}")
+        refs = None if ref is None else [reader.resolve(ref)]
+        conditions += [f"runs.ref = {literal(each)}" for each in refs or ()]
         if task is not None:
             conditions.append(f"contains(task, {literal(task)})")
         columns, rows = run_query(
             reader,
             f"""SELECT {_TABLE_COLUMNS if format == "table" else "*"} FROM runs
             WHERE ({") AND (".join(conditions)}) ORDER BY start_time DESC, run_key LIMIT {limit or "NULL"}""",
+            refs,
         )
     print_rows(columns, rows, format)

@@ -1,5 +1,8 @@
 """`agentdiff show`."""
 
+import json
+from collections.abc import Iterable
+from textwrap import indent
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -21,18 +24,32 @@ def show(
     task_by: TaskByOption = None,
 ) -> None:
     """Show one run as a tree of model requests, tool calls and subagents."""
-    import json
-
-    import msgspec
-
     from agentdiff.app.cli.reading import reading
     from agentdiff.model.terminal import console
     from agentdiff.report.run_tree import span_tree, step_tree
 
     with reading(store, run_by=run_by, task_by=task_by) as reader:
         found = reader.find_run(run)
-        records = reader.records(found) if spans else None
-    if format == "json":
-        print(json.dumps(msgspec.json.decode(msgspec.json.encode(records or found)), indent=2))
+        records = reader.open_records(found) if spans else None
+    if format == "text":
+        console().print(
+            step_tree(found, full=full) if records is None else span_tree(found, records.outlines)
+        )
+    elif records is None:
+        print(_as_json(found))
     else:
-        console().print(step_tree(found, full=full) if records is None else span_tree(found, records))
+        _print_json_array(records)
+
+
+def _print_json_array(records: Iterable[object]) -> None:
+    """One record at a time, since together they may not fit in memory."""
+    print("[", end="")
+    for at, record in enumerate(records):
+        print("," if at else "", indent(_as_json(record), "  "), sep="\n", end="")
+    print("\n]")
+
+
+def _as_json(value: object) -> str:
+    import msgspec
+
+    return json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2)

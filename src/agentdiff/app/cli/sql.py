@@ -18,7 +18,7 @@ def sql(
     """Query the views runs, tool_calls, llm_calls, steps, spans and logs."""
     from agentdiff.app.cli.reading import reading
     from agentdiff.report.table import print_rows
-    from agentdiff.runs.tables.query import run_query
+    from agentdiff.runs.sql.query import run_query
 
     with reading(store, run_by=run_by, task_by=task_by, engine=engine, may_be_empty=True) as reader:
         columns, rows = run_query(reader, query)

@@ -130,14 +130,12 @@ def delete(
     opened = _existing(store)
     with reading(store, run_by=run_by, task_by=task_by) as reader:
         name = reader.resolve(name) if kind == "ref" else (run := reader.find_run(name)).key
-        records = reader.records(run) if kind == "run" else []
+        of_run = selection.of_rows_like(reader.open_records(run).rows) if kind == "run" else selection.NOTHING
     partitions = {partition_of(name)} if kind == "ref" else set()
     with working("Deleting"):
         erased = erase(
             opened,
-            lambda files: (
-                selection.of_partitions(opened.volume, files, partitions) | selection.of_records(records)
-            ),
+            lambda files: selection.of_partitions(opened.volume, files, partitions) | of_run,
             dry_run=dry_run,
         )
     _report(erased, f" of {kind} {name}", dry_run=dry_run)

@@ -1,28 +1,27 @@
-"""The store as the pages see it, with the latest comparisons and runs kept in memory."""
+"""The store as the pages see it. The latest comparisons are kept in memory while the store stays the same."""
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Generic, TypeVar
 
 from agentdiff.api.cohorts import compare
+from agentdiff.api.reading import open_reader
 from agentdiff.app.web.addresses import Query
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.project.config import current_project
 from agentdiff.report.html.page import Page
 from agentdiff.report.view import View
-from agentdiff.runs.scan import Reader, RefSummary
-from agentdiff.runs.scan.products import Product
-from agentdiff_collector.store import DataFile
+from agentdiff.runs.scan import Reader
+from agentdiff_collector.store import DataFile, Store
+from agentdiff_collector.store.layout import DAMAGED, REFUSED
 
-T = TypeVar("T")
-
-_SLOW_SECONDS = 1
+_KEPT = 4
+_SLOW_SECONDS = 10
 _REUSE = 10
-"""A slow result is reused for so many times what it took, even if the store has grown. Otherwise a busy
-collector would make every click wait."""
+"""A slow comparison is shown for so many times what it took even if the store grows, and the page says so.
+Otherwise a busy collector would make every click wait."""
 
 
 class NotFound(AgentdiffError):
@@ -30,62 +29,75 @@ class NotFound(AgentdiffError):
 
 
 @dataclass(frozen=True)
-class _Kept(Generic[T]):
-    value: T
-    files: frozenset[str]
-    good_until: float
-    damaged: dict[str, str]
-    """The files that could not be read for it, which each page made from it names again."""
+class _State:
+    """All of a store that a comparison depends on."""
+
+    files: frozenset[DataFile]
+    losses: frozenset[str]
+
+    @classmethod
+    def of(cls, store: Store) -> "_State":
+        with store.failing_to("read"):
+            losses = [entry.key for folder in (DAMAGED, REFUSED) for entry in store.volume.entries(folder)]
+        return cls(frozenset(store.files()), frozenset(losses))
+
+    def has_only_grown_from(self, earlier: "_State") -> bool:
+        growth: Counter[str] = Counter()
+        for file in self.files ^ earlier.files:
+            growth[file.partition] += file.rows if file in self.files else -file.rows
+        return min(growth.values(), default=0) >= 0
 
 
-class _Memo(Generic[T]):
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._kept: dict[Hashable, _Kept[T]] = {}
+@dataclass(frozen=True)
+class Comparison:
+    page: Page
+    warnings: list[str]
+    """What the page must say above all else: files that could not be read, or that it is out of date."""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    comparison: Comparison
+    state: _State
+    began: float
+    reusable_until: float
+
+
+class _Comparisons:
+    def __init__(self) -> None:
+        self._kept: dict[str, _Kept] = {}
         self._making = threading.Lock()
 
-    def get(self, key: Hashable, reader: Reader, make: Callable[[], T]) -> T:
-        files = frozenset(file.path for file in reader.store.files())
-        if kept := self._current(key, files, reader):
-            return kept.value
+    def get(self, key: str, store: Store, make: Callable[[], Comparison]) -> Comparison:
+        if usable := self._usable(key, _State.of(store)):
+            return usable
         with self._making:
-            if kept := self._current(key, files, reader):
-                return kept.value
+            # The state is read first, so that whatever arrives during the comparison makes it out of date.
+            if usable := self._usable(key, state := _State.of(store)):
+                return usable
             self._kept.pop(key, None)
-            if len(self._kept) == self._size:
+            if len(self._kept) == _KEPT:
                 del self._kept[next(iter(self._kept))]
-            started = time.monotonic()
-            value = make()
-            took = time.monotonic() - started
-            self._kept[key] = _Kept(
-                value,
-                files,
-                started + took * _REUSE if took > _SLOW_SECONDS else 0,
-                dict(reader.listing.damaged),
-            )
-            return value
+            began, comparison = time.time(), make()
+            took = time.time() - began
+            self._kept[key] = _Kept(comparison, state, began, began + took * _REUSE * (took > _SLOW_SECONDS))
+            return comparison
 
-    def _current(self, key: Hashable, files: frozenset[str], reader: Reader) -> _Kept[T] | None:
-        kept = self._kept.get(key)
-        if kept is None or (kept.files != files and time.monotonic() > kept.good_until):
+    def _usable(self, key: str, state: _State) -> Comparison | None:
+        if (kept := self._kept.get(key)) is None:
             return None
-        reader.listing.damaged.update(kept.damaged)
-        return kept
-
-
-class _RememberingReader(Reader):
-    """Changing a filter, or opening a run, does not read the ref again."""
-
-    def __init__(self, memo: _Memo[list[Any]], store: str | None, **options: Any) -> None:
-        project = current_project()
-        super().__init__(project.store_location(store), prices=project.prices, **options)
-        self._memo, self._options = memo, options
-
-    def derive(
-        self, files: Sequence[DataFile], product: Product[T], refs: Sequence[str | None] | None = None
-    ) -> list[T]:
-        make = partial(super().derive, files, product, refs)
-        return self._memo.get(repr((product.name, refs, self._options)), self, make)
+        if kept.state == state:
+            return kept.comparison
+        if time.time() > kept.reusable_until or not state.has_only_grown_from(kept.state):
+            return None
+        began, until = (
+            time.strftime("%H:%M:%S", time.gmtime(at)) for at in (kept.began, kept.reusable_until)
+        )
+        notice = (
+            f"This comparison is out of date: it was made at {began} UTC, and the store has grown since. "
+            f"Reload after {until} to make it again."
+        )
+        return Comparison(kept.comparison.page, [notice, *kept.comparison.warnings])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,29 +109,30 @@ class Source:
     task_by: str | None = None
     engine: str = "duckdb"
     sample: int = 0
-    _runs: _Memo[list[Any]] = field(default_factory=lambda: _Memo(4), init=False)
-    _pages: _Memo[Page] = field(default_factory=lambda: _Memo(4), init=False)
-    _refs: _Memo[list[RefSummary]] = field(default_factory=lambda: _Memo(1), init=False)
-
-    def refs(self, reader: Reader) -> list[RefSummary]:
-        return self._refs.get(None, reader, reader.refs)
+    _comparisons: _Comparisons = field(default_factory=_Comparisons, init=False)
 
     def reader(self, attributes: Iterable[str] = ()) -> Reader:
-        options = {
-            "run_by": self.run_by,
-            "task_by": self.task_by,
-            "engine": self.engine,
-            "sample": self.sample,
-        }
-        return _RememberingReader(self._runs, self.store, attributes=sorted(attributes), **options)
+        return open_reader(
+            self.store,
+            run_by=self.run_by,
+            task_by=self.task_by,
+            attributes=attributes,
+            engine=self.engine,
+            sample=self.sample,
+        )
 
-    def comparison(self, query: Query) -> tuple[Reader, Page]:
+    def comparison(self, query: Query) -> Comparison:
         question = query.question()
         reader, settings = self.reader(question.attributes), question.settings(current_project().settings())
 
-        def make() -> Page:
+        def make() -> Comparison:
             cohorts = question.cohorts(reader)
-            report = compare(*cohorts, settings=settings)
-            return Page(View.of(report, show_values=True, cohorts=cohorts, rules=settings.arguments), query)
+            view = View.of(
+                compare(*cohorts, settings=settings),
+                show_values=True,
+                cohorts=cohorts,
+                rules=settings.arguments,
+            )
+            return Comparison(Page(view, query), reader.warnings)
 
-        return reader, self._pages.get(repr((question, settings)), reader, make)
+        return self._comparisons.get(repr((question, settings, current_project().prices)), reader.store, make)

@@ -1,8 +1,4 @@
-"""Reads runs out of a store.
-
-An engine finds the rows of a ref's traces and groups them by trace. What the rows mean is decided by
-`agentdiff.runs.assemble` alone, so every engine gives the same runs.
-"""
+"""The reader of a store: its refs, their runs, the records behind a run, and what is known to be lost."""
 
 from agentdiff.project.refs import RefSummary
 from agentdiff.runs.scan.reader import Reader

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from agentdiff.runs.scan.cache import folder_of
+from agentdiff.runs.tables.cache import folder_of
 from agentdiff_collector.store import DataFile, Store
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def open_database(store: Store) -> "DuckDBPyConnection":
     """An in-memory database that can read the store's files and never downloads an extension."""
-    import duckdb  # A cached result needs none of it.
+    import duckdb  # It is slow to import, and a comparison does not need it.
 
     # DuckDB makes this folder only if it has to spill, and removes it on closing.
     spill = folder_of(store) / f"spill-{uuid.uuid4().hex}"

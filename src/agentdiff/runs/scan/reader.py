@@ -2,39 +2,31 @@
 
 import math
 import os
-from array import array
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from importlib.metadata import version
-from typing import TypeVar
 
-import msgspec
-from msgspec.structs import asdict
+import numpy as np
+from msgspec.structs import replace
 
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.settings import PriceOverrides
+from agentdiff.model.table import RunTable
 from agentdiff.project.refs import HOW_TO_FILL, RefSummary, resolve_ref
-from agentdiff.runs.assemble import join_fragments
 from agentdiff.runs.memory import without_collection
-from agentdiff.runs.prices import priced
-from agentdiff.runs.scan.ahead import reading_ahead
-from agentdiff.runs.scan.cache import Entry, folder_of
-from agentdiff.runs.scan.engine import Engine
-from agentdiff.runs.scan.engine_choice import engine_named
-from agentdiff.runs.scan.grouping import Request
+from agentdiff.runs.scan.database import open_database, rows_in
 from agentdiff.runs.scan.listing import Listing
-from agentdiff.runs.scan.lookup import records_with_ids, summarize_refs
-from agentdiff.runs.scan.products import RUNS, Product, Sharer, StoredRun
+from agentdiff.runs.scan.losses import Losses
+from agentdiff.runs.scan.records import RunRecords
+from agentdiff.runs.scan.sampling import sampled
+from agentdiff.runs.tables.derivation import Derivation, Progress
+from agentdiff.runs.tables.engines import Engine, engine_named
+from agentdiff.runs.tables.grouping import Request
+from agentdiff.runs.tables.stored_runs import StoredRuns, table_of_runs
 from agentdiff_collector.records import Record
 from agentdiff_collector.store import DataFile, Store, partition_of
 
-T = TypeVar("T")
-
-_PRICED_AT_ONCE = 2000
-_WORTH_A_PROCESS = 20_000
+ALL_TIME = (0.0, math.inf)
 
 
 class Reader:
@@ -48,21 +40,22 @@ class Reader:
         run_by: str | None = None,
         task_by: str | None = None,
         attributes: Iterable[str] = (),
-        engine: str = "duckdb",
+        engine: str | Engine = "duckdb",
         sample: int = 0,
+        progress: Progress = lambda done, total: None,
     ) -> None:
-        """With `sample`, a ref that has more records than that gives only a fair share of its runs."""
+        """With `sample`, a cohort whose ref has more records than that holds only a share of its runs."""
         self.store = Store.open(os.fspath(location))
         self.listing = Listing(self.store)
-        self._request = Request.of(run_by, task_by, attributes)
-        self._engine_name, self._sample = engine, sample
-        self._prices = prices or {}
+        self.progress = progress
+        self._request = Request.of(run_by, task_by, attributes, prices)
+        self._chosen_engine, self._sample = engine, sample
 
     @property
     def warnings(self) -> list[str]:
         return [
-            f"{path} is damaged ({fault}), so its records are left out. See `agentdiff store verify`."
-            for path, fault in self.listing.damaged.items()
+            f"{file.path} is damaged ({fault}), so its records are left out. See `agentdiff store verify`."
+            for file, fault in self.listing.damaged.items()
         ]
 
     def require_data(self) -> None:
@@ -71,8 +64,18 @@ class Reader:
             raise AgentdiffError(f"the store at {self.store.location} is empty. {HOW_TO_FILL}")
 
     def refs(self) -> list[RefSummary]:
-        """Newest first."""
-        return self.listing.read(lambda files: summarize_refs(self.store, files))
+        """Newest first. A record that was sent twice counts twice until the store is compacted."""
+
+        def summarize(files: list[DataFile]) -> list[RefSummary]:
+            with open_database(self.store) as database:
+                found = database.execute(
+                    f"""SELECT ref, count(*), min(start_ns), max(start_ns) AS last
+                    FROM {rows_in(self.store, files)} WHERE ref IS NOT NULL
+                    GROUP BY ref ORDER BY last DESC, ref"""
+                )
+                return [RefSummary(*row) for row in found.fetchall()]
+
+        return self.listing.read(lambda files: summarize(files) if files else [])
 
     def resolve(self, text: str) -> str:
         """The stored ref that `text` names."""
@@ -82,143 +85,118 @@ class Reader:
         return resolve_ref(text, self.refs())
 
     def cohort(self, text: str) -> Cohort:
-        return self._cohort(self.resolve(text))
+        """The ref's runs, as a list."""
+        [cohort] = self.cohorts(text)
+        with without_collection():
+            return replace(cohort, runs=list(cohort.runs))
 
-    def _cohort(self, ref: str) -> Cohort:
-        def read(files: list[DataFile]) -> Cohort:
-            runs = [stored.run for stored in self.derive(files, RUNS, [ref])[0]]
-            return Cohort(ref=ref, runs=runs, one_in=self._one_in(files, ref))
+    def cohorts(self, *texts: str, periods: Sequence[tuple[float, float]] = ()) -> list[Cohort]:
+        """The runs of each ref, as a `RunTable`. With `periods`, each lists only the losses in its own."""
+        refs = list(map(self.resolve, texts))
+
+        def read(files: list[DataFile]) -> list[Cohort]:
+            tables, losses = self._tables(files, refs)
+            largest = max(sum(file.rows for file in _files_of(files, [ref])) for ref in refs)
+            one_in = max(1, math.ceil(largest / self._sample)) if self._sample else 1
+            sides = zip(refs, sampled(tables, one_in), losses, periods or [ALL_TIME] * len(refs), strict=True)
+            return [
+                Cohort(ref=ref, runs=runs, one_in=one_in, lost=lost.sentences(*period))
+                for ref, runs, lost, period in sides
+            ]
 
         return self.listing.read(read)
 
-    def cohorts(self, base: str, head: str) -> tuple[Cohort, Cohort]:
-        """Like `cohort` for each. Two large refs are assembled at the same time."""
-        refs = self.resolve(base), self.resolve(head)
-        if refs[0] == refs[1]:
-            return (both := self._cohort(refs[0])), both
-        together = self._engine_name == "duckdb" and self._are_slow_to_read(refs)
-        options = {
-            "location": self.store.location,
-            "prices": self._prices,
-            "attributes": self._request.attributes,
-            "sample": self._sample,
-            **asdict(self._request.options),
-        }
-        with reading_ahead(options, refs[1]) if together else nullcontext():
-            first = self._cohort(refs[0])
-        return first, self._cohort(refs[1])
+    def table(self, ref: str | None) -> RunTable:
+        """The runs of exactly this ref, or those without one, in the order that they began."""
+        return self.listing.read(lambda files: self._tables(files, [ref])[0][0])
 
     def runs(self, ref: str | None) -> list[Run]:
-        """The runs of exactly this ref, or those without one."""
-        return [stored.run for stored in self._stored_runs(ref)]
+        """Like `table`, with every run built."""
+        with without_collection():
+            return list(self.table(ref))
 
     def all_runs(self) -> list[Run]:
-        def read(files: list[DataFile]) -> list[Run]:
-            by_ref = self.derive(files, RUNS)
-            return [stored.run for runs in by_ref for stored in runs]
+        with without_collection():
+            return list(self._whole_table())
 
-        return self.listing.read(read)
+    def lost(self, ref: str, since_ns: int = 0) -> tuple[str, ...]:
+        """`Cohort.lost`, for runs that have been read already."""
+        return Losses(self.store, ref, self.store.files(), self.listing.damaged).sentences(since_ns)
 
     def find_run(self, text: str, ref: str | None = None) -> Run:
         """The run with this key, run id or trace id, or whose one of those starts so."""
         self.require_data()
-        runs = self.all_runs() if ref is None else self.runs(ref)
-        found = [run for run in runs if text == run.key]
-        found = found or [run for run in runs if text == run.run_id or text.lower() in run.trace_ids]
-        found = found or [
-            run
-            for run in runs
-            if text and any(name.startswith(text) for name in (run.key, run.run_id, *run.trace_ids))
-        ]
-        if not found:
+        runs = self._whole_table() if ref is None else self.table(ref)
+        found = _named(runs, text)
+        if not len(found):
             raise AgentdiffError(
                 f"no run has the key, run id or trace id '{text}'. `agentdiff runs` lists them."
             )
         if len(found) > 1:
-            keys = ", ".join(run.key for run in found[:5])
+            keys = ", ".join(found[:5].column("key").tolist())
             raise AgentdiffError(f"'{text}' names {len(found)} runs. Give the key of one, such as {keys}.")
         return found[0]
 
     def records(self, run: Run) -> list[Record]:
         """The run's spans and log records, whole, in order of time."""
-        ids = [
-            i for stored in self._stored_runs(run.ref) if stored.run.key == run.key for i in stored.record_ids
-        ]
-        return self.listing.read(lambda files: records_with_ids(self.store, files, run.trace_ids, ids))
+        return list(self.open_records(run))
 
-    def derive(
-        self, files: Sequence[DataFile], product: Product[T], refs: Sequence[str | None] | None = None
-    ) -> list[T]:
-        """The product of each ref's runs, cached. By default, of every ref and of the runs without one."""
-        if refs is None:
-            refs = [*(summary.ref for summary in summarize_refs(self.store, files)), None]
-        entries = {ref: self._entry(product.name, ref) for ref in refs}
-        cached = {ref: entry.read(files) for ref, entry in entries.items()}
-        missing = [ref for ref in refs if cached[ref] is None]
-        located = self._engine.locate(files, missing) if missing and files else {}
+    def open_records(self, run: Run) -> RunRecords:
+        def read(files: list[DataFile]) -> RunRecords:
+            runs = table_of_runs(self.parts(files, [run.ref]), run.ref)
+            for at in np.flatnonzero(runs.column("key").test(run.key.__eq__)).tolist():
+                part, row = runs.locate(at)
+                assert isinstance(part, StoredRuns)
+                return RunRecords(self.store, part.files, part.record_ids(row))
+            return RunRecords(self.store, [], [])
 
-        def of(ref: str | None) -> T:
-            inputs = located.get(ref, [])
-            if chunks := cached.pop(ref) or entries[ref].read(inputs):
-                return product.decode(chunks)
-            made = product.make(self._assemble(inputs, ref))
-            entries[ref].write(product.encode(made), listing=files, inputs=inputs)
-            return made
+        return self.listing.read(read)
 
-        with without_collection():
-            return list(map(of, refs))
+    def derive(self, since: float = 0) -> None:
+        """Bring up to date the tables of the files written since that time, so that no reader has to wait."""
+        self.listing.read(
+            lambda files: self._derive(files, [file for file in files if file.modified >= since])
+        )
 
-    def remembered(self, shape: type[T], make: Callable[[], T], *identity: object) -> T:
-        """What `make` gives, which must follow from `identity` and the runs just read."""
-        entry = self._entry(shape.__name__, *identity)
-        if chunks := entry.read(self.listing.latest):
-            return msgspec.json.decode(next(chunks), type=shape)
-        made = make()
-        entry.write([msgspec.json.encode(made)], listing=self.listing.latest, inputs=self.listing.latest)
-        return made
+    def parts(self, files: Sequence[DataFile], refs: Sequence[str | None] | None = None) -> list[StoredRuns]:
+        """The derived tables that hold the runs of `refs`, or all runs. What is missing is derived now."""
+        return self._derive(files, files if refs is None else _files_of(files, refs))
 
     @cached_property
     def _engine(self) -> Engine:
-        return engine_named(self._engine_name, self.store)
+        chosen = self._chosen_engine
+        return engine_named(chosen) if isinstance(chosen, str) else chosen
 
-    def _entry(self, *identity: object) -> Entry:
-        how = self._request, self._sample, self._engine_name, self._prices, version("genai-prices")
-        return Entry(folder_of(self.store), *identity, *how)
+    def _derive(self, files: Sequence[DataFile], wanted: Sequence[DataFile]) -> list[StoredRuns]:
+        return Derivation(self.store, files, self._request, self._engine, self.progress).runs_in(wanted)
 
-    def _are_slow_to_read(self, refs: Iterable[str]) -> bool:
-        files = self.store.files()
-        return all(
-            _records_of(ref, files) > _WORTH_A_PROCESS and not self._entry(RUNS.name, ref).is_current(files)
-            for ref in refs
-        )
+    def _tables(
+        self, files: Sequence[DataFile], refs: Sequence[str | None]
+    ) -> tuple[list[RunTable], list[Losses]]:
+        parts = self.parts(files, refs)
+        losses = [Losses(self.store, ref, files, self.listing.damaged) for ref in refs]
+        for ref, lost in zip(refs, losses, strict=True):
+            for part in parts:
+                lost.mark(part, ref)
+        return [table_of_runs(parts, ref) for ref in refs], losses
 
-    def _stored_runs(self, ref: str | None) -> list[StoredRun]:
-        return self.listing.read(lambda files: self.derive(files, RUNS, [ref])[0])
-
-    def _one_in(self, files: Sequence[DataFile], ref: str | None) -> int:
-        return max(1, math.ceil(_records_of(ref, files) / self._sample)) if self._sample else 1
-
-    def _assemble(self, files: Sequence[DataFile], ref: str | None) -> list[StoredRun]:
-        if not files:
-            return []
-        request, sharer, fragments = replace(self._request, one_in=self._one_in(files, ref)), Sharer(), []
-        for fragment in self._engine.fragments(files, ref, request):
-            sharer.share(fragment.run.steps)
-            fragments.append(fragment)
-        own = [
-            StoredRun(assembled.run, array("q", assembled.record_ids).tobytes())
-            for assembled in join_fragments(fragments, request.options)
-            if assembled.run.ref == ref
-        ]
-        del fragments
-        # In slices, so that only a few runs are ever held both with and without their prices.
-        for start in range(0, len(own), _PRICED_AT_ONCE):
-            some = own[start : start + _PRICED_AT_ONCE]
-            for stored, run in zip(some, priced([stored.run for stored in some], self._prices), strict=True):
-                stored.run = run
-        return own
+    def _whole_table(self) -> RunTable:
+        return self.listing.read(lambda files: table_of_runs(self.parts(files)))
 
 
-def _records_of(ref: str | None, files: Sequence[DataFile]) -> int:
-    home = partition_of(ref)
-    return sum(file.rows for file in files if file.partition == home)
+def _files_of(files: Sequence[DataFile], refs: Sequence[str | None]) -> list[DataFile]:
+    """Every run of a ref has a record in one of these."""
+    homes = {partition_of(ref) for ref in refs if ref is not None}
+    return [file for file in files if file.partition in homes or (file.unassigned and None in refs)]
+
+
+def _named(runs: RunTable, text: str) -> RunTable:
+    if (found := runs.column("key").test(text.__eq__)).any():
+        return runs.take(found)
+    run_ids, trace_ids = runs.column("run_id"), runs.column("trace_ids")
+    found = run_ids.test(text.__eq__) | trace_ids.test(lambda ids: text.lower() in ids)
+    if text and not found.any():
+        found = trace_ids.test(lambda ids: any(each.startswith(text) for each in ids))
+        for names in (runs.column("key"), run_ids):
+            found |= names.test(lambda name: name.startswith(text))
+    return runs.take(found)

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from agentdiff.model.run import Run
 from agentdiff.model.settings import PriceOverrides
-from agentdiff.runs.assemble import join_fragments
-from agentdiff.runs.prices import priced
-from agentdiff.runs.scan.grouping import Request, fragments_in_table
-from agentdiff.runs.scan.rows import scanned
+from agentdiff.runs.tables.grouping import Request, runs_in, units_in
+from agentdiff.runs.tables.rows import rows_in_batch, scanned
 from agentdiff_collector.records import Record
 from agentdiff_collector.rows import table_of
 
@@ -22,8 +20,8 @@ def runs_from_records(
     """The runs that a store holding just these records would give."""
     if not records:
         return []
-    request = Request.of(run_by, task_by)
-    rows = scanned(table_of(records), request.attributes)
-    fragments = fragments_in_table(rows, request)
-    runs = [assembled.run for assembled in join_fragments(list(fragments), request.options)]
-    return priced(runs, prices or {})
+    request = Request.of(run_by, task_by, prices=prices)
+    batches = scanned(table_of(records), request.attributes).sort_by("trace_id").to_batches()
+    units = units_in((row for batch in batches for row in rows_in_batch(batch)), request.options)
+    assembled = runs_in((fragment for unit in units for fragment in unit.fragments), request)
+    return sorted((each.run for each in assembled), key=lambda run: (run.start_ns or 0, run.run_id))

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from agentdiff.runs.assemble import Row
 from agentdiff_collector import normalize
@@ -12,7 +13,7 @@ from agentdiff_collector.rows import SCHEMA, records_of, table_of
 from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces
 
-# A ref's files are all read side by side, and each holds a piece.
+# A segment's files are all read side by side, and each holds a piece.
 _PIECE_BYTES = 2**18
 _PLAIN = [name for name in Row.__struct_fields__ if name not in ("facts", "attributes")]
 
@@ -23,12 +24,22 @@ _decode_facts = msgspec.json.Decoder(normalize.Facts).decode
 _decode_attributes = msgspec.json.Decoder(dict[str, str]).decode
 
 
-def scan_file(store: Store, file: DataFile, wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """Read by Arrow under every engine, since Arrow verifies Parquet's page checksums and DuckDB does not."""
+def scan_file(
+    store: Store, file: DataFile, wanted: Sequence[str], trace_ids: pa.Array | None = None
+) -> Iterator[pa.RecordBatch]:
+    """With `trace_ids`, only the rows of those traces and the rows that have no trace.
+
+    Arrow reads the file, since it verifies Parquet's page checksums and DuckDB does not.
+    """
     versions = (piece[0].to_pylist() for piece in pieces(store.volume, file, ["facts_version"]))
     stale = any(set(some) != {normalize.VERSION} for some in versions)
     columns = None if stale else [*_PLAIN, "facts", *(["attributes", "resource"] if wanted else [])]
+    if trace_ids is not None:
+        ids = pa.concat_tables(pieces(store.volume, file, ["trace_id"]))["trace_id"]
+        chosen = pc.or_(pc.is_in(ids, trace_ids), ids.is_null())
     for piece in pieces(store.volume, file, columns, piece_bytes=_PIECE_BYTES):
+        if trace_ids is not None:
+            piece, chosen = piece.filter(chosen[: len(piece)]), chosen[len(piece) :]
         yield from scanned(table_of(records_of(piece)) if stale else piece, wanted).to_batches()
 
 

@@ -8,15 +8,32 @@ import duckdb
 
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.runs.scan.reader import Reader
-from agentdiff.runs.tables.views import connect_to
+from agentdiff.runs.sql.views import connect_to
 from agentdiff_collector.store import DataFile
 
+# Each task has the same weight in the pass rate. Suspect tasks are rerun, and would otherwise count more.
+REFS_QUERY = """
+    SELECT ref, sum(runs)::BIGINT AS runs, count(*) AS tasks, round(avg(pass_rate), 3) AS pass_rate,
+        CASE WHEN sum(priced) = sum(runs) THEN round(sum(cost_usd), 6) END AS cost_usd,
+        min(first_run) AS first_run, max(last_run) AS last_run
+    FROM (
+        SELECT ref, count(*) AS runs, avg(passed::INT) AS pass_rate, count(cost_usd) AS priced,
+            sum(cost_usd) AS cost_usd, min(start_time) AS first_run, max(start_time) AS last_run
+        FROM runs GROUP BY ref, task
+    ) GROUP BY ref ORDER BY last_run DESC, ref
+"""
 
-def run_query(reader: Reader, query: str) -> tuple[list[str], Iterator[Sequence[object]]]:
-    """The names of the result's columns, and its rows. A JSON column holds values, not their text."""
+
+def run_query(
+    reader: Reader, query: str, refs: Sequence[str] | None = None
+) -> tuple[list[str], Iterator[Sequence[object]]]:
+    """The names of the result's columns, and its rows. A JSON column holds values, not their text.
+
+    A query that looks only at the runs of some refs can name them, and then no others are derived.
+    """
 
     def attempt(files: list[DataFile]) -> tuple[list[str], Iterator[Sequence[object]]]:
-        with connect_to(reader, files) as database:
+        with connect_to(reader, files, refs) as database:
             try:
                 result = database.sql(query)
             except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:

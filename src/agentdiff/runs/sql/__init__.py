@@ -1,0 +1,1 @@
+"""Offers the store to SQL: views over the derived tables and the stored records, and running a query."""

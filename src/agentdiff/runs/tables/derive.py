@@ -1,0 +1,137 @@
+"""One job: from some data files to the Parquet tables of a segment. It can run in any process, anywhere."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from agentdiff.model.values import fingerprint
+from agentdiff.runs.assemble import Assembled, Row
+from agentdiff.runs.memory import without_collection
+from agentdiff.runs.tables.columns import RUN_COLUMNS, STEP_FIELDS, arrays_of
+from agentdiff.runs.tables.grouping import Request, Unit, runs_in, units_in
+from agentdiff.runs.tables.links import links_of
+from agentdiff.runs.tables.rows import rows_in_batch, scan_file
+from agentdiff.runs.tables.segment import RUNS_PER_GROUP
+from agentdiff_collector.store import DataFile, Store
+
+_SMALL_FILE_BYTES = 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    location: str
+    request: Request
+    name: str
+    """That of the segment to be made."""
+    files: tuple[DataFile, ...]
+    units: tuple[frozenset[str], ...] | None = None
+    """To assemble only some units: for each file, their names."""
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+
+def derive(job: Job, store: Store | None = None) -> dict[str, bytes]:
+    """Each table by name. Raises `Damaged` for a file that cannot be read."""
+    with without_collection():
+        rows = _rows(job, store or Store.open(job.location))
+        only = None if job.units is None else frozenset().union(*set(job.units))
+        return _tables(job.name, list(units_in(rows, job.request.options, only)), job.request)
+
+
+def empty_tables() -> dict[str, bytes]:
+    return _tables("", [], Request.of(None, None))
+
+
+def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, bytes]:
+    links = _parquet(iter([links_of(units)]), plain=True)
+    unit_of = {
+        record_id: at
+        for at, unit in enumerate(units)
+        for each in unit.fragments
+        for record_id in each.record_ids
+    }
+    runs = runs_in([fragment for unit in units for fragment in unit.fragments], request)
+    units.clear()
+    # Runs and steps are cut into row groups at the same runs, so one run is built from one of each.
+    groups = [(at, runs[at : at + RUNS_PER_GROUP]) for at in range(0, len(runs) or 1, RUNS_PER_GROUP)]
+    return {
+        "links": links,
+        "runs": _parquet(_runs(segment, at, some, unit_of) for at, some in groups),
+        "steps": _parquet(_steps(segment, at, some) for at, some in groups),
+    }
+
+
+def _rows(job: Job, store: Store) -> Iterator[Row]:
+    def of(file: DataFile, units: frozenset[str] | None) -> Iterator[Row]:
+        trace_ids = None if units is None else pa.array(units, pa.string())
+        batches = scan_file(store, file, job.request.attributes, trace_ids)
+        # Thousands of small files must not all be open at once.
+        for batch in list(batches) if file.size < _SMALL_FILE_BYTES or units else batches:
+            yield from rows_in_batch(batch)
+
+    # Every file is in order of trace id, so a merge groups the traces with nothing to sort.
+    streams = map(of, job.files, job.units or [None] * len(job.files))
+    return heapq.merge(*streams, key=lambda row: row.trace_id or "")
+
+
+def _runs(segment: str, first: int, assembled: Sequence[Assembled], unit_of: dict[int, int]) -> pa.Table:
+    runs = [each.run for each in assembled]
+    counts = {
+        "run": range(first, first + len(runs)),
+        "unit": [unit_of[each.record_ids[0]] for each in assembled],
+        "first_record": [each.record_ids[0] for each in assembled],
+        "step_count": [len(run.steps) for run in runs],
+        "tool_call_count": [len(run.tool_calls) for run in runs],
+        "turn_count": [1 + max([step.turn for step in run.steps], default=0) for run in runs],
+    }
+    return pa.table(
+        {
+            **arrays_of(runs, RUN_COLUMNS),
+            **{name: pa.array(values, pa.int64()) for name, values in counts.items()},
+            "segment": pa.repeat(segment, len(runs)),
+            "record_ids": pa.array([each.record_ids for each in assembled], pa.list_(pa.int64())),
+        }
+    )
+
+
+def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table:
+    steps = [step for each in assembled for step in each.run.steps]
+    places: dict[str, list[int]] = {"run": [], "position": [], "position_in_kind": []}
+    for number, each in enumerate(assembled, first):
+        places["run"] += [number] * len(each.run.steps)
+        places["position"] += range(len(each.run.steps))
+        seen: dict[str, int] = {}
+        for step in each.run.steps:
+            seen[step.kind] = position = seen.get(step.kind, -1) + 1
+            places["position_in_kind"].append(position)
+    fingerprints = [None if step.arguments is None else fingerprint(step.arguments) for step in steps]
+    return pa.table(
+        {
+            **arrays_of(steps, STEP_FIELDS),
+            **{name: pa.array(values, pa.int64()) for name, values in places.items()},
+            "segment": pa.repeat(segment, len(steps)),
+            "fingerprint": pa.array(fingerprints, pa.string()),
+        }
+    )
+
+
+def _parquet(groups: Iterator[pa.Table], *, plain: bool = False) -> bytes:
+    """Each table becomes one row group. A text that repeats, such as a system prompt, is in each once."""
+    first, sink = next(groups), pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        first.schema,
+        compression="zstd",
+        use_dictionary=not plain,
+        write_statistics=False,
+        store_schema=False,
+    ) as writer:
+        for group in chain([first], groups):
+            writer.write_table(group, row_group_size=max(len(group), 1))
+    return bytes(sink.getvalue())

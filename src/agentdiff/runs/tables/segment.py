@@ -1,0 +1,107 @@
+"""A segment on disk: a folder with Parquet tables, and a note of the data files that they were made from."""
+
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from agentdiff_collector.store import DataFile
+
+RUNS_PER_GROUP = 1000
+DRAFT_PREFIX = "draft-"
+
+_ABOUT = "about.json"
+
+
+class DamagedTable(Exception):
+    """A table is not as it was written, or is gone. Its segment is derived again."""
+
+    def __init__(self, segment: "Segment") -> None:
+        super().__init__(f"the derived tables in {segment.folder} cannot be read")
+        self.segment = segment
+
+
+class About(msgspec.Struct, frozen=True):
+    files: dict[str, int]
+    """The size of each data file, by its key."""
+    is_partial: bool
+    """Whether it holds only the runs that reach across other segments."""
+    checksums: dict[str, int]
+
+
+class Segment:
+    """Once a table has been opened it stays readable, even if its folder is removed."""
+
+    def __init__(self, folder: Path, about: About) -> None:
+        self.folder, self.name, self.about = folder, folder.name, about
+        self._contents: dict[str, tuple[pa.Buffer, pq.FileMetaData]] = {}
+
+    @classmethod
+    def at(cls, folder: Path) -> "Segment | None":
+        """None if there is no whole segment here."""
+        with suppress(OSError, ValueError):
+            return cls(folder, msgspec.json.decode((folder / _ABOUT).read_bytes(), type=About))
+        return None
+
+    @classmethod
+    def write(
+        cls, folder: Path, files: Iterable[DataFile], tables: Mapping[str, bytes], *, is_partial: bool
+    ) -> "Segment":
+        """The folder appears whole or not at all. If another process made it first, that one stays."""
+        checksums = {name: zlib.crc32(content) for name, content in tables.items()}
+        about = About({file.key: file.size for file in files}, is_partial, checksums)
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=DRAFT_PREFIX))
+        try:
+            for name, content in tables.items():
+                (draft / f"{name}.parquet").write_bytes(content)
+            (draft / _ABOUT).write_bytes(msgspec.json.encode(about))
+            if cls.at(folder) is None:
+                shutil.rmtree(folder, ignore_errors=True)
+            draft.rename(folder)
+        except OSError:
+            if (other := cls.at(folder)) is None:
+                raise
+            return other
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return cls(folder, about)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def path(self, table: str) -> Path:
+        return self.folder / f"{table}.parquet"
+
+    @property
+    def units(self) -> int:
+        return int(self.open("links").metadata.num_rows)
+
+    def read(self, table: str, column: str) -> pa.ChunkedArray:
+        return self.open(table).read([column], use_threads=False)[column]
+
+    def open(self, table: str, dictionary: str | None = None) -> pq.ParquetFile:
+        """Raises `DamagedTable`. The column named by `dictionary` is read with each of its texts once."""
+        if table not in self._contents:
+            content = self._checked(table)
+            self._contents[table] = content, pq.read_metadata(pa.BufferReader(content))
+        content, metadata = self._contents[table]
+        return pq.ParquetFile(
+            pa.BufferReader(content), metadata=metadata, read_dictionary=[dictionary] if dictionary else None
+        )
+
+    def _checked(self, table: str) -> pa.Buffer:
+        checksum = 0
+        with suppress(OSError), self.path(table).open("rb") as stream:
+            while block := stream.read(2**20):
+                checksum = zlib.crc32(block, checksum)
+            if checksum == self.about.checksums.get(table):
+                with pa.memory_map(str(self.path(table))) as mapped:
+                    return mapped.read_buffer()
+        raise DamagedTable(self)

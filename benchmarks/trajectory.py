@@ -17,7 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from agentdiff.api.embedding import semantic_judge
+from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.sources import load_trace
 from agentdiff.diff.align import Options, align, compare_runs
 from tests.support.traces import agentdelta_file, call, planted_fork, says, trace_file
@@ -102,7 +102,9 @@ def forks(count, folder, flags):
     print("A planted fork, located exactly")
     judged = [("lexical", Options(), cases)]
     if flags.semantic:
-        judged.append(("semantic", Options(measure=semantic_judge()), cases[: flags.model_pairs]))
+        judged.append(
+            ("semantic", Options(measure=semantic_similarity("semantic")), cases[: flags.model_pairs])
+        )
     for name, options, chosen in judged:
         missed = Counter()
         for case in chosen:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agentdiff.api.cohorts import compare, connect, load_cohort
-    from agentdiff.api.pairs import diff_traces
+    from agentdiff.api.pairs import PairReport, diff_traces
     from agentdiff.api.recording import record
     from agentdiff.api.running import run
     from agentdiff.api.sources import load_trace, parse_trace_data
     from agentdiff.capture.adapters import from_claude_agent_sdk, from_langgraph, from_openai_agents
     from agentdiff.capture.recording.marks import outcome, task, tool, tool_call
     from agentdiff.diff import ArgumentRule, Budgets, Finding, Report, Settings
-    from agentdiff.diff.align import Alignment, PairReport
+    from agentdiff.diff.align import Alignment
     from agentdiff.diff.gates.cohort import judge
     from agentdiff.model.errors import AgentdiffError
     from agentdiff.model.run import Cohort, Run, Step
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api.cohorts": ["compare", "connect", "load_cohort"],
-    "api.pairs": ["diff_traces"],
+    "api.pairs": ["PairReport", "diff_traces"],
     "api.recording": ["record"],
     "api.running": ["run"],
     "api.sources": ["load_trace", "parse_trace_data"],
     "capture.adapters": ["from_claude_agent_sdk", "from_langgraph", "from_openai_agents"],
     "capture.recording.marks": ["outcome", "task", "tool", "tool_call"],
     "diff": ["ArgumentRule", "Budgets", "Finding", "Report", "Settings"],
-    "diff.align": ["Alignment", "PairReport"],
+    "diff.align": ["Alignment"],
     "diff.gates.cohort": ["judge"],
     "model.errors": ["AgentdiffError"],
     "model.run": ["Cohort", "Run", "Step"],

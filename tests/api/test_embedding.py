@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agentdiff.api.embedding import DEFAULT_MODEL, semantic_judge, semantic_similarity
+from agentdiff import compare
+from agentdiff.api.embedding import DEFAULT_MODEL, semantic_similarity
 from agentdiff.diff import compare_cohorts
 from agentdiff.diff.align import Options, align
 from agentdiff.model.errors import AgentdiffError
@@ -35,18 +36,18 @@ def folder():
 def test_a_paraphrase_with_no_word_in_common_forks_only_lexically(folder):
     a, b = run(says(SAID)), run(says("Bear with me."), says(PARAPHRASED))
     assert not any(row.status in ("match", "changed") and not row.forks for row in align(a, b).steps)
-    rows = align(a, b, Options(measure=semantic_judge(folder))).steps
+    rows = align(a, b, Options(measure=semantic_similarity("semantic", folder))).steps
     assert [(row.status == "added", row.forks) for row in rows] == [(True, True), (False, False)]
 
 
 def test_a_tenfold_amount_never_matches_in_meaning_either(folder):
-    judge = semantic_judge(folder)
+    measure = semantic_similarity("semantic", folder)
     texts = [f"I have refunded {amount} to the customer's card." for amount in (49.99, 499.99)]
-    assert judge.wording(*texts) > 0.85
-    assert judge(*texts) == 0
+    assert measure.wording(*texts) > 0.85
+    assert measure(*texts) == 0
 
 
-def test_cohorts_that_say_something_else_in_ever_new_words_differ_only_to_the_semantic_judge(folder):
+def test_cohorts_that_say_something_else_in_ever_new_words_differ_only_in_meaning(folder):
     def cohort(ref, subject):
         openings = ["Good news:", "Hello,", "Update:", "Dear customer,", "Hi there,", "Note:", "Well,", "So,"]
         texts = [f"{opening} {subject}" for opening in openings]
@@ -55,7 +56,7 @@ def test_cohorts_that_say_something_else_in_ever_new_words_differ_only_to_the_se
     base = cohort("a", "your parcel has shipped and will arrive soon.")
     head = cohort("b", "we closed the account because the password was stolen.")
     assert not compare_cohorts(base, head).findings
-    report = compare_cohorts(base, head, similarity=semantic_similarity(folder))
+    report = compare_cohorts(base, head, similarity=semantic_similarity("semantic", folder))
     assert report.findings[0].evidence == "confirmed"
     assert {found.kind for finding in report.findings for found in (finding, *finding.effects)} == {
         "output",
@@ -71,22 +72,27 @@ def test_the_command_finds_the_model_by_name_and_says_so(folder, cli_process, tm
     assert (report["judge"], report["fork_point"]) == (f"semantic ({DEFAULT_MODEL})", None)
 
 
-def test_cohorts_download_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    assert semantic_similarity("an/absent-model") is None
-    assert not list(tmp_path.iterdir())
+def test_a_cached_model_changes_no_comparison_until_it_is_asked_for(folder, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(HUB_CACHE))
+    runs = [run(output=SAID)] * 3
+    assert compare(runs, runs).judge == "exact"
+    monkeypatch.setenv("AGENTDIFF_SIMILARITY", "semantic")
+    assert compare(runs, runs).judge == f"semantic ({DEFAULT_MODEL})"
 
 
-def test_a_damaged_model_is_an_error_for_a_pair_and_is_named_as_such_for_cohorts(tmp_path):
+def test_asking_for_a_model_that_cannot_be_had_is_an_error(cli_process, tmp_path):
+    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    done = cli_process("cohort", "--base", "a", "--head", "b", "--similarity", "semantic", env=offline)
+    assert done.returncode == 2 and "could not be downloaded" in done.stderr
+
+
+def test_a_damaged_model_is_an_error(tmp_path):
     for name in ("tokenizer.json", "model.onnx"):
         (tmp_path / name).write_text("cut short")
     with pytest.raises(AgentdiffError, match="cannot load the model"):
-        semantic_judge(str(tmp_path)).wording(SAID, PARAPHRASED)
-    judge = semantic_similarity(str(tmp_path))
-    assert judge(SAID, SAID.lower()) > 0.85
-    assert "cannot be loaded" in judge.name
+        semantic_similarity("semantic", str(tmp_path))
 
 
 def test_a_folder_without_a_model_says_what_it_needs(tmp_path):
     with pytest.raises(AgentdiffError, match=r"needs tokenizer\.json"):
-        semantic_judge(str(tmp_path))
+        semantic_similarity("semantic", str(tmp_path))

@@ -3,13 +3,15 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
+from agentdiff import compare
 from agentdiff.diff import Settings
 from agentdiff.diff.report import ChangedFile
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Step
 from agentdiff.report import render
-from agentdiff.report.formats import RENDERERS
+from agentdiff.report.formats import PAIR_RENDERERS, RENDERERS
 from tests.support.comparisons import call, changed, cohort, compared
+from tests.support.traces import run
 
 POSTED = [format for format in RENDERERS if format != "text"]
 
@@ -64,6 +66,13 @@ def test_the_changed_files_and_the_spend_of_a_run_are_shown(format):
     files = (ChangedFile(path="agent.py", added=3, removed=1),)
     text = render(replace(changed()[0], changed_files=files, spent_usd=1.5), format)
     assert all(fact in text for fact in ("agent.py", "+3 -1", "$1.50"))
+
+
+@pytest.mark.parametrize("format", PAIR_RENDERERS)
+def test_two_runs_are_rendered_by_the_same_call_under_the_same_rule(format):
+    pair = compare(*(run(call("pay", to=name)) for name in ("oneSECRET", "twoSECRET")))
+    assert ("SECRET" in render(pair, format)) == (format == "text")
+    assert "twoSECRET" in render(pair, format, show_values=True)
 
 
 def test_an_unknown_format_lists_the_known_ones():

@@ -3,23 +3,32 @@
 import os
 from typing import Literal
 
-from agentdiff.api.embedding import semantic_judge
+from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.sources import load_trace
-from agentdiff.diff.align.alignment import Alignment, align
-from agentdiff.diff.align.options import Options
-from agentdiff.diff.align.similarity import LEXICAL, TextMeasure
-from agentdiff.model.errors import AgentdiffError
+from agentdiff.diff.align import Alignment, Options, PairComparison, align, compare_runs
+from agentdiff.diff.align.similarity import LEXICAL
 from agentdiff.model.run import Run
 from agentdiff.project.config import current_project
 from agentdiff.project.config.arguments import read_argument_rules
 
-Similarity = Literal["lexical", "semantic"]
+
+class PairReport(PairComparison):
+    """How a candidate run differs from a baseline. The field names are agent-trajectory-diff's."""
+
+    @classmethod
+    def of(cls, baseline: Run, candidate: Run, options: Options) -> "PairReport":
+        return cls(**vars(compare_runs(baseline, candidate, options)))
+
+    def summary(self) -> str:
+        """The fork point, the steps that differ and the metrics, as plain text."""
+        return summary_of(self)
 
 
-def judge_named(similarity: str, model: str | None = None) -> TextMeasure:
-    if similarity not in ("lexical", "semantic"):
-        raise AgentdiffError(f"similarity must be 'lexical' or 'semantic', not {similarity!r}")
-    return LEXICAL if similarity == "lexical" else semantic_judge(model)
+def summary_of(comparison: PairComparison) -> str:
+    from agentdiff.report.pair_view import PairView
+    from agentdiff.report.text.pair import render
+
+    return render(PairView(comparison, show_values=True), with_verdict=False)
 
 
 def diff_traces(
@@ -28,14 +37,14 @@ def diff_traces(
     fork_threshold: float = 0.70,
     match_threshold: float = 0.85,
     *,
-    similarity: Similarity = "lexical",
+    similarity: Literal["lexical", "semantic"] = "lexical",
 ) -> Alignment:
     """Align two runs, or the runs in two files, and find where they fork."""
     a, b = (trace if isinstance(trace, Run) else load_trace(trace) for trace in (trace_a, trace_b))
     options = Options(
         fork_threshold=fork_threshold,
         match_threshold=match_threshold,
-        measure=judge_named(similarity),
+        measure=semantic_similarity(similarity) or LEXICAL,
         rules=read_argument_rules(current_project().config),
     )
     return align(a, b, options)

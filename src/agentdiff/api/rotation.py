@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from agentdiff.api.sources import runs_in
-from agentdiff.diff.align.pair import PairReport
+from agentdiff.diff.align.pair import PairComparison
 from agentdiff.diff.gates.envelope import Policy
 from agentdiff.importers.traces.baseline import baseline_text
 from agentdiff.model.errors import AgentdiffError
@@ -25,6 +25,7 @@ class Rotation:
     path: Path
     mode: Mode = "manual"
     by_hand: bool = False
+    """Whether a person asked for the update, with `--update-baseline`."""
     max_drift: float = 0.05
 
     def __post_init__(self) -> None:
@@ -47,7 +48,7 @@ class Rotation:
         self.approve(source.read_bytes() if source else baseline_text(runs).encode())
         return f"{self.path} is the new baseline."
 
-    def consider(self, report: PairReport, policy: Policy, source: Path | None = None) -> str | None:
+    def consider(self, report: PairComparison, policy: Policy, source: Path | None = None) -> str | None:
         """Rotate if the mode allows it, and say what was done. `source` is a file of the candidate alone."""
         if self.mode == "manual" and not self.by_hand:
             return None
@@ -70,14 +71,14 @@ class Rotation:
         _write(self.path, content)
         return f"{self.path} is updated; {distance}."
 
-    def _content(self, report: PairReport, policy: Policy, source: Path | None) -> bytes:
+    def _content(self, report: PairComparison, policy: Policy, source: Path | None) -> bytes:
         runs = runs_in(self.path)
         if len(runs) > 1 and not policy.tolerances.strict:
             return baseline_text([*runs, report.candidate][-policy.tolerances.sample_runs :]).encode()
         return source.read_bytes() if source else baseline_text([report.candidate]).encode()
 
 
-def _drift(report: PairReport) -> float:
+def _drift(report: PairComparison) -> float:
     """The divergence index, except that a call whose arguments changed counts as another step."""
     steps = len(report.baseline.steps) + len(report.candidate.steps)
     changed = sum(bool(row.changed_arguments) for row in report.alignment.steps)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
-from agentdiff.diff.align.pair import PairReport
+from agentdiff.api.pairs import summary_of
+from agentdiff.diff.align import PairComparison
 from agentdiff.diff.gates.pair import Limits, judge
 from agentdiff.project.config import current_project
 from agentdiff.project.config.pairs import read_assertions
@@ -28,7 +29,7 @@ def _configured(assertion: Callable[P, None]) -> Callable[P, None]:
 
 @_configured
 def assert_no_regressions(
-    report: PairReport,
+    report: PairComparison,
     max_divergence: float = 0.25,
     max_cost_increase_pct: float = 5.0,
     allow_loops: bool = False,
@@ -39,7 +40,7 @@ def assert_no_regressions(
 ) -> None:
     """Raise an AssertionError that names every limit that `compare(baseline, candidate)` broke."""
     __tracebackhide__ = True
-    if not isinstance(report, PairReport):
+    if not isinstance(report, PairComparison):
         raise TypeError(f"expected the comparison of two single runs, not {type(report).__name__}")
     limits = Limits(
         max_divergence=max_divergence,
@@ -55,6 +56,6 @@ def assert_no_regressions(
         raise AssertionError(failure_message(report))
 
 
-def failure_message(report: PairReport) -> str:
+def failure_message(report: PairComparison) -> str:
     broken = "".join(f"  - {finding.message}\n" for finding in (*report.violations, *report.unjudged))
-    return f"AgentDiff Regression Verification Failed:\n{broken}\n{report.summary()}"
+    return f"AgentDiff Regression Verification Failed:\n{broken}\n{summary_of(report)}"

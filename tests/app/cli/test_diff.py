@@ -72,6 +72,11 @@ def test_the_exit_status_follows_the_gates(cli, files, candidate, flags, status)
     assert cli("base.json", candidate, *flags).returncode == status
 
 
+def test_a_loop_is_given_with_its_length_and_the_rules_can_be_chosen(cli, files):
+    assert "The candidate loops from step 1: lookup ×2" in cli("base.json", "retries.json").stdout
+    assert "step 1: lookup ×3" in cli("base.json", "retries.json", "--no-peer-rules", "--format", "pr").stdout
+
+
 def test_a_cost_limit_that_the_user_set_needs_a_cost(cli, files):
     default = cli("free.json", "free.json", GATE)
     assert default.returncode == 0 and "cost is unavailable" in default.stdout

@@ -1,18 +1,19 @@
-"""`agentdiff diff`."""
+"""`agentdiff diff`: compares two runs, each from a file or from the store."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.reporting import Reporting
 from agentdiff.model.errors import AgentdiffError, ExitStatus
 
 if TYPE_CHECKING:
-    from agentdiff.diff.align import PairReport
+    from agentdiff.diff.align import PairComparison
     from agentdiff.model.run import Cohort
-    from agentdiff.report.output import Output
 
 Limit = float | None
 Count = int | None
@@ -73,6 +74,10 @@ def diff(
     semantic_model: Annotated[
         str | None, _align("--semantic-model", "Its name on the Hugging Face hub, or its folder.", "MODEL")
     ] = None,
+    peer_rules: Annotated[
+        bool | None,
+        _align("--peer-rules/--no-peer-rules", "Count loops and divergence as agent-trajectory-diff does."),
+    ] = None,
     fail_on_regression: Annotated[
         bool, _gate("--fail-on-regression", "Exit 1 if a limit is broken.")
     ] = False,
@@ -127,24 +132,27 @@ def diff(
     task_by: TaskByOption = None,
 ) -> None:
     """Align two runs step by step, show where they fork, and gate the difference."""
-    from agentdiff.api.pairs import judge_named
+    from agentdiff.api.embedding import semantic_similarity
     from agentdiff.api.policy import read_policy
     from agentdiff.api.rotation import Rotation
     from agentdiff.api.sides import Sides
     from agentdiff.diff.gates.cohort import parse_gates
     from agentdiff.project.config import current_project
     from agentdiff.project.config import pairs as tables
-    from agentdiff.report.output import Output, format_named
+    from agentdiff.report.formats import format_named
 
     settings = current_project().config
     filed = tables.read_cli(settings)
-    output = Output(
+    reporting = Reporting(
         format="json" if json else format_named(format or filed.format or "text"),
-        file=output_file,
-        also={"json": report_json, "markdown": report_md},
+        output_file=output_file,
+        report_json=report_json,
+        report_md=report_md,
         show_values=show_values,
-        show_matches=show_matches,
+        everything=show_matches,
+        similarity="lexical",
     )
+    reporting.check()
     limits = {
         "max_divergence": max_divergence,
         "max_loops": max_loops,
@@ -155,8 +163,12 @@ def diff(
         "allow_identical_loops": allow_identical_loops or None,
         "allow_changed_arguments": allow_changed_arguments or None,
     }
-    judge = judge_named(similarity, semantic_model)
-    options = {"match_threshold": match_threshold, "fork_threshold": fork_threshold, "measure": judge}
+    options = {
+        "match_threshold": match_threshold,
+        "fork_threshold": fork_threshold,
+        "measure": semantic_similarity(similarity, semantic_model),
+        "peer_rules": peer_rules,
+    }
     policy = read_policy(settings, limits=limits, options=options, scenario=scenario)
     sides = Sides(
         adapter=adapter or tables.read_adapter(settings).name,
@@ -190,16 +202,20 @@ def diff(
             )
         if not fail_on and (exit_code or fail_on_regression):
             fail_on = ["drift"]
-        raise Exit(_compare_cohorts(base.cohort, head.cohort, output, fail_on))
+        raise Exit(
+            _compare_cohorts(
+                base.cohort, head.cohort, replace(reporting, fail_on=fail_on, similarity=similarity)
+            )
+        )
     report = policy.check(base.counterparts(candidate), candidate)
-    output.deliver(report, names)
+    reporting.deliver_pair(report, names)
     if rotation and (done := rotation.consider(report, policy, head.file)):
         _say(done)
     gated = fail_on_regression or bool(fail_on and parse_gates(fail_on) != ["never"])
     raise Exit(_status(report, fail_on_regression=gated, on_fork=exit_code))
 
 
-def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
+def _status(report: "PairComparison", *, fail_on_regression: bool, on_fork: bool) -> ExitStatus:
     from agentdiff.model.run import redacted_unalike
 
     if (fail_on_regression and report.violations) or (on_fork and report.fork_point):
@@ -210,20 +226,10 @@ def _status(report: "PairReport", *, fail_on_regression: bool, on_fork: bool) ->
     return ExitStatus.DONE
 
 
-def _compare_cohorts(
-    base: "Cohort", head: "Cohort", output: "Output", fail_on: list[str] | None
-) -> ExitStatus:
+def _compare_cohorts(base: "Cohort", head: "Cohort", reporting: Reporting) -> ExitStatus:
     from agentdiff.api.cohorts import compare
-    from agentdiff.app.cli.reporting import Reporting
 
     _say(f"note: {head.ref} holds {len(head.runs)} runs, so the files are compared as cohorts.")
-    reporting = Reporting(
-        format=output.format,
-        report_json=output.also["json"],
-        report_md=output.also["markdown"],
-        show_values=output.show_values,
-        fail_on=fail_on,
-    )
     reporting.check()
     return reporting.deliver(compare(base, head, settings=reporting.settings()), base, head)
 

@@ -1,4 +1,4 @@
-"""The report, budget and gate flags of every command that compares two cohorts, and what they do."""
+"""The report, budget and gate flags of the commands that compare, and the delivery of every report."""
 
 import functools
 import inspect
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -18,10 +18,12 @@ from agentdiff.report import Format, render
 
 if TYPE_CHECKING:
     from agentdiff.diff import Report, Settings
+    from agentdiff.diff.align import PairComparison
     from agentdiff.model.run import Cohort
     from agentdiff.report.view import View
 
 _READER_FLAGS = ("store", "run_by", "task_by")
+_NOT_FLAGS = ("output_file", "reader_flags")
 _WIDEST, _SHORTEST, _TALLEST = 120, 23, 50
 
 
@@ -35,7 +37,7 @@ def _budget(flag: str, what: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Reporting:
-    """Each annotated field is a flag."""
+    """Each field with an `Option` is a flag."""
 
     format: Annotated[
         Format, _report("--format", "What to print: text, json, markdown, html or junit.", "FORMAT")
@@ -71,6 +73,12 @@ class Reporting:
         float, _budget("--max-output-token-increase-pct", "output tokens")
     ] = 100
     max_duration_increase_pct: Annotated[float, _budget("--max-duration-increase-pct", "duration")] = 100
+    similarity: Annotated[
+        Literal["lexical", "semantic"] | None,
+        Option("--similarity", metavar="NAME", help="semantic also compares free text by its meaning."),
+    ] = None
+    output_file: Path | None = None
+    """Takes the place of standard output."""
     reader_flags: str = ""
     """What a suggested command needs in order to find the same runs."""
 
@@ -85,16 +93,18 @@ class Reporting:
             max_output_token_increase_pct=self.max_output_token_increase_pct,
             max_duration_increase_pct=self.max_duration_increase_pct,
         )
-        return replace(current_project().settings(), budgets=budgets)
+        return replace(current_project().settings(), budgets=budgets, similarity=self.similarity)
 
     def check(self) -> None:
         """Refuse now what would otherwise fail after the agent's runs were paid for."""
+        from agentdiff.api.embedding import semantic_similarity
         from agentdiff.diff.gates.cohort import parse_gates
 
         if self.fail_on:
             parse_gates(self.fail_on)
         self.settings()
-        paths = [path.resolve() for path in self._files.values()]
+        semantic_similarity(self.similarity)
+        paths = [path.resolve() for _, path in self._files]
         for path in paths:
             _check_writable(path)
             if paths.count(path) > 1:
@@ -114,27 +124,52 @@ class Reporting:
             cohorts=(base, head),
             settings=self.settings(),
         )
-        # Files come first, since a closed pipe ends the process.
-        for format, path in self._files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(rendered(format), encoding="utf-8")
-        if self.json or self.format != "text":
-            sys.stdout.flush()
-            sys.stdout.buffer.write(rendered("json" if self.json else self.format).encode())
-            sys.stdout.flush()
-        else:
+        if not self._write(rendered):
             self._print(View.of(report, show_values=True, gates=gates))
         return gates.exit_status
 
+    def deliver_pair(self, report: "PairComparison", names: tuple[str, str]) -> None:
+        """Write the files and print the report. `names` are what the user called the two runs."""
+        from agentdiff.model.terminal import console
+        from agentdiff.report.pair_view import PairView
+        from agentdiff.report.text.pair import screen, verdict_lines
+
+        view = PairView(report, show_values=True, show_matches=self.everything)
+        rendered = functools.partial(
+            render, report, show_values=self.show_values, show_matches=self.everything
+        )
+        if not self._write(rendered):
+            console().print(screen(view, names))
+            console().print(verdict_lines(view), soft_wrap=True)
+        elif self.output_file:
+            console(stderr=True).print(verdict_lines(view), soft_wrap=True)
+
+    def _write(self, rendered: Callable[[Format], str]) -> bool:
+        """Write every output but the terminal's coloured text, and return whether nothing is left."""
+        # Files come first, since a closed pipe ends the process.
+        for format, path in self._files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(rendered(format), encoding="utf-8")
+        if self._format != "text" and not self.output_file:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(rendered(self._format).encode())
+            sys.stdout.flush()
+        return self._format != "text" or self.output_file is not None
+
     @property
-    def _files(self) -> dict[Format, Path]:
-        asked: dict[Format, Path | None] = {
-            "json": self.report_json,
-            "markdown": self.report_md,
-            "html": self.report_html,
-            "junit": self.report_junit,
-        }
-        return {format: path for format, path in asked.items() if path is not None}
+    def _format(self) -> Format:
+        return "json" if self.json else self.format
+
+    @property
+    def _files(self) -> list[tuple[Format, Path]]:
+        asked: list[tuple[Format, Path | None]] = [
+            ("json", self.report_json),
+            ("markdown", self.report_md),
+            ("html", self.report_html),
+            ("junit", self.report_junit),
+            (self._format, self.output_file),
+        ]
+        return [(format, path) for format, path in dict.fromkeys(asked) if path is not None]
 
     def _print(self, view: "View") -> None:
         from rich.text import Text
@@ -155,7 +190,7 @@ class Reporting:
 
 def with_reporting(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags of `Reporting` in place of its parameter `reporting`."""
-    flags = [flag for flag in inspect.signature(Reporting).parameters.values() if flag.name != "reader_flags"]
+    flags = [flag for flag in inspect.signature(Reporting).parameters.values() if flag.name not in _NOT_FLAGS]
 
     def make(values: dict[str, Any], others: Mapping[str, Any]) -> Reporting:
         given = [f"--{name.replace('_', '-')}={others[name]}" for name in _READER_FLAGS if others.get(name)]

@@ -7,7 +7,7 @@ from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
 from agentdiff.diff.align.changes import Change
 from agentdiff.diff.align.fork import ForkPoint
 from agentdiff.diff.align.options import Options
-from agentdiff.diff.align.pair import PairReport, compare_runs
+from agentdiff.diff.align.pair import PairComparison, PairReport, compare_runs
 from agentdiff.diff.align.rows import AlignedStep
 from agentdiff.diff.align.wording import describe, subject_of, value_text
 
@@ -18,6 +18,7 @@ __all__ = [
     "Change",
     "ForkPoint",
     "Options",
+    "PairComparison",
     "PairReport",
     "align",
     "compare_runs",

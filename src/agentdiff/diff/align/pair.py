@@ -23,7 +23,7 @@ class GateFinding:
 
 
 @dataclass(kw_only=True, repr=False)
-class PairReport:
+class PairComparison:
     """How a candidate run differs from a baseline. The field names are agent-trajectory-diff's."""
 
     baseline: Run
@@ -36,7 +36,7 @@ class PairReport:
     loops_detected: list[Loop]
     identical_call_loops: list[Loop]
     new_loops: list[Loop]
-    """Those of both lists that the baseline does not have as well."""
+    """The entries of the two lists above that the baseline does not have as well."""
     tool_call_counts: dict[str, int]
     cost_delta_percentage: float | None
     latency_delta_percentage: float | None
@@ -48,7 +48,7 @@ class PairReport:
     varying_arguments: frozenset[tuple[str, str]] = frozenset()
     """The tools and paths whose values differ among several baseline runs, and so are free to differ."""
     violations: list[GateFinding] = field(default_factory=list)
-    """Empty until the gates have judged the report."""
+    """Empty until the gates have checked the comparison."""
     unjudged: list[GateFinding] = field(default_factory=list)
     """The limits that the gates had no data for."""
     warnings: list[GateFinding] = field(default_factory=list)
@@ -74,16 +74,19 @@ class PairReport:
         return [row for row in self.alignment.steps if row.kind != "answer"]
 
     def summary(self) -> str:
-        """The fork point, the steps that differ and the metrics, as plain text."""
-        from agentdiff.report.text.pair import plain_text
+        from agentdiff.report.pair_view import PairView
+        from agentdiff.report.text.pair import render
 
-        return plain_text(self)
+        return render(PairView(self, show_values=True), with_verdict=False)
 
     def __repr__(self) -> str:
-        return f"<PairReport of {self.baseline_id!r} and {self.candidate_id!r}>"
+        return f"<{type(self).__name__} of {self.baseline_id!r} and {self.candidate_id!r}>"
 
 
-def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
+PairReport = PairComparison
+
+
+def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairComparison:
     options = options or Options()
     trees = tree_of(a, options.rules), tree_of(b, options.rules)
     alignment = align_trees(a, b, trees, options)
@@ -100,7 +103,7 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairReport:
     if not options.detect_loops:
         blocks, known_blocks = [], []
     divergence, recovery = metrics.overlap(a, b, orders, options)
-    return PairReport(
+    return PairComparison(
         baseline=a,
         candidate=b,
         alignment=alignment,

@@ -1,4 +1,4 @@
-"""Free text grouped by what it says, when a semantic judge is installed."""
+"""Groups free text by what it says, when the user asks for semantic similarity."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,12 +10,12 @@ from agentdiff.diff.features.variables import Labels, labelled
 from agentdiff.model.settings import Similarity
 
 _SAME_MEANING = 0.70
-# A judge takes milliseconds for each new text, and every pair in a task is compared.
+# The model takes milliseconds for each new text, and every pair in a task is compared.
 _MOST_TEXTS = 1000
 _MOST_TEXTS_IN_A_TASK = 40
 
 
-class Judge:
+class Meanings:
     def __init__(self, layout: Layout, similarity: Similarity) -> None:
         self._layout, self._similarity = layout, similarity
         self._left = _MOST_TEXTS
@@ -23,9 +23,9 @@ class Judge:
         """Whether some text was left to be compared exactly."""
 
     def read(self, runs: Sequence[int], values: Sequence[Any]) -> tuple[list[Any], Labels]:
-        """The values with mere rewordings undone, and the meaning of texts that are worded in many ways.
+        """Return the values with mere rewordings undone, and labels for texts that are worded in many ways.
 
-        The two are kept apart because a judge's groups are too uncertain to show that an agent is unsteady.
+        The two are kept apart because the model's groups are too uncertain to show that an agent is unsteady.
         """
         by_task: dict[int, list[int]] = defaultdict(list)
         for at, value in enumerate(values):
@@ -38,19 +38,22 @@ class Judge:
                 self.skipped = True
             elif len(wordings) > 1:
                 self._left -= len(wordings)
-                leaders = self._leaders(wordings)
+                representatives = self._representatives(wordings)
                 for at in places:
                     if len(wordings) > 2:
-                        meanings[at] = leaders[values[at]]
-                    if len(set(leaders.values())) == 1:
-                        read[at] = leaders[values[at]]
-        judged = sorted(meanings)
-        return read, labelled([runs[at] for at in judged], [meanings[at] for at in judged])
+                        meanings[at] = representatives[values[at]]
+                    if len(set(representatives.values())) == 1:
+                        read[at] = representatives[values[at]]
+        grouped = sorted(meanings)
+        return read, labelled([runs[at] for at in grouped], [meanings[at] for at in grouped])
 
-    def _leaders(self, texts: list[str]) -> dict[str, str]:
+    def _representatives(self, texts: list[str]) -> dict[str, str]:
         """For each text, the first one that a chain of alike texts links it to."""
         groups: list[list[str]] = []
         for text in texts:
             alike = [g for g in groups if any(self._similarity(text, other) >= _SAME_MEANING for other in g)]
             groups = [*(g for g in groups if g not in alike), [*(t for g in alike for t in g), text]]
         return {text: group[0] for group in groups for text in group}
+
+
+Judge = Meanings

@@ -1,20 +1,20 @@
-"""A metric in base and head as two swarms of dots, one for each run. leather draws the chart."""
+"""Draws a metric in base and head as two swarms of dots, one dot for each run."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-import leather
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_WIDTH, _HEIGHT = 340, 170
-_VIEW_BOX = f"10 10 {_WIDTH + 10} {_HEIGHT - 24}"
+_VIEW_BOX = "-48 0 350 146"
+_LEFT, _RIGHT, _TOP, _BOTTOM = 0, 270, 6, 124
+_BAND = 47
+"""The height that the dots of one side may take."""
 _MOST_TICKS, _AXIS_CHARACTERS = 6, 42
 _MOST_CIRCLES = 200
 """Past so many, a side's dots are the points of one path, at a tenth of the bytes and without labels."""
@@ -41,67 +41,48 @@ def strip(base: Dots, head: Dots, show: Callable[[float], str]) -> Strip:
     """At least one side has a value, and all are finite. `show` formats the axis."""
     values = np.array([*base.values, *head.values], dtype=float)
     logarithmic = bool(values.min() > 0 and values.max() > _LONG_TAIL * np.median(values))
-    # leather rounds ticks to three decimals, so it is given numbers near one.
-    unit = 10.0 ** math.floor(math.log10(np.abs(values).max() or 1))
-    placed = np.log10(values) if logarithmic else values / unit
-    least, most = float(placed.min()), float(placed.max())
+    placed = np.log10(values) if logarithmic else values
+    ticks = _ticks(float(placed.min()), float(placed.max()), logarithmic=logarithmic)
+    labels = [show(10**tick if logarithmic else tick) for tick in ticks]
+    tick_xs, xs = (np.interp(at, (ticks[0], ticks[-1]), (_LEFT, _RIGHT)) for at in (np.array(ticks), placed))
 
-    def label(tick: Any, *_: int) -> str:
-        return show(10 ** float(tick) if logarithmic else float(tick) * unit)
-
-    if logarithmic:
-        ticks: list[Any] = list(range(math.floor(least), math.ceil(most) + 1))
-        scale = leather.Linear(ticks[0], ticks[-1])
-    else:
-        scale = leather.Linear(min(least, 0), max(most, 0))
-        ticks = scale.ticks()
-    fitting = min(_MOST_TICKS, _AXIS_CHARACTERS // max(len(label(tick)) + 1 for tick in ticks) or 1)
-    chart = leather.Chart()
-    chart.set_x_scale(scale)
-    chart.add_x_axis(ticks[:: math.ceil(len(ticks) / fitting)], label)
-    chart.set_y_scale(leather.Ordinal(["head", "base"]))
-    sides = {"base": (placed[: len(base.values)], base), "head": (placed[len(base.values) :], head)}
-    chart.add_series(leather.Series([(least, "base"), (most, "head")]), _Swarm(sides))
     svg = Element("svg", {"viewBox": _VIEW_BOX, "class": "strip", "aria-hidden": "true"})
-    svg.append(chart.to_svg_group(_WIDTH, _HEIGHT))
+    fitting = min(_MOST_TICKS, _AXIS_CHARACTERS // (max(map(len, labels)) + 1) or 1)
+    for x, label in list(zip(tick_xs, labels, strict=True))[:: math.ceil(len(ticks) / fitting)]:
+        SubElement(svg, "line", x1=f"{x:.1f}", x2=f"{x:.1f}", y1=str(_TOP), y2=str(_BOTTOM))
+        SubElement(svg, "text", {"text-anchor": "middle"}, x=f"{x:.1f}", y=str(_BOTTOM + 16)).text = label
+    split = len(base.values)
+    for side, own, dots, middle in (("base", xs[:split], base, 36), ("head", xs[split:], head, 94)):
+        SubElement(svg, "text", x="-46", y=str(middle + 4)).text = side
+        if len(own):
+            SubElement(svg, "g", {"class": side}).extend(_swarm(own, dots, middle))
     return Strip(Markup(tostring(svg, encoding="unicode")), logarithmic)
 
 
-class _Swarm(leather.Shape):  # type: ignore[misc]
-    """Dots that would fall on each other spread out across their row, so its height shows their density.
-
-    It holds the points as arrays, and its series only their extent: leather projects one Decimal at a time.
-    """
-
-    def __init__(self, sides: Mapping[str, tuple[Floats, Dots]]) -> None:
-        self._sides = sides
-
-    def validate_series(self, series: Any) -> None:
-        """Any numbers will do."""
-
-    def to_svg(self, width: float, height: float, x_scale: Any, y_scale: Any, *_: Any) -> Element:
-        zero, one = (float(x_scale.project(value, 0, width)) for value in (0, 1))
-        group = Element("g")
-        for side, (placed, dots) in self._sides.items():
-            if len(placed):
-                xs, middle, band = (
-                    zero + (one - zero) * placed,
-                    float(y_scale.project(side, height, 0)),
-                    height * 0.4,
-                )
-                row = SubElement(group, "g", {"class": side})
-                median = f"M{np.median(xs):.1f} {middle - band / 2 - 3:.1f}v{band + 6:.1f}"
-                line = Element("path", {"class": "median", "d": median})
-                if len(xs) <= _MOST_CIRCLES:
-                    row.extend([line, *_circles(xs, dots, middle, band)])
-                else:
-                    row.extend([_points(xs, middle, band), line])
-        return group
+def _ticks(least: float, most: float, *, logarithmic: bool) -> list[float]:
+    """Round numbers that enclose the range. A linear axis includes zero."""
+    step = 1.0
+    if not logarithmic:
+        least, most = min(least, 0), max(most, 0)
+        rough = (most / 5 - least / 5) or 1
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next((unit * factor for factor in (1, 2, 5) if unit * factor >= rough), unit * 10)
+    first = math.floor(least / step)
+    return [number * step for number in range(first, max(math.ceil(most / step), first + 1) + 1)]
 
 
-def _circles(xs: Floats, dots: Dots, middle: float, band: float) -> list[Element]:
+def _swarm(xs: Floats, dots: Dots, middle: float) -> list[Element]:
+    """Dots that would fall on each other spread out across their row, so its height shows their density."""
+    line = f"M{np.median(xs):.1f} {middle - _BAND / 2 - 3:.1f}v{_BAND + 6}"
+    median = Element("path", {"class": "median", "d": line})
+    return (
+        [median, *_circles(xs, dots, middle)] if len(xs) <= _MOST_CIRCLES else [_points(xs, middle), median]
+    )
+
+
+def _circles(xs: Floats, dots: Dots, middle: float) -> list[Element]:
     _, column, crowds = np.unique(xs // 6, return_inverse=True, return_counts=True)
-    spacing = min(7, band / crowds.max())
+    spacing = min(7, _BAND / crowds.max())
     taken = np.zeros_like(crowds)
     drawn = []
     for index, (x, at) in enumerate(zip(xs, column, strict=True)):
@@ -118,9 +99,9 @@ def _circles(xs: Floats, dots: Dots, middle: float, band: float) -> list[Element
     return drawn
 
 
-def _points(xs: Floats, middle: float, band: float) -> Element:
+def _points(xs: Floats, middle: float) -> Element:
     columns, crowds = np.unique(np.round(xs / 2) * 2, return_counts=True)
-    spacing = min(3, band / crowds.max())
+    spacing = min(3, _BAND / crowds.max())
     moves = []
     for x, crowd in zip(columns, crowds, strict=True):
         length = (crowd - 1) * spacing

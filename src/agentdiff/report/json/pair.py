@@ -6,8 +6,8 @@ import msgspec
 
 from agentdiff.diff.align.changes import Change
 from agentdiff.diff.align.fork import ForkPoint
-from agentdiff.diff.align.pair import PairReport
 from agentdiff.diff.align.rows import AlignedStep
+from agentdiff.report.pair_view import PairView
 
 _COPIED = (
     "baseline_id",
@@ -31,7 +31,8 @@ _COPIED = (
 )
 
 
-def json_text(report: PairReport, *, show_values: bool = False) -> str:
+def render(view: PairView) -> str:
+    report, show_values = view.report, view.show_values
     alignment = report.alignment
     document = {
         "schema_version": 1,
@@ -41,20 +42,20 @@ def json_text(report: PairReport, *, show_values: bool = False) -> str:
         "run_id_b": alignment.run_id_b,
         "judge": alignment.judge,
         "summary": alignment.summary,
-        "fork_point": alignment.fork_point and _fork(alignment.fork_point, show_values),
+        "fork_point": alignment.fork_point and _fork(alignment.fork_point, view.fork_description),
         "steps": [_step(row, show_values) for row in alignment.steps],
         "step_diffs": [_step_diff(row, show_values) for row in report.step_diffs],
     }
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 
 
-def _fork(fork: ForkPoint, show_values: bool) -> dict[str, Any]:
+def _fork(fork: ForkPoint, description: str | None) -> dict[str, Any]:
     return {
         "row": fork.row,
         "step_a": fork.step_a,
         "step_b": fork.step_b,
         "similarity": round(fork.similarity, 4),
-        "description": fork.description if show_values else fork.description_without_values,
+        "description": description,
     }
 
 

@@ -2,33 +2,34 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentdiff.diff.align.pair import PairReport
-from agentdiff.report import pair_rows
 from agentdiff.report.markdown.escape import escape
+from agentdiff.report.pair_view import PairView
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LONGEST_TABLE = 50_000
 
 
-def markdown(report: PairReport, *, show_values: bool = False, show_matches: bool = False) -> str:
+def render(view: PairView) -> str:
+    report = view.report
     findings = [*report.violations, *report.unjudged, *report.warnings]
     metrics = ["| Metric | Baseline | Candidate | Compared |", "|---|--:|--:|--:|"]
     blocks = [
-        f"### agentdiff: {pair_rows.verdict(report)}",
-        f"**{escape(pair_rows.fork_sentence(report, show_values=show_values))}**",
+        f"### agentdiff: {view.verdict}",
+        f"**{escape(view.fork_sentence)}**",
+        *map(escape, view.loop_sentences()),
         "\n".join(f"- {escape(finding.message)}" for finding in findings),
-        "\n".join([*metrics, *(_row(map(escape, row)) for row in pair_rows.metric_rows(report))]),
-        f"<details>\n<summary>Steps: {escape(pair_rows.tally(report))}</summary>",
-        "\n".join(_steps(report, show_values, show_matches)),
+        "\n".join([*metrics, *(_row(map(escape, row)) for row in view.metric_rows())]),
+        f"<details>\n<summary>Steps: {escape(view.tally)}</summary>",
+        "\n".join(_steps(view)),
         "</details>",
-        "" if show_values else "<sub>Values are hidden. `--show-values` shows them.</sub>",
+        "" if view.show_values else "<sub>Values are hidden. `--show-values` shows them.</sub>",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _steps(report: PairReport, show_values: bool, show_matches: bool) -> Iterator[str]:
+def _steps(view: PairView) -> Iterator[str]:
     yield "| Base | Candidate | Status | Step | Detail |\n|--:|--:|---|---|---|"
-    lines = list(pair_rows.lines_of(report, show_values=show_values, show_matches=show_matches))
+    lines = list(view.lines())
     length = 0
     for position, line in enumerate(lines):
         status = "" if line.step is None else line.step.status + (" **(fork)**" if line.is_fork else "")

@@ -33,7 +33,7 @@ def running_collector(
         listener = stack.enter_context(listen(access.host, http_port, "--http-port"))
         store = Store.open(location, create=True)
         intake = Intake(Writer(store), redaction or Redaction())
-        monitor = Monitor(lambda: intake.budget.used)
+        monitor = Monitor(lambda: intake.budget.used, store)
         with ExitStack() as serving:
             serving.callback(intake.close)
             http = HttpServer(listener, access, intake, monitor)

@@ -50,6 +50,7 @@ def serve(
     for name, value in _LEAN_LIBRARIES.items():
         os.environ.setdefault(name, value)
     from agentdiff.project.config import current_project
+    from agentdiff.runs.idle import deriving_when_idle
     from agentdiff_collector.access import Access, is_loopback, read_tokens
     from agentdiff_collector.server import announced, running_collector
     from agentdiff_collector.server.logs import log, logging_to_stderr
@@ -78,6 +79,7 @@ def serve(
         if not access.tokens and not tls_cert:
             stack.enter_context(announced(location, endpoints, redaction))
         log(logging.INFO, "ready", http=endpoints.http_endpoint, grpc=endpoints.grpc_endpoint, store=location)
+        stack.enter_context(deriving_when_idle(location, current_project().prices, compact_every))
         if access.tokens and not tls_cert and not is_loopback(host):
             log(logging.WARNING, "no TLS", reason="tokens and traces cross the network as plain text")
         if log_format == "text" and sys.stderr.isatty():

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.errors import public_errors
+from agentdiff.api.pairs import PairReport
 from agentdiff.diff import Report, Settings, compare_cohorts
-from agentdiff.diff.align import Options, PairReport, compare_runs
+from agentdiff.diff.align import Options
 from agentdiff.diff.causes.forks import explain
 from agentdiff.diff.validity import notes_on_cohorts
 from agentdiff.model.errors import AgentdiffError
@@ -58,11 +59,13 @@ def compare(
         options = Options(
             detect_loops=detect_loops, strict_tool_signatures=strict_tool_signatures, rules=settings.arguments
         )
-        return compare_runs(base, head, options)
+        return PairReport.of(base, head, options)
     before, after = _cohort(base, "base"), _cohort(head, "head")
     before, after = (replace(side, runs=list(side.runs)) for side in (before, after))
     notes = list(notes_on_cohorts(before, after))
-    report = compare_cohorts(before, after, settings, notes=notes, similarity=semantic_similarity())
+    report = compare_cohorts(
+        before, after, settings, notes=notes, similarity=semantic_similarity(settings.similarity)
+    )
     return explain(report, before, after, settings)
 
 

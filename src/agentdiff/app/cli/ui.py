@@ -39,8 +39,10 @@ def ui(
     """Browse comparisons and runs in a local, read-only web view."""
     from aiohttp import web
 
+    from agentdiff.api.embedding import semantic_similarity
     from agentdiff.app.web import Source, application
     from agentdiff.model.terminal import say
+    from agentdiff.project.config import current_project
     from agentdiff_collector.access import Access, read_tokens
     from agentdiff_collector.server.sockets import listen
 
@@ -48,6 +50,8 @@ def ui(
     access = Access(
         host=host, tokens=tokens, allow_anonymous=allow_anonymous, tls_cert=tls_cert, tls_key=tls_key
     )
+    # A missing model is an error now, and not on some page later.
+    semantic_similarity(current_project().settings().similarity)
     source = Source(store=store, run_by=run_by, task_by=task_by, engine=engine, sample=sample)
     location = source.reader().store.location
     with listen(host, port, "--port") as listening:

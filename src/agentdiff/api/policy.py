@@ -14,13 +14,12 @@ from agentdiff.project.config.pairs import read_cli, read_compare, read_invarian
 def read_policy(
     config: ConfigFile, *, limits: dict[str, Any], options: dict[str, Any], scenario: str | None = None
 ) -> Policy:
-    """`limits` and `options` are what the user set in other ways, by field name. They win unless None."""
-
+    """`limits` and `options` hold the flags, by field name. Each wins over the file unless it is None."""
     chosen = read_scenario(config, scenario)
     flags = {name: value for name, value in limits.items() if value is not None}
-    filed = {name: value for name, value in read_cli(config).given().items() if name.startswith("max_")}
-    filed |= read_invariants(config).given() | chosen.hard_invariants.given()
-    filed["allow_identical_loops"] = not filed.pop("fail_on_identical_loops", True)
+    configured = {name: value for name, value in read_cli(config).given().items() if name.startswith("max_")}
+    configured |= read_invariants(config).given() | chosen.hard_invariants.given()
+    configured["allow_identical_loops"] = not configured.pop("fail_on_identical_loops", True)
     tolerances = Tolerances(
         **chosen.tolerances.given(),
         max_cost_increase_pct=flags.get("max_cost_delta", chosen.max_cost_increase_pct),
@@ -33,7 +32,7 @@ def read_policy(
             | {name: value for name, value in options.items() if value is not None},
             rules=read_argument_rules(config),
         ),
-        limits=Limits(**filed | flags, needs_cost="max_cost_delta" in filed | flags),
+        limits=Limits(**configured | flags, needs_cost="max_cost_delta" in configured | flags),
         tolerances=replace(
             tolerances, divergence_ceiling=flags.get("max_divergence", tolerances.divergence_ceiling)
         ),

@@ -1,7 +1,7 @@
-"""When a candidate becomes the baseline.
+"""Decides when a candidate run replaces the baseline file.
 
-Each small step may pass while their sum would not. So the first automatic rotation keeps the baseline that
-a person approved beside the file, as its anchor, and drift is measured from there.
+Many small changes may each pass while their sum would not. So the first automatic rotation keeps the
+baseline that a person approved beside the file, as its anchor, and drift is measured from there.
 """
 
 import os

@@ -142,9 +142,9 @@ def diff(
     from agentdiff.report.formats import format_named
 
     settings = current_project().config
-    filed = tables.read_cli(settings)
+    configured = tables.read_cli(settings)
     reporting = Reporting(
-        format="json" if json else format_named(format or filed.format or "text"),
+        format="json" if json else format_named(format or configured.format or "text"),
         output_file=output_file,
         report_json=report_json,
         report_md=report_md,
@@ -177,8 +177,8 @@ def diff(
         run_by=run_by,
         task_by=task_by,
     )
-    if baseline is None and second is None and filed.baseline and settings.path:
-        baseline = settings.path.parent / filed.baseline
+    if baseline is None and second is None and configured.baseline and settings.path:
+        baseline = settings.path.parent / configured.baseline
     if baseline is None and (second is None or update_baseline):
         raise AgentdiffError(
             "give a baseline and a candidate, or a candidate and --baseline FILE to keep up to date"
@@ -193,7 +193,7 @@ def diff(
         _say(rotation.establish(head.cohort.runs, head.file))
         return
     base = sides.read(names[0])
-    _warn_if_stale(Path(names[0]), filed.stale_baseline_days if stale_days is None else stale_days)
+    _warn_if_stale(Path(names[0]), configured.stale_baseline_days if stale_days is None else stale_days)
     candidate, *others = head.cohort.runs
     if others or head.is_suite:
         if update_baseline or output_file:

@@ -20,7 +20,7 @@ class AlignedStep(Struct, kw_only=True, frozen=True):
     """How many subagents and tool calls it ran inside."""
     similarity: float = 0.0
     forks: bool = True
-    """Whether this alone would part the runs. The first row that does is the fork point."""
+    """Whether this row alone would be a fork. The first row that does is the fork point."""
     moved: bool = False
     """The same call, in another place among its parallel siblings."""
     changes: tuple[Change, ...] = ()

@@ -1,4 +1,4 @@
-"""Two runs side by side, split at the fork."""
+"""Lays out two runs side by side for HTML: the rows before the fork, and those from it on."""
 
 import json
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ _DEEPEST = 6
 
 
 @dataclass(frozen=True)
-class Half:
-    """One side of a row."""
+class Cell:
+    """What one of the two runs did in a row."""
 
     kind: str
     name: str
@@ -28,8 +28,8 @@ class Half:
 
 @dataclass(frozen=True)
 class PairRow:
-    base: Half | None
-    head: Half | None
+    base: Cell | None
+    head: Cell | None
     differs: bool
     fork: str | None
     """Why the runs part here, if they do."""
@@ -50,34 +50,32 @@ def side_by_side(base: Run, head: Run, options: Options, *, show_values: bool) -
     reasons = {fork.row: fork.description if show_values else fork.description_without_values} if fork else {}
     body = [
         PairRow(
-            _half(row, row.baseline_step, is_head=False, show_values=show_values),
-            _half(row, row.candidate_step, is_head=True, show_values=show_values),
+            _cell(row, row.baseline_step, is_head=False, show_values=show_values),
+            _cell(row, row.candidate_step, is_head=True, show_values=show_values),
             differs=row.forks,
             fork=reasons.get(number),
         )
         for number, row in enumerate(alignment.steps)
     ]
     split = fork.row if fork else 0
-    return SideBySide(base, head, body[:split], _abreast(body[split:]), forks=fork is not None)
+    return SideBySide(base, head, body[:split], _with_shared_rows(body[split:]), forks=fork is not None)
 
 
-def _abreast(body: list[PairRow]) -> list[PairRow]:
+def _with_shared_rows(body: list[PairRow]) -> list[PairRow]:
     """Steps that one run takes in place of the other's share their rows."""
     packed = []
     for alone, group in groupby(body, key=lambda row: row.base is None or row.head is None):
         gap = list(group)
         if alone:
-            halves = zip_longest(
+            cells = zip_longest(
                 *(filter(None, side) for side in ([r.base for r in gap], [r.head for r in gap]))
             )
-            gap = [
-                PairRow(base, head, True, row.fork) for (base, head), row in zip(halves, gap, strict=False)
-            ]
+            gap = [PairRow(base, head, True, row.fork) for (base, head), row in zip(cells, gap, strict=False)]
         packed += gap
     return packed
 
 
-def _half(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bool) -> Half | None:
+def _cell(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bool) -> Cell | None:
     if step is None:
         return None
     changes = [change for change in row.changes if row.forks and _matters(change)][:_MOST_CHANGES]
@@ -96,7 +94,7 @@ def _half(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bo
     if show_values:
         lines += [(one_line(text, _WIDTH), False) for text in _values(step)]
     kind = {"llm": "model", "agent": "subagent", "other": "step"}.get(row.kind, row.kind)
-    return Half(kind, step.name, min(row.depth, _DEEPEST), step.is_error, lines)
+    return Cell(kind, step.name, min(row.depth, _DEEPEST), step.is_error, lines)
 
 
 def _matters(change: Change) -> bool:

@@ -17,9 +17,9 @@ _BAND = 47
 """The height that the dots of one side may take."""
 _MOST_TICKS, _AXIS_CHARACTERS = 6, 42
 _MOST_CIRCLES = 200
-"""Past so many, a side's dots are the points of one path, at a tenth of the bytes and without labels."""
+"""With more runs than this, a side is drawn as one path, at a tenth of the bytes and without labels."""
 _LONG_TAIL = 20
-"""A largest value of so many medians would squeeze the others together on a linear axis."""
+"""If the largest value is this many times the median, a linear axis would squeeze the others together."""
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,20 @@ import os
 import shlex
 from collections.abc import Sequence
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.errors import public_errors
-from agentdiff.diff import Report
+from agentdiff.api.rules import run_queries, with_rules
+from agentdiff.capture.modes import CaptureMode
+from agentdiff.diff import Report, Settings
 from agentdiff.model.errors import ExitStatus
 from agentdiff.project.config import Project, using_project
-from agentdiff.runner.comparison import NothingToCompare, compare_refs
-from agentdiff.runner.request import InstallMode, Request
+from agentdiff.runner.comparison import Comparison, NothingToCompare, compare_refs
+from agentdiff.runner.plan import make_plan
+from agentdiff.runner.request import Evaluator, InstallMode, Request
+from agentdiff.runner.session import reader_for
 
 StrPath = str | os.PathLike[str]
 
@@ -41,6 +46,10 @@ def run(
     split: str | None = None,
     results: StrPath | None = None,
     store: StrPath | None = None,
+    evaluator: Evaluator = Request.evaluator,
+    capture: CaptureMode = Request.capture,
+    replay: bool = False,
+    forward: bool = False,
 ) -> Report:
     """Run `command` (or `suite`) repeatedly at two git refs, and report what head does differently.
 
@@ -71,12 +80,16 @@ def run(
         split=split,
         results=Path(results) if results else None,
         store=os.fspath(store) if store else None,
+        evaluator=evaluator,
+        capture=capture,
+        replay=replay,
+        forward=forward,
     )
     with chdir(request.repo):
         project = Project.read()
     try:
         with public_errors(), using_project(project):
-            comparison = compare_refs(request, project.settings(), semantic_similarity())
+            comparison = run_comparison(request, project.settings())
     except NothingToCompare as error:
         if error.exit_status is ExitStatus.INTERRUPTED:
             raise KeyboardInterrupt from None
@@ -84,6 +97,15 @@ def run(
     if comparison.trouble is ExitStatus.INTERRUPTED:
         raise KeyboardInterrupt
     return comparison.report
+
+
+def run_comparison(request: Request, settings: Settings) -> Comparison:
+    """Run both refs, compare them, and check the rules."""
+    # A mistake in a query should cost no runs.
+    if any(rule.sql for rule in settings.rules):
+        run_queries(settings.rules, reader_for(make_plan(request)))
+    done = compare_refs(request, settings, semantic_similarity())
+    return replace(done, report=with_rules(done.report, done.base, done.head, settings, done.reader))
 
 
 def _each(values: Sequence[StrPath]) -> list[str]:

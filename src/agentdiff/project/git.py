@@ -18,14 +18,16 @@ class GitError(AgentdiffError):
     """git is missing, or refused."""
 
 
-def git(*arguments: str, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+def git(
+    *arguments: str, cwd: Path | None = None, env: Mapping[str, str] | None = None, stdin: str = ""
+) -> str:
     """Run git and return what it printed, without the final newline."""
     try:
         done = subprocess.run(
             ["git", *arguments],
             cwd=cwd,
             env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(stdin),
             capture_output=True,
         )
     except OSError as error:
@@ -99,7 +101,11 @@ def tree_of(ref: str) -> str:
 def commit_tree(tree: str, parent: str, cwd: Path | None = None) -> str:
     """A commit of `tree` that can be checked out. No branch points at it, so git collects it in time."""
     author = ("-c", "user.name=agentdiff", "-c", "user.email=agentdiff@invalid")
-    return git(*author, "commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", "agentdiff", cwd=cwd)
+    # With fixed dates, the same tree and parent always give the same commit.
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
+    return git(
+        *author, "commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", "agentdiff", cwd=cwd, env=dates
+    )
 
 
 def merge_base(base: str, head: str, cwd: Path | None = None) -> str:

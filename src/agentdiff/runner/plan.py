@@ -12,18 +12,25 @@ from agentdiff.diff.adaptive import MAX_RUNS
 from agentdiff.model.credentials import GITHUB_TOKENS
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import some
+from agentdiff.model.run import Run
+from agentdiff.model.tasks import format_tasks
 from agentdiff.project.git import WORKTREE, GitError, commit_tree, current_ref, git, resolve_commit, tree_of
 from agentdiff.runner.process.variables import label_variables, labelled, read_env_files
 from agentdiff.runner.request import Request
 
 # Set inside a git hook, these would point the agent's git at the user's working tree.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+# Linux refuses a longer variable at 128 KiB.
+_LONGEST_FILTER_BYTES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Side:
+    """One of the two things that are compared: a commit, with the variables of its label."""
+
     name: str
     commit: str
+    """What is checked out. One is made for uncommitted work, and for another ref's evaluator."""
     ref: str
     """What its runs are stored under."""
     label: str | None = None
@@ -106,6 +113,12 @@ def listed(values: Iterable[str]) -> list[str]:
     """The items of a flag that is repeatable or comma-separated. A comma in brackets or braces is kept."""
     items = (item for value in values for item in re.split(r"\n|,(?![^{\[]*[}\]])", value))
     return [item.strip() for item in items if item.strip()]
+
+
+def nameable(runs: Sequence[Run]) -> bool:
+    """Whether the command can be asked for just the tasks of these runs. It must have named them itself."""
+    names = format_tasks({run.task for run in runs}).encode(errors="replace")
+    return bool(runs) and all(run.task_source == "tag" for run in runs) and len(names) < _LONGEST_FILTER_BYTES
 
 
 def _environment(env_files: Sequence[Path]) -> dict[str, str]:

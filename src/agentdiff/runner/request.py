@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from agentdiff.capture.modes import CaptureMode
 from agentdiff.model.errors import AgentdiffError
 
 InstallMode = Literal["scripts-off", "scripts-on", "none"]
+Evaluator = Literal["head", "base", "each"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,10 @@ class Request:
     split: str | None = None
     results: Path | None = None
     allow_holdout_overrun: bool = False
+    evaluator: Evaluator = "head"
+    capture: CaptureMode = "auto"
+    replay: bool = False
+    forward: bool = False
     store: str | None = None
     run_by: str | None = None
     task_by: str | None = None
@@ -54,5 +60,6 @@ class Request:
             raise AgentdiffError(
                 f"--max-runs counts the first {self.runs} runs, so it cannot be {self.max_runs}"
             )
-        if self.install_mode not in get_args(InstallMode):
-            raise AgentdiffError(f"--install-mode must be one of {', '.join(get_args(InstallMode))}")
+        for name, kind in (("install_mode", InstallMode), ("evaluator", Evaluator), ("capture", CaptureMode)):
+            if getattr(self, name) not in get_args(kind):
+                raise AgentdiffError(f"--{name.replace('_', '-')} must be one of {', '.join(get_args(kind))}")

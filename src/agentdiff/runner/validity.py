@@ -1,51 +1,49 @@
-"""What git says about whether two refs are measured alike, and what changed between them."""
+"""Asks git what differs between two refs."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from agentdiff.diff.report import ChangedFile, Note
-from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import some
-from agentdiff.project.git import empty_tree, git
+from agentdiff.project.git import git
 from agentdiff.runner.checkout.install import upwards
-from agentdiff.runner.plan import Plan, listed
+from agentdiff.runner.plan import Plan
 
-_EVALUATORS = (
-    "evals/**",
-    "agent/**/sandbox.{ts,tsx,mts,js,mjs,cjs}",
-    "agent/**/sandbox/**",
-    "sandbox.{json,toml,yaml,yml}",
-    "sandbox.config.*",
-)
 _MANIFESTS = ("pyproject.toml", "requirements*.txt", "package.json", "*.lock", "*-lock.{json,yaml}")
 
 
-def evaluator_notes(plan: Plan, harness_paths: Sequence[str]) -> list[Note]:
-    """A confounding note, if the files that do the measuring differ between the refs."""
-    patterns = [plan.app_dir / pattern for pattern in (*_EVALUATORS, *harness_paths)]
-    for pattern in listed(plan.request.validity_path):
-        # From the repository's root, as in diff0, or from the app directory, as `evals/**` is.
-        readings = [Path(pattern), plan.app_dir / pattern]
-        if not any(
-            _differing(plan, readings, since=empty_tree(plan.repository), until=side.commit)
-            for side in plan.sides
-        ):
-            raise AgentdiffError(f"--validity-path '{pattern}' matches no file at either ref")
-        patterns += readings
-    if changed := _differing(plan, patterns, since=plan.base.commit, until=plan.head.commit):
-        summary = f"Evaluator files differ between the refs: {some(changed)}."
-        return [Note(kind="evaluator", summary=summary, confounds=True)]
-    return []
+class Difference(NamedTuple):
+    """A file as the second of two commits has it. The mode and the blob are zeros if it has none."""
+
+    path: str
+    mode: str
+    blob: str
+
+
+def differences(repository: Path, patterns: Iterable[Path], one: str, other: str) -> list[Difference]:
+    """The files that match a glob and differ between two commits or trees."""
+    paths = (Path(os.path.normpath(repository / pattern)) for pattern in patterns)
+    inside = (str(path.relative_to(repository)) for path in paths if path.is_relative_to(repository))
+    specs = [f":(glob){glob}" for pattern in inside for glob in _without_braces(pattern)]
+    if not specs:
+        return []
+    fields = git("diff-tree", "-r", "-z", "--no-renames", one, other, "--", *specs, cwd=repository).split(
+        "\0"
+    )
+    entries = zip((entry.split() for entry in fields[:-1:2]), fields[1::2], strict=True)
+    return [Difference(path, mode, blob) for (_, mode, _, blob, _), path in entries]
 
 
 def uninstalled_notes(plan: Plan) -> list[Note]:
     """For two refs that both ran on the user's own packages: a note, if they declare different ones."""
     folders = upwards(plan.repository / plan.app_dir, plan.repository)
     patterns = [folder / name for folder in folders for name in _MANIFESTS]
-    if changed := _differing(plan, patterns, since=plan.base.commit, until=plan.head.commit):
-        summary = f"Both refs ran on the packages already installed, though {some(changed)} changed."
+    if changes := differences(plan.repository, patterns, plan.base.commit, plan.head.commit):
+        names = some([os.fsencode(change.path).decode(errors="replace") for change in changes])
+        summary = f"Both refs ran on the packages already installed, though {names} changed."
         return [Note(kind="environment", summary=summary)]
     return []
 
@@ -61,19 +59,6 @@ def changed_files(plan: Plan) -> tuple[ChangedFile, ...]:
         else ChangedFile(path=path, added=int(added), removed=int(removed))
         for added, removed, path in rows
     )
-
-
-def _differing(plan: Plan, patterns: Iterable[Path], *, since: str, until: str) -> list[str]:
-    paths = (Path(os.path.normpath(plan.repository / pattern)) for pattern in patterns)
-    inside = (
-        str(path.relative_to(plan.repository)) for path in paths if path.is_relative_to(plan.repository)
-    )
-    specs = [f":(glob){glob}" for pattern in inside for glob in _without_braces(pattern)]
-    if not specs:
-        return []
-    options = ("--name-only", "-z", "--no-renames", "--no-relative")
-    listing = git("diff", *options, since, until, "--", *specs, cwd=plan.repository)
-    return os.fsencode(listing).decode(errors="replace").split("\0")[:-1]
 
 
 def _without_braces(pattern: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import pytest
 from agentdiff.importers.run_spans import records_of_run
 from agentdiff.model.run import Run, Step
 from agentdiff.runner.harnesses import choose_harness
-from agentdiff.runner.process.harness import Finished, Pass
+from agentdiff.runner.process.harness import Finished, RepeatContext
 from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.otlp.encode import requests_of, to_json
 
@@ -31,7 +31,7 @@ def app(repository, tmp_path):
         harness = choose_harness(command=command, app_dir=repository.path, **unused)
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1", "NODE_ENV": "test"}
         places = {"root": repository.path, "app_dir": repository.path, "scratch": tmp_path}
-        return harness, Pass(**places, ref="v1", repeat="1", tasks=tasks, python="python", env=env)
+        return harness, RepeatContext(**places, ref="v1", repeat="1", tasks=tasks, python="python", env=env)
 
     return prepare
 

@@ -36,7 +36,7 @@ def test_a_timeout_kills_everything_that_the_pass_started(project, run):
     project.branch(head=HANGS_IN_SECOND_PASS)
     result = run("--runs", 2, "--timeout", 3)
     assert (result.returncode, result.report["verdict"]) == (3, "inconclusive")
-    assert "1 of 2 passes at head timed out after 3 s" in notes(result.report)["timeout"]["summary"]
+    assert "1 of 2 repeats at head timed out after 3 s" in notes(result.report)["timeout"]["summary"]
     eventually(lambda: has_ended(project.hanging_process()))
 
 

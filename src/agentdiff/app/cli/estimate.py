@@ -18,13 +18,13 @@ def estimate(
     *,
     request: Request,
     measure: Annotated[
-        bool, Option("--measure", help="Make one pass even if there are stored runs.")
+        bool, Option("--measure", help="Make one repeat even if there are stored runs.")
     ] = False,
     format: Annotated[
         Literal["text", "json"], Option("--format", metavar="FORMAT", help="text or json.")
     ] = "text",
 ) -> None:
-    """Project what `run` would cost and how long it would take, from stored runs or one pass.
+    """Project what `run` would cost and how long it would take, from stored runs or one repeat.
 
     Takes the execution flags of `run`. Exits 4 if the projection is above --max-spend.
     """
@@ -42,13 +42,13 @@ def estimate(
 
 
 def _described(estimate: "Estimate") -> str:
-    rows = {"one pass": estimate.one_pass, "comparison": estimate.comparison}
+    rows = {"one repeat": estimate.one_pass, "comparison": estimate.comparison}
     if estimate.at_most != estimate.comparison:
         rows["at most"] = estimate.at_most
     lines = [
         f"Projected from {estimate.source}.",
         "",
-        f"{'':12}{'passes':>8}{'runs':>8}{'tokens':>13}{'cost':>13}{'duration':>13}",
+        f"{'':12}{'repeats':>8}{'runs':>8}{'tokens':>13}{'cost':>13}{'duration':>13}",
     ]
     lines += [
         f"{name:12}{row.passes:>8}{row.runs:>8}{count(row.tokens):>13}{dollars(row.cost_usd):>13}{duration(row.duration_ms):>13}"

@@ -1,3 +1,5 @@
+"""`agentdiff run`."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -67,11 +69,10 @@ def run(
         raise AgentdiffError(
             "--out and --repeats are for a suite run alone. With --base, use --report-json and --runs."
         )
-    from agentdiff.api.embedding import semantic_similarity
-    from agentdiff.runner.comparison import compare_refs
+    from agentdiff.api.running import run_comparison
 
     reports = (reporting.report_json, reporting.report_md, reporting.report_html, reporting.report_junit)
     outputs = [path.resolve() for path in reports if path]
-    comparison = compare_refs(replace(request, outputs=outputs), reporting.settings(), semantic_similarity())
+    comparison = run_comparison(replace(request, outputs=outputs), reporting.settings())
     gated = reporting.deliver(comparison.report, comparison.base, comparison.head)
     raise Exit(comparison.trouble or gated)

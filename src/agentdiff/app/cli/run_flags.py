@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from agentdiff.app.cli.capture_flags import CaptureOption, ForwardOption, ReplayOption
 from agentdiff.app.cli.flag_groups import with_group
 from agentdiff.app.cli.options import RunByOption, StoreOption, TaskByOption
 from agentdiff.app.cli.redacting import RedactOption
-from agentdiff.runner.request import InstallMode, Request
+from agentdiff.runner.request import Evaluator, InstallMode, Request
 
 
 def _flag(kind: Any, name: str, metavar: str | None, help: str, panel: str | None = None) -> Any:
@@ -30,11 +31,17 @@ _FLAGS = {
         _words, Argument(metavar="[-- COMMAND...]", help="What runs the agent's evals once.")
     ],
     "base": _flag(str, "--base", "REF", "The ref to compare against, such as main."),
-    "head": _flag(str, "--head", "REF", "The ref to judge. WORKTREE is the uncommitted work."),
-    "runs": _flag(int, "--runs", "N", "Passes of each ref."),
+    "head": _flag(str, "--head", "REF", "The ref that may have changed. WORKTREE is the uncommitted work."),
+    "runs": _flag(int, "--runs", "N", "Repeats of the command at each ref."),
     "evals": _flag(_words, "--evals", "LIST", "Only these tasks, named to the command in AGENTDIFF_TASKS."),
     "label": _flag(
         _words, "--label", "LABEL", "Twice, for two settings at one commit: --label MODEL=a --label MODEL=b."
+    ),
+    "evaluator": _flag(
+        Evaluator,
+        "--evaluator",
+        "WHOSE",
+        "If the evals changed, measure both refs with those of head or of base, or each with its own.",
     ),
     "validity_path": _flag(
         _words, "--validity-path", "GLOB", "More evaluator files, besides evals/**. Repeatable, or a list."
@@ -55,16 +62,16 @@ _FLAGS = {
         int | None,
         "--max-runs",
         "N",
-        "The most passes of each ref, with those that confirm a suspected change.",
+        "The most repeats of each ref, with those that confirm a suspected change.",
     ),
     "timeout": _limits(
-        float, "--timeout", "SECONDS", "Kill a pass, and all that it started, after this long."
+        float, "--timeout", "SECONDS", "Kill a repeat, and all that it started, after this long."
     ),
     "max_concurrency": _limits(
-        int | None, "--max-concurrency", "N", "Passes at once; for a suite or an Eve app, tasks at once."
+        int | None, "--max-concurrency", "N", "Repeats at once; for a suite or an Eve app, tasks at once."
     ),
     "max_spend": _limits(float | None, "--max-spend", "USD", "Stop with exit status 4 above this cost."),
-    "cache": _limits(bool, "--cache/--no-cache", None, "Reuse passes of base from the last 24 hours."),
+    "cache": _limits(bool, "--cache/--no-cache", None, "Reuse either commit's repeats for 24 hours."),
     "suite": _suites(Path | None, "--suite", "FILE", "Run this suite instead of a command."),
     "agent": _suites(str | None, "--agent", "MODULE:FUNCTION", "The callable that the suite runs."),
     "split": _suites(str | None, "--split", "SPLIT", "Which of the suite's tasks: dev, holdout or all."),
@@ -75,8 +82,11 @@ _FLAGS = {
         Path | None,
         "--results",
         "FILE",
-        "Join outcomes from this JUnit XML, JSON Lines or CSV after each pass.",
+        "Join outcomes from this JUnit XML, JSON Lines or CSV after each repeat.",
     ),
+    "capture": CaptureOption,
+    "replay": ReplayOption,
+    "forward": ForwardOption,
     "store": StoreOption,
     "run_by": RunByOption,
     "task_by": TaskByOption,

@@ -22,7 +22,7 @@ _FOR_INSTALLERS = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Project:
+class Package:
     """A directory with a lock file, and how the user wants it installed."""
 
     folder: Path
@@ -36,34 +36,34 @@ class Project:
 
 
 Commands = list[list[str]]
-Installer = Callable[[Project], Commands]
+Installer = Callable[[Package], Commands]
 
 
-def _uv(project: Project) -> Commands:
+def _uv(package: Package) -> Commands:
     # The checkout's own packages are built in either mode: their code is about to be run anyway.
     sync = ["uv", "sync", "--locked", "--all-packages"]
-    return [sync] if project.scripts else [[*sync, "--no-build", "--no-install-local"], sync]
+    return [sync] if package.scripts else [[*sync, "--no-build", "--no-install-local"], sync]
 
 
-def _poetry(project: Project) -> Commands:
+def _poetry(package: Package) -> Commands:
     own = ["poetry", "install", "--no-interaction"]
-    create = [project.python, "-m", "venv", "--without-pip", str(project.venv)]
+    create = [package.python, "-m", "venv", "--without-pip", str(package.venv)]
     wheels_only = ["env", "POETRY_INSTALLER_ONLY_BINARY=:all:"]
-    return [create, own if project.scripts else [*wheels_only, *own]]
+    return [create, own if package.scripts else [*wheels_only, *own]]
 
 
-def _pip(project: Project) -> Commands:
+def _pip(package: Package) -> Commands:
     if shutil.which("uv"):
-        create = ["uv", "venv", "--no-project", "--python", project.python, str(project.venv)]
+        create = ["uv", "venv", "--no-project", "--python", package.python, str(package.venv)]
         install = ["uv", "pip", "install"]
     else:
-        create = [project.python, "-m", "venv", str(project.venv)]
-        install = [str(project.venv / "bin/python"), "-m", "pip", "install"]
+        create = [package.python, "-m", "venv", str(package.venv)]
+        install = [str(package.venv / "bin/python"), "-m", "pip", "install"]
     names = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt")
-    files = [f"--requirement={name}" for name in names if (project.folder / name).exists()]
-    commands = [create, [*install, *files, *([] if project.scripts else ["--only-binary=:all:"])]]
-    manifest = project.folder / "pyproject.toml"
-    if (project.folder / "setup.py").exists() or (
+    files = [f"--requirement={name}" for name in names if (package.folder / name).exists()]
+    commands = [create, [*install, *files, *([] if package.scripts else ["--only-binary=:all:"])]]
+    manifest = package.folder / "pyproject.toml"
+    if (package.folder / "setup.py").exists() or (
         manifest.exists() and b"[build-system]" in manifest.read_bytes()
     ):
         commands.append([*install, "--no-deps", "--editable", "."])
@@ -71,13 +71,13 @@ def _pip(project: Project) -> Commands:
 
 
 def _node(*command: str) -> Installer:
-    return lambda project: [[*command, *([] if project.scripts else ["--ignore-scripts"])]]
+    return lambda package: [[*command, *([] if package.scripts else ["--ignore-scripts"])]]
 
 
-def _yarn(project: Project) -> Commands:
-    if b"\n__metadata:" not in (project.folder / "yarn.lock").read_bytes():
-        return _node("yarn", "install", "--frozen-lockfile", "--production=false")(project)
-    return [["yarn", "install", "--immutable", *([] if project.scripts else ["--mode=skip-build"])]]
+def _yarn(package: Package) -> Commands:
+    if b"\n__metadata:" not in (package.folder / "yarn.lock").read_bytes():
+        return _node("yarn", "install", "--frozen-lockfile", "--production=false")(package)
+    return [["yarn", "install", "--immutable", *([] if package.scripts else ["--mode=skip-build"])]]
 
 
 # In order of preference, where a directory has several.
@@ -108,17 +108,26 @@ def users_python(env: Mapping[str, str]) -> str:
 
 
 def install(
-    lock: Path, *, mode: InstallMode, env: Mapping[str, str], log: Path, stop: threading.Event
+    lock: Path,
+    *,
+    mode: InstallMode,
+    env: Mapping[str, str],
+    log: Path,
+    stop: threading.Event,
+    shown: Callable[[str], str],
 ) -> None:
-    """Install exactly what `lock` names beside it: Python packages in `.venv`, Node's in `node_modules`."""
-    project = Project(folder=lock.parent, scripts=mode == "scripts-on", python=users_python(env))
+    """Install exactly what `lock` names beside it: Python packages in `.venv`, Node's in `node_modules`.
+
+    `shown` redacts the installer's output for an error message.
+    """
+    package = Package(folder=lock.parent, scripts=mode == "scripts-on", python=users_python(env))
     env = {
         name: value for name, value in env.items() if _FOR_INSTALLERS.match(name) or not is_credential(name)
     }
     env |= {"GIT_TERMINAL_PROMPT": "0", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0"}
     if lock.name in PYTHON_LOCKS:
-        env = activated(env, project.venv)
-    for command in {**PYTHON_LOCKS, **NODE_LOCKS}[lock.name](project):
+        env = activated(env, package.venv)
+    for command in {**PYTHON_LOCKS, **NODE_LOCKS}[lock.name](package):
         try:
             status = run_group(
                 command, cwd=lock.parent, env=env, stdout=log, stderr=log, timeout=_TIMEOUT_SECONDS, stop=stop
@@ -129,9 +138,9 @@ def install(
                 "that you have with --install-mode none."
             ) from error
         if status != 0:
-            raise ComparisonError(_failure(lock, command, status, log, mode))
+            raise ComparisonError(_failure(lock, command, status, shown(tail(log)), mode))
     if lock.name in PYTHON_LOCKS:
-        (project.venv / ".gitignore").write_text("*\n")
+        (package.venv / ".gitignore").write_text("*\n")
 
 
 def activated(env: Mapping[str, str], venv: Path) -> dict[str, str]:
@@ -144,12 +153,12 @@ def activated(env: Mapping[str, str], venv: Path) -> dict[str, str]:
     }
 
 
-def _failure(lock: Path, command: Sequence[str], status: int | None, log: Path, mode: InstallMode) -> str:
+def _failure(lock: Path, command: Sequence[str], status: int | None, output: str, mode: InstallMode) -> str:
     how = "timed out" if status is None else f"exited with status {status}"
     cure = "The lock file must be up to date."
     if mode == "scripts-off":
         cure += " A package that has to be built needs --install-mode scripts-on."
     return (
-        f"installing from {lock.name} failed: `{' '.join(command)}` {how}.\n{tail(log)}\n"
+        f"installing from {lock.name} failed: `{' '.join(command)}` {how}.\n{output}\n"
         f"{cure} --install-mode none uses the packages that you have."
     )

@@ -3,12 +3,15 @@
 import os
 import re
 import shutil
+import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import some
 from agentdiff.model.terminal import say
+from agentdiff.project.config import current_project
 from agentdiff.runner.checkout.install import (
     NODE_LOCKS,
     PYTHON_LOCKS,
@@ -19,23 +22,34 @@ from agentdiff.runner.checkout.install import (
     users_python,
 )
 from agentdiff.runner.checkout.python_path import PythonPath
+from agentdiff.runner.checkout.reuse import Installations
 from agentdiff.runner.checkout.worktree import Worktree
 from agentdiff.runner.plan import Plan, Side
+from agentdiff.runner.process.process import run_group
 
 
 class Checkout:
     def __init__(
         self, plan: Plan, side: Side, folder: Path, python_path: PythonPath, stop: threading.Event
     ) -> None:
-        self._plan = plan
+        """`folder` only suggests a name, since several sides may share one."""
+        self._plan, self._stop = plan, stop
+        self._folder = folder = Path(
+            tempfile.mkdtemp(prefix=re.sub(r"\W+", "-", f"{folder.name}-"), dir=folder.parent)
+        )
         self._worktree = Worktree(plan.repository, side.commit, folder / plan.repository.name)
         self.root = self._worktree.root
         self.app_dir = self.root / plan.app_dir
         self.venv: Path | None = None
         self.locks: list[Path] = []
         """The lock files that it was installed from."""
+        if missing := self._worktree.missing_submodules:
+            say(
+                f"Left empty, since it is not checked out here and cannot be fetched: {some(missing)}",
+                "yellow",
+            )
         self._copy_in()
-        self._install(side.env, folder / "install.log", stop)
+        self._install(side.env)
         self._worktree.keep_untracked()
 
         env = dict(side.env)
@@ -60,6 +74,21 @@ class Checkout:
         if os.sep in program and not self._belongs(self._plan.app_dir / program):
             program = str(self._plan.repository / self._plan.app_dir / program)
         return [program, *arguments]
+
+    def output_of(self, command: Sequence[str], env: Mapping[str, str]) -> tuple[int | None, str]:
+        """The exit status and standard output of a command that is not a repeat."""
+        stdout, stderr = (self._folder / f"{name}.log" for name in ("stdout", "stderr"))
+        stdout.unlink(missing_ok=True)
+        status = run_group(
+            command,
+            cwd=self.app_dir,
+            env={**self.env, **env},
+            stdout=stdout,
+            stderr=stderr,
+            timeout=self._plan.request.timeout,
+            stop=self._stop,
+        )
+        return status, stdout.read_text(errors="replace")
 
     def _lend_pytest(self) -> bool:
         """Stand in for a pytest that the lock file lacks: the user's would ignore the ref's packages."""
@@ -101,12 +130,28 @@ class Checkout:
             else:
                 shutil.copy2(source, target)
 
-    def _install(self, env: Mapping[str, str], log: Path, stop: threading.Event) -> None:
-        mode = self._plan.request.install_mode
+    def _install(self, env: Mapping[str, str]) -> None:
+        mode, installations = (
+            self._plan.request.install_mode,
+            Installations(self._folder.parent / "installed"),
+        )
+        redaction = current_project().redaction(self._plan.request.redact)
         for locks in (PYTHON_LOCKS, NODE_LOCKS):
             lock = None if mode == "none" else nearest_lock(locks, self.app_dir, self.root)
             if lock is not None:
-                install(lock, mode=mode, env=env, log=log, stop=stop)
+                if not installations.restore(lock, self.root):
+                    before = set(self._worktree.untracked())
+                    install(
+                        lock,
+                        mode=mode,
+                        env=env,
+                        log=self._folder / "install.log",
+                        stop=self._stop,
+                        shown=redaction.log,
+                    )
+                    installations.keep(
+                        lock, self.root, [p for p in self._worktree.untracked() if p not in before]
+                    )
                 self.locks.append(lock)
                 self.venv = lock.with_name(".venv") if locks is PYTHON_LOCKS else self.venv
             elif locks is NODE_LOCKS:

@@ -1,4 +1,8 @@
-"""What a pass's Python imports: the checkout's code before any installed copy, and agentdiff last."""
+"""Decides what a repeat's Python imports: the checkout's code before any installed copy, and agentdiff last.
+
+OpenTelemetry is a namespace package, so two copies on the path would merge into one that matches neither. Its
+packages are therefore lent from a folder of their own, and only to an interpreter that has none of them.
+"""
 
 import json
 import os
@@ -8,7 +12,7 @@ import subprocess
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -39,27 +43,34 @@ class PythonPath:
             for root in dict.fromkeys([*entries, *self._installed_roots(search_path, app_dir)])
             if self._is_source(root)
         ]
-        self._users_packages = [entry for entry in search_path if entry.endswith("-packages")]
-        self._fallback = area / "fallback"
-        self._fallback.mkdir()
-        for name, target in _agentdiff_and_dependencies().items():
-            (self._fallback / name).symlink_to(target)
+        self._users_packages = [Path(entry) for entry in search_path if entry.endswith("-packages")]
+        self._ours = _lend(_agentdiff_and_dependencies(), area / "lent")
 
     def for_checkout(self, checkout: Path, inherited: str, *, borrow_packages: bool) -> str:
         """The value of PYTHONPATH. The roots are on it for launchers that bring their own sitecustomize."""
         startup = checkout.with_name(f"{checkout.name}.startup")
         startup.mkdir()
         shutil.copy(Path(__file__).with_name("sitecustomize.py"), startup)
+        lent = [self._ours, *([self._users] if borrow_packages else [])]
         places = {
             "repository": self._repository,
             "ignored": self._ignored,
             "area": self._area,
             "checkout": checkout,
-            "fallback": [self._fallback, *(self._users_packages if borrow_packages else [])],
+            "lent": [folder / "packages" for folder in lent],
+            # The user's own copy is preferred, since their instrumentors were installed against it.
+            "opentelemetry": [folder / "opentelemetry" for folder in reversed(lent)],
         }
         (startup / "places.json").write_text(json.dumps(places, default=str))
         roots = [str(checkout / root) for root in self._roots]
         return os.pathsep.join(filter(None, [str(startup), *roots, inherited]))
+
+    @cached_property
+    def _users(self) -> Path:
+        folders = (folder for folder in reversed(self._users_packages) if folder.is_dir())
+        return _lend(
+            {path.name: path for folder in folders for path in folder.iterdir()}, self._area / "users"
+        )
 
     def _is_source(self, path: Path) -> bool:
         return path.is_relative_to(self._repository) and not any(map(path.is_relative_to, self._ignored))
@@ -80,6 +91,16 @@ class PythonPath:
                 found = (path.parent for shape in shapes for path in sorted(project.glob(shape)))
                 if root := next(filter(self._is_source, found), None):
                     yield root
+
+
+def _lend(packages: Mapping[str, Path], folder: Path) -> Path:
+    """Link these entries of site-packages into `folder`, with OpenTelemetry apart from the rest."""
+    for part in ("packages", "opentelemetry"):
+        (folder / part).mkdir(parents=True)
+    for name, target in packages.items():
+        part = "opentelemetry" if name.startswith("opentelemetry") else "packages"
+        (folder / part / name).symlink_to(target)
+    return folder
 
 
 def _interpreters(plan: Plan) -> set[str]:

@@ -1,4 +1,4 @@
-"""Runs as every Python process of a pass starts, from a copy on PYTHONPATH. It is never imported here.
+"""Runs as every Python process of a repeat starts, from a copy on PYTHONPATH. It is never imported here.
 
 An editable install points into the user's working tree, so both refs would run the same code. This points it
 into the checkout instead. It runs on the agent's interpreter, so it keeps to the standard library of 3.8.
@@ -11,7 +11,7 @@ import os
 import stat
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ class _Redirected:
 def _announce(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
     """In a log, an error that ended the process looks just like one that a harness caught and printed."""
     _excepthook(kind, error, traceback)
-    # Only the pass's own log is marked: the agent may be reading the errors of a script that it started.
+    # Only the repeat's own log is marked: the agent may be reading the errors of a script that it started.
     if not issubclass(kind, (AssertionError, KeyboardInterrupt)) and stat.S_ISREG(os.fstat(2).st_mode):
         print(f"agentdiff: uncaught {kind.__name__}", file=sys.stderr)
 
@@ -60,6 +60,10 @@ def _run_shadowed_sitecustomize() -> None:
 
 sys.path[:] = [str(_in_checkout(entry) or entry) for entry in sys.path]
 sys.meta_path[:] = [_Redirected(hook) if "editable" in hook.__module__ else hook for hook in sys.meta_path]
-sys.path.extend(_PLACES["fallback"])
+if find_spec("opentelemetry") is None:
+    sys.path.extend(
+        [folder for folder in _PLACES["opentelemetry"] if Path(folder, "opentelemetry").exists()][:1]
+    )
+sys.path.extend(_PLACES["lent"])
 _run_shadowed_sitecustomize()
 _excepthook, sys.excepthook = sys.excepthook, _announce

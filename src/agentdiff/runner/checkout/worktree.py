@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agentdiff.project.git import git
+from agentdiff.runner.checkout.submodules import check_out_submodules
 
 _PREFIX = "agentdiff-run-"
 _LOCK = "in-use"
@@ -23,7 +24,8 @@ class Worktree:
 
     def __init__(self, repository: Path, commit: str, root: Path) -> None:
         self.root = root
-        self._commit = commit
+        self.missing_submodules: list[str] = []
+        self._repository, self._commit = repository, commit
         self._kept: list[str] = []
         git(*_NO_HOOKS, "worktree", "add", "--detach", "--no-checkout", str(root), commit, cwd=repository)
         admin = root / (root / ".git").read_text().removeprefix("gitdir:").strip()
@@ -32,21 +34,23 @@ class Worktree:
             "GIT_DIR": str(admin),
             "GIT_WORK_TREE": str(root),
             "GIT_INDEX_FILE": str(admin / "index"),
+            "GIT_TERMINAL_PROMPT": "0",
         }
         self.reset()
 
+    def untracked(self) -> list[str]:
+        return self._git("ls-files", "-z", "--others", "--directory").split("\0")[:-1]
+
     def keep_untracked(self) -> None:
         """Let what is here now, such as installed dependencies, outlive every reset."""
-        self._kept = self._git("ls-files", "-z", "--others", "--directory").split("\0")[:-1]
+        self._kept = self.untracked()
 
     def reset(self) -> None:
         # Not `git reset`, which would move the branch if the agent has switched to one.
         self._git("checkout", "--quiet", "--force", "--detach", self._commit)
         patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in self._kept)
         self._git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in patterns))
-        if (self.root / ".gitmodules").exists():
-            self._git("submodule", "--quiet", "update", "--init", "--recursive", "--force")
-            self._git("submodule", "--quiet", "foreach", "--recursive", "git clean -ffdq")
+        self.missing_submodules = check_out_submodules(self._git, self.root, self._repository)
 
     def _git(self, *arguments: str) -> str:
         return git(*_NO_HOOKS, *arguments, cwd=self.root, env=self._env)

@@ -24,6 +24,7 @@ def choose_harness(
     split: str | None,
     results: Path | None,
     allow_holdout_overrun: bool,
+    redact: Sequence[str] | None = None,
 ) -> Harness:
     wants_suite = bool(suite or agent or split)
     if command and wants_suite:
@@ -49,4 +50,5 @@ def choose_harness(
         agent=agent,
         split=split,
         allow_holdout_overrun=allow_holdout_overrun,
+        redact=redact,
     )

@@ -18,8 +18,9 @@ from agentdiff.model.numbers import plural
 from agentdiff.model.run import Run, Step
 from agentdiff.model.tasks import is_selected
 from agentdiff.project.config import current_project
+from agentdiff.runner.checkout.prepare import Checkout
 from agentdiff.runner.harnesses.reports import Case, case_records
-from agentdiff.runner.process.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.runner.process.harness import Finished, Invocation, Outcome, RepeatContext
 from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Record
@@ -97,7 +98,11 @@ class Eve:
     def identity(self) -> str:
         return shlex.join(self.command)
 
-    def prepare(self, this: Pass) -> Invocation:
+    def task_names(self, checkout: Checkout, patterns: Sequence[str]) -> list[str]:
+        ids = _eval_ids(checkout.app_dir)
+        return [*ids, *_rows(ids, patterns)]
+
+    def prepare(self, this: RepeatContext) -> Invocation:
         command = [*self.command, *(flag for flag in ("--json", "--skip-report") if flag not in self.command)]
         if this.max_concurrency:
             command += ["--max-concurrency", str(this.max_concurrency)]
@@ -106,7 +111,7 @@ class Eve:
             command += _selected_files(this)
         return Invocation(command=command, env=_ENVIRONMENT)
 
-    def finish(self, this: Pass, finished: Finished) -> Outcome:
+    def finish(self, this: RepeatContext, finished: Finished) -> Outcome:
         report = _last_report(finished.stdout.read_text(errors="replace"))
         if report is None or finished.exit_status not in (0, 1):
             return Outcome(crashed=True)
@@ -137,14 +142,20 @@ def eve_harness(command: Sequence[str], app_dir: Path) -> Eve | None:
     return None
 
 
-def _selected_files(this: Pass) -> list[str]:
+def _selected_files(this: RepeatContext) -> list[str]:
     """Eve takes whole ids and directories. An id is a file's path, and then a row's number if it has rows."""
-    folder = this.app_dir / "evals"
-    ids = sorted(
-        path.relative_to(folder).as_posix().removesuffix(".eval.ts") for path in folder.rglob("*.eval.ts")
-    )
-    chosen = [each for each in ids if is_selected(each, this.tasks)]
-    return chosen + [task for task in this.tasks if task.rpartition("/")[0] in ids]
+    ids = _eval_ids(this.app_dir)
+    return [each for each in ids if is_selected(each, this.tasks)] + _rows(ids, this.tasks)
+
+
+def _eval_ids(app_dir: Path) -> list[str]:
+    folder = app_dir / "evals"
+    files = folder.rglob("*.eval.ts")
+    return sorted(path.relative_to(folder).as_posix().removesuffix(".eval.ts") for path in files)
+
+
+def _rows(ids: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    return [pattern for pattern in patterns if pattern.rpartition("/")[0] in ids]
 
 
 def _last_report(output: str) -> _Report | None:
@@ -169,9 +180,15 @@ def _case(each: _Eval) -> Case:
         if assertion.score is not None:
             scores[assertion.key or assertion.name].append(assertion.score)
     derived = each.result.derived
+    # A subagent is invoked through a tool of the same name, which is not a second call.
+    subagents = {call.name for call in derived.subagent_calls}
     steps = [
         *(Step(kind="tool", name=load.skill, skill=load.skill) for load in derived.skill_loads),
-        *(Step(kind="tool", name=call.name, arguments=call.input) for call in derived.tool_calls),
+        *(
+            Step(kind="tool", name=call.name, arguments=call.input)
+            for call in derived.tool_calls
+            if call.name not in subagents
+        ),
         *(Step(kind="agent", name=call.name) for call in derived.subagent_calls),
     ]
     return Case(

@@ -17,7 +17,7 @@ from agentdiff.model.conventions import as_text
 from agentdiff.model.numbers import plural
 from agentdiff.model.run import Run
 from agentdiff.runner.harnesses.reports import Case, case_records
-from agentdiff.runner.process.harness import Finished, Invocation, Outcome, Pass
+from agentdiff.runner.process.harness import Finished, Invocation, Outcome, RepeatContext
 
 _ERRORED = 2
 
@@ -84,7 +84,7 @@ class Promptfoo:
         # The config holds the prompts and the model too, and a change to those is no confound.
         return ()
 
-    def prepare(self, this: Pass) -> Invocation:
+    def prepare(self, this: RepeatContext) -> Invocation:
         command = [*self.command, "--no-cache", "--output", str(this.scratch / "promptfoo.json")]
         if this.max_concurrency:
             command += ["--max-concurrency", str(this.max_concurrency)]
@@ -98,7 +98,7 @@ class Promptfoo:
         }
         return Invocation(command=command, env=env)
 
-    def finish(self, this: Pass, finished: Finished) -> Outcome:
+    def finish(self, this: RepeatContext, finished: Finished) -> Outcome:
         try:
             # promptfoo makes paths absolute, and each ref has a checkout of its own.
             report = (this.scratch / "promptfoo.json").read_bytes().replace(bytes(this.root), b"")

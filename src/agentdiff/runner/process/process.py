@@ -1,6 +1,7 @@
 """Child processes that can be timed out or interrupted without leaving any descendant behind."""
 
 import os
+import secrets
 import signal
 import subprocess
 import threading
@@ -9,10 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from agentdiff.model.errors import AgentdiffError
 
 _GRACE_SECONDS = 3
 _TAIL_BYTES = 8192
+# Descendants inherit this variable, so they can be found after their parent is gone.
+_MARK = "AGENTDIFF_PROCESS_GROUP"
 
 
 class Interrupted(Exception):
@@ -56,13 +61,14 @@ def run_group(
     timeout: float,
     stop: threading.Event,
 ) -> int | None:
-    """Run `command` as a process group, which ends with it. Returns its exit status, or None on a timeout."""
+    """Run `command`, then end all that it started. Returns its exit status, or None on a timeout."""
+    mark = secrets.token_hex(8)
     with stdout.open("ab") as out, stderr.open("ab") as err:
         try:
             child = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env=env,
+                env={**env, _MARK: mark},
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -77,7 +83,10 @@ def run_group(
                 raise Interrupted
         return child.returncode
     finally:
+        # A descendant that has both left the group and dropped the variable is found only by its parent.
+        descendants = _descendants(child) if child.poll() is None else []
         _end_group(child)
+        _end_each({*descendants, *_marked(mark)})
 
 
 def _end_group(child: subprocess.Popen[bytes]) -> None:
@@ -90,6 +99,32 @@ def _end_group(child: subprocess.Popen[bytes]) -> None:
                 child.wait(grace)
         os.killpg(child.pid, signal.SIGKILL)
     child.wait()
+
+
+def _descendants(child: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    try:
+        return psutil.Process(child.pid).children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def _marked(mark: str) -> list[psutil.Process]:
+    started, found = psutil.Process().create_time(), []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.create_time() >= started and process.environ().get(_MARK) == mark:
+                found.append(process)
+    return found
+
+
+def _end_each(processes: set[psutil.Process]) -> None:
+    """For the processes that started a session of their own, and so got none of the group's signals."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for process in processes:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        psutil.wait_procs(processes, timeout=0.2)
 
 
 def tail(log: Path, lines: int = 20) -> str:

@@ -1,4 +1,4 @@
-"""YAML suites: reading one, running its tasks through an agent, and judging each run by its checks."""
+"""YAML suites: reading one, running its tasks through an agent, and grading each run by its checks."""
 
 from agentdiff.runner.harnesses.suite.alone import run_alone
 

@@ -16,13 +16,13 @@ from agentdiff.model.terminal import say
 from agentdiff.model.text import one_line, printable
 from agentdiff.project.config import current_project
 from agentdiff.project.git import current_ref, project_root
+from agentdiff.runner.harnesses.suite.grading import GradedRun
 from agentdiff.runner.harnesses.suite.harness import SuiteHarness
-from agentdiff.runner.harnesses.suite.judging import Judged
 from agentdiff.runner.harnesses.suite.results import write_results
 from agentdiff.runner.process.capture import NO_REF
 from agentdiff.runner.process.collecting import collector_for
 from agentdiff.runner.process.environment import child_environment, new_repeat
-from agentdiff.runner.process.harness import Finished, Pass
+from agentdiff.runner.process.harness import Finished, RepeatContext
 from agentdiff.runner.process.process import Interrupted, interruption, run_group, tail
 from agentdiff.runner.process.variables import read_env_files
 from agentdiff.runs.scan import Reader
@@ -61,7 +61,7 @@ def run_alone(
         current_ref() or NO_REF,
     )
     inherited = {**os.environ, **read_env_files(env_files)}
-    runs: list[Judged] = []
+    runs: list[GradedRun] = []
     status = ExitStatus.DONE
     with interruption() as stop, collector_for(reader.store.location, redact) as endpoint:
         try:
@@ -87,7 +87,7 @@ def run_alone(
     return ExitStatus.INTERRUPTED if stop.is_set() else status
 
 
-def _is_over(max_spend: float, runs: Sequence[Judged]) -> bool:
+def _is_over(max_spend: float, runs: Sequence[GradedRun]) -> bool:
     costs = [run.observed.cost_usd for run in runs]
     if None in costs:
         say("Cost is unavailable for some runs, so --max-spend cannot count them.", style="yellow")
@@ -96,11 +96,13 @@ def _is_over(max_spend: float, runs: Sequence[Judged]) -> bool:
     return spent > max_spend
 
 
-def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str], inherited: Mapping[str, str]) -> Pass:
+def _pass(
+    endpoint: str, ref: str, scratch: Path, tasks: Sequence[str], inherited: Mapping[str, str]
+) -> RepeatContext:
     repeat, root = new_repeat(), project_root()
     # agentdiff may be installed as a tool, apart from the environment that the agent's packages are in.
     active = os.environ.get("VIRTUAL_ENV")
-    return Pass(
+    return RepeatContext(
         root=root,
         app_dir=Path.cwd(),
         scratch=scratch,
@@ -116,12 +118,12 @@ def _pass(endpoint: str, ref: str, scratch: Path, tasks: Sequence[str], inherite
 
 def _run_pass(
     harness: SuiteHarness,
-    this: Pass,
+    this: RepeatContext,
     reader: Reader,
     stop: threading.Event,
     timeout: float,
     redaction: Redaction,
-) -> Iterator[Judged]:
+) -> Iterator[GradedRun]:
     invocation, log = harness.prepare(this), this.scratch / "log"
     status, env = None, invocation.environment(this)
     with suppress(Interrupted):
@@ -140,7 +142,7 @@ def _run_pass(
         raise ComparisonError(f"the agent's process {how}.\n{tail(log)}".strip())
 
 
-def _summary(harness: SuiteHarness, runs: Sequence[Judged], ref: str) -> Iterator[str]:
+def _summary(harness: SuiteHarness, runs: Sequence[GradedRun], ref: str) -> Iterator[str]:
     by_task = defaultdict(list)
     for run in runs:
         by_task[one_line(run.observed.task)].append(run)

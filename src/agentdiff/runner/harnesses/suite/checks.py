@@ -1,14 +1,14 @@
-"""Holds a run to its task's expectations. Each rule yields the reasons why the run fails it."""
+"""Checks a run against its task's expectations. Each check yields the reasons why the run fails it."""
 
-import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 from agentdiff.capture.worker.jobs import Observed, Score
+from agentdiff.diff.rules.conditions import CheckedRun, Unknown
 from agentdiff.model.numbers import dollars
-from agentdiff.runner.harnesses.suite.schema import Check, Task
+from agentdiff.model.rules import Rule
+from agentdiff.model.run import Run, Step
+from agentdiff.runner.harnesses.suite.schema import Check, Expect, Task
 
 _OUTPUT: dict[str, tuple[Callable[[str, str], object], str]] = {
     "output_contains": (lambda value, output: value.lower() in output.lower(), "does not contain"),
@@ -19,7 +19,7 @@ _OUTPUT: dict[str, tuple[Callable[[str, str], object], str]] = {
 
 
 def failures(task: Task, run: Observed) -> list[str]:
-    return [reason for rule in (_tools, _arguments, _budgets, _output) for reason in rule(task, run)]
+    return [reason for check in (_tool_calls, _budgets, _output) for reason in check(task, run)]
 
 
 def change_failures(task: Task, metrics: Mapping[str, float]) -> Iterator[str]:
@@ -41,56 +41,29 @@ def score_failures(check: Check, score: Score) -> Iterator[str]:
         yield f"scorer {check.score_name} gave {score.value:g}, below min_score {check.min_score:g}"
 
 
-def in_order(wanted: list[str], called: list[str]) -> bool:
-    remaining = iter(called)
-    return all(name in remaining for name in wanted)
+def _rules_of(expect: Expect) -> Iterator[Rule]:
+    """What a task expects of its tool calls, in the terms of `[[rules]]`."""
+    yield Rule(name="tools", sequence=expect.tools, mode=expect.mode)
+    yield from (Rule(name="forbidden_tools", tool=name, max_calls=0) for name in expect.forbidden_tools)
+    for tool, wanted in expect.args.items():
+        yield Rule(name="args", tool=tool, called_with=wanted, min_calls=1 if wanted is None else None)
+    yield Rule(name="max_tool_calls", max_calls=expect.max_tool_calls)
 
 
-def _tools(task: Task, run: Observed) -> Iterator[str]:
-    called, wanted, mode = [call.name for call in run.tool_calls], task.expect.tools, task.expect.mode
-    if wanted is not None:
-        matches = {
-            "strict": called == wanted,
-            "unordered": Counter(called) == Counter(wanted),
-            "subset": in_order(wanted, called),
-        }
-        if not matches[mode]:
-            yield f"called [{', '.join(called)}], expected [{', '.join(wanted)}] ({mode})"
-    yield from (
-        f"called {name}, which is forbidden" for name in task.expect.forbidden_tools if name in called
-    )
-
-
-def _arguments(task: Task, run: Observed) -> Iterator[str]:
-    for tool, wanted in task.expect.args.items():
-        given = [call.args for call in run.tool_calls if call.name == tool]
-        if not given:
-            yield f"never called {tool}"
-        elif all(arguments is None for arguments in given):
-            yield f"the arguments of {tool} were not recorded; `agentdiff doctor` names the setting"
-        elif wanted is not None and not any(_contains(arguments, wanted) for arguments in given):
-            yield f"called {tool} with {_json(given[-1])}, expected {_json(wanted)}"
-
-
-def _contains(given: Any, wanted: Any) -> bool:
-    if isinstance(wanted, dict):
-        return isinstance(given, dict) and all(
-            str(key) in given and _contains(given[str(key)], value) for key, value in wanted.items()
-        )
-    if isinstance(wanted, list):
-        return isinstance(given, list) and all(
-            any(_contains(item, each) for item in given) for each in wanted
-        )
-    if hasattr(wanted, "isoformat"):
-        # YAML reads an unquoted date as a date, and a tool's arguments hold it as text.
-        return given in (str(wanted), wanted.isoformat(), wanted.isoformat().replace("+00:00", "Z"))
-    return bool(given == wanted)
+def _tool_calls(task: Task, run: Observed) -> Iterator[str]:
+    steps = [Step(kind="tool", name=call.name, arguments=call.args) for call in run.tool_calls]
+    checked = CheckedRun(Run(task=task.id, steps=steps))
+    for rule in _rules_of(task.expect):
+        for problem in checked.problems(rule):
+            # A task has only two outcomes, so an expectation that cannot be checked is not met.
+            if isinstance(problem, Unknown):
+                yield f"{problem.reason}; `agentdiff doctor` names the setting"
+            else:
+                yield problem.summary + (" (max_tool_calls)" if rule.name == "max_tool_calls" else "")
 
 
 def _budgets(task: Task, run: Observed) -> Iterator[str]:
     expect = task.expect
-    if expect.max_tool_calls is not None and len(run.tool_calls) > expect.max_tool_calls:
-        yield f"made {len(run.tool_calls)} tool calls, over max_tool_calls {expect.max_tool_calls}"
     if expect.max_steps is not None and run.steps > expect.max_steps:
         yield f"took {run.steps} steps, over max_steps {expect.max_steps}"
     if expect.max_cost_usd is not None:
@@ -107,7 +80,3 @@ def _output(task: Task, run: Observed) -> Iterator[str]:
             holds, complaint = _OUTPUT[check.type]
             if not holds(check.value, run.output or ""):
                 yield f"output {complaint} {check.value!r}"
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)

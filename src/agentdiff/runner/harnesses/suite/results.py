@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 
 from agentdiff.importers.traces.result_shapes import Call, Metrics, Repeat
-from agentdiff.runner.harnesses.suite.judging import Judged
+from agentdiff.runner.harnesses.suite.grading import GradedRun
 from agentdiff.runner.harnesses.suite.suite import Suite
 
 _OUTPUT_CHARACTERS = 2000
 
 
-def write_results(path: Path, suite: Suite, split: str, runs: Sequence[Judged]) -> None:
+def write_results(path: Path, suite: Suite, split: str, runs: Sequence[GradedRun]) -> None:
     repeats = defaultdict(list)
     for run in runs:
         repeats[run.observed.task].append(_repeat(run))
@@ -40,7 +40,7 @@ def write_results(path: Path, suite: Suite, split: str, runs: Sequence[Judged]) 
     path.write_text(json.dumps(msgspec.to_builtins(document), indent=2) + "\n")
 
 
-def _repeat(run: Judged) -> Repeat:
+def _repeat(run: GradedRun) -> Repeat:
     seen, result = run.observed, run.result
     return Repeat(
         passed=not run.failures,

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from agentdiff.diff.rules.conditions import is_subsequence
 from agentdiff.model.run import Run
-from agentdiff.runner.harnesses.suite.checks import in_order
 
 MAX_TASKS = 50
 UNKNOWN_ACTION = "YOUR_ORG/agentdiff@main"
@@ -99,7 +99,7 @@ def _expect(runs: Sequence[Run]) -> dict[str, Any]:
     sequences = [[call.name for call in run.tool_calls] for run in runs]
     tools: list[str] = []
     for name in dict.fromkeys(sequences[0]):
-        if all(in_order([*tools, name], sequence) for sequence in sequences):
+        if all(is_subsequence([*tools, name], sequence) for sequence in sequences):
             tools.append(name)
     # Calls that were issued together may be listed in another order next time.
     together = {call.name for run in runs for call in run.tool_calls if call.parallel is not None}

@@ -1,4 +1,4 @@
-"""From a pass's attempts to the outcome of each."""
+"""From a repeat's attempts to the outcome of each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _UNANSWERED = Score(value=None, version=None, error="a fatal error, or timed out
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judged:
+class GradedRun:
     observed: Observed
     result: Result
     failures: list[str]
@@ -26,12 +26,12 @@ class Judged:
     records: Sequence[Record]
 
 
-def judge(
+def grade_attempts(
     suite: Suite,
     attempts: Sequence[Attempt],
     exported: Sequence[Run],
     score: Callable[[ScoringJob], list[Score]],
-) -> list[Judged]:
+) -> list[GradedRun]:
     tasks = {task.id: task for task in suite.content.tasks}
     cases = []
     for attempt in attempts:
@@ -41,14 +41,14 @@ def judge(
     requests = [(check.value, evidence.observed) for _, _, evidence, scorers in cases for check in scorers]
     scores = chain(score(ScoringJob(requests)) if requests else (), repeat(_UNANSWERED))
     return [
-        _judged(suite, task, attempt, evidence, [(check, next(scores)) for check in scorers])
+        _graded(suite, task, attempt, evidence, [(check, next(scores)) for check in scorers])
         for task, attempt, evidence, scorers in cases
     ]
 
 
-def _judged(
+def _graded(
     suite: Suite, task: Task, attempt: Attempt, evidence: Evidence, scored: list[tuple[Check, Score]]
-) -> Judged:
+) -> GradedRun:
     if attempt.error:
         reasons = [f"the agent raised {attempt.error}"]
     else:
@@ -63,7 +63,7 @@ def _judged(
         measures=attempt.change,
         error=attempt.error,
     )
-    return Judged(
+    return GradedRun(
         observed=evidence.observed,
         result=result,
         failures=reasons,

@@ -3,12 +3,14 @@
 Hidden things get labels that are numbered within one report, so there is no hash to guess at or to match.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from agentdiff.diff.report import ArgumentSummary, Distributions, Finding, Pair, Reading, Report
+from agentdiff.model.rules import RuleResult
 
 D = TypeVar("D", bound=Distributions)
 HIDDEN = Reading(text="(hidden)")
@@ -21,6 +23,23 @@ def task_labels(report: Report) -> dict[str, str]:
     word = "group" if matching.unpaired else "task"
     labels = (f"{word} #{number}" for number in range(1, len(taken) + len(report.private_tasks) + 1))
     return dict(zip(report.private_tasks, (label for label in labels if label not in taken), strict=False))
+
+
+def is_task_label(name: str) -> bool:
+    return re.fullmatch(r"(task|group) #\d+", name) is not None
+
+
+def rule_without_values(result: RuleResult, labels: Mapping[str, str]) -> RuleResult:
+    breaches = (
+        replace(
+            breach,
+            task=labels.get(breach.task, breach.task),
+            summary=breach.summary_without_values or breach.summary,
+            summary_without_values=None,
+        )
+        for breach in result.breaches
+    )
+    return replace(result, breaches=tuple(breaches))
 
 
 def without_values(report: Report) -> Report:
@@ -40,6 +59,11 @@ def without_values(report: Report) -> Report:
         tasks=tuple(
             replace(_distributions(task), task=labels.get(task.task, task.task)) for task in report.tasks
         ),
+        rules=tuple(rule_without_values(result, labels) for result in report.rules),
+        new_tasks=tuple(replace(task, task=labels.get(task.task, task.task)) for task in report.new_tasks),
+        removed_tasks=tuple(
+            replace(task, task=labels.get(task.task, task.task)) for task in report.removed_tasks
+        ),
         private_tasks=(),
         values_shown=False,
     )
@@ -51,8 +75,9 @@ def _finding(finding: Finding, names: Callable[[tuple[str, ...]], tuple[str, ...
             finding,
             summary=finding.summary_without_values,
             summary_without_values=None,
-            before=replace(HIDDEN, runs=finding.before.runs),
-            after=replace(HIDDEN, runs=finding.after.runs),
+            # A rule's readings count runs, whatever its example shows.
+            before=finding.before if finding.kind == "rule" else replace(HIDDEN, runs=finding.before.runs),
+            after=finding.after if finding.kind == "rule" else replace(HIDDEN, runs=finding.after.runs),
             # A share of runs says nothing of the values. A ratio of them does.
             size=finding.size if finding.size and finding.size.scale == "share" else None,
         )
@@ -60,6 +85,11 @@ def _finding(finding: Finding, names: Callable[[tuple[str, ...]], tuple[str, ...
         finding,
         task=None if finding.task is None else names((finding.task,))[0],
         tasks=names(finding.tasks),
+        new_values=(),
+        effects=tuple(
+            replace(effect, task=effect.task and names((effect.task,))[0], tasks=names(effect.tasks))
+            for effect in finding.effects
+        ),
         pair=finding.pair and _pair(finding.pair),
     )
 

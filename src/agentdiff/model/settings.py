@@ -74,8 +74,6 @@ class Extent:
     """The tasks moved only in part, so chance has a say in which of them a report lists."""
     up_to: float | None = None
     """The largest `Size.estimate` that is waived, without its sign."""
-    per_run: float | None = None
-    """The most calls or errors in a run that are waived."""
     values: Sequence[str] | None = None
     """Checksums of the new values, or None for any."""
 

@@ -21,6 +21,8 @@ def render(view: View) -> str:
     root.extend([_gates(view), _tasks(view)])
     for element in (root, *root):
         element.attrib |= {total: str(len(element.findall(f".//{tag}"))) for total, tag in _TOTALS.items()}
+    # Jenkins' schema allows this total on a suite, but not on the root.
+    del root.attrib["skipped"]
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -89,7 +91,9 @@ def _case(suite: Element, name: str) -> Element:
 
 
 def _line(finding: Finding) -> str:
-    evidence = f"{wording.standing(finding)}, {numbers.p_value(finding.p_value)}, id {finding.id}"
+    # A breach of a rule that base keeps is seen, and not tested.
+    tested = "" if finding.kind == "rule" and not finding.p_value else f", {numbers.p_value(finding.p_value)}"
+    evidence = f"{wording.standing(finding)}{tested}, id {finding.id}"
     parts = [f"{wording.scope(finding)}: {finding.summary} ({evidence})", wording.effects(finding)]
     return _text("; ".join(filter(None, [*parts, wording.remark(finding)])))
 

@@ -12,7 +12,11 @@ GOOD = run(
 
 
 def failing(report):
-    return [check.gate for check in judge(report, list(GATES)).checks if check.status == "failed"]
+    return [
+        check.gate
+        for check in judge(report, [gate for gate in GATES if gate != "cost-regression"]).checks
+        if check.status == "failed"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ SECTIONS = {
         "run": "run:run",
         "estimate": "estimate:estimate",
         "cohort": "cohort:cohort",
+        "check": "check:check",
         "noise": "noise:noise",
         "accept": "accept:accept",
         "diff": "diff:diff",

@@ -39,5 +39,13 @@ def finding_id(variable: Variable, rising: bool | None, task_key: str | None) ->
         rising = None
     presence = variable.aspect in ("key", "scored")
     parts = [variable.kind, variable.subject, variable.other, presence, rising, task_key]
+    return _id_of(parts)
+
+
+def rule_id(name: str) -> str:
+    return _id_of(["rule", name])
+
+
+def _id_of(parts: object) -> str:
     # A letter first, so that no spreadsheet or YAML file reads the id as a number.
     return "f" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:9]

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Literal
 
-from agentdiff.diff.report import Finding, Kind, Report
+from agentdiff.diff.report import Finding, Kind, Note, Report
 from agentdiff.model.errors import AgentdiffError, ExitStatus
-from agentdiff.model.numbers import some
+from agentdiff.model.numbers import plural, some
 
 Status = Literal["passed", "failed", "nothing_to_judge", "confounded"]
 
 _Outcome = tuple[Status, str] | tuple[Status, str, tuple[str, ...]]
 
-_NOT_BEHAVIOR: tuple[Kind, ...] = ("pass_rate", "score", "tokens", "cost", "duration")
+_NOT_BEHAVIOR: tuple[Kind, ...] = ("pass_rate", "score", "tokens", "cost", "duration", "rule")
+COST_TOLERANCE = 1.25
+"""tracediff's default limit on the ratio of a task's mean costs."""
 _TOO_FEW: _Outcome = ("nothing_to_judge", "too few runs to confirm even a total change")
 _CONFOUNDED: _Outcome = ("confounded", "the two sides were measured differently")
 
@@ -51,8 +54,8 @@ def _result(report: Report, failures: list[Finding], what: str) -> _Outcome:
 
 
 def _eval_regression(report: Report) -> _Outcome:
-    judged = [task for task in report.tasks if task.base_passed and task.head_passed]
-    if not judged:
+    with_outcomes = [task for task in report.tasks if task.base_passed and task.head_passed]
+    if not with_outcomes:
         return "nothing_to_judge", "no task has a pass or fail outcome on both sides"
     if any(note.kind == "errors" for note in report.validity):
         return "nothing_to_judge", "every run ended in an error"
@@ -87,13 +90,58 @@ def _behavioral_drift(report: Report) -> _Outcome:
 
 
 def _comparison_validity(report: Report) -> _Outcome:
-    if faults := [note.summary for note in report.validity if note.confounds or note.forbids_green]:
+    if faults := [note.summary for note in report.validity if _invalidates(note)]:
         return "failed", "; ".join(faults)
     return "passed", "both sides were measured alike"
 
 
+def _invalidates(note: Note) -> bool:
+    return note.confounds or note.forbids_green or note.kind == "evaluator"
+
+
+def _rules(report: Report) -> _Outcome:
+    names = {
+        status: [rule.name for rule in report.rules if rule.status == status]
+        for status in ("broken", "unknown", "unused")
+    }
+    if names["broken"]:
+        ids = tuple(finding.id for finding in _gating(report) if finding.kind == "rule")
+        return "failed", f"broken: {some(names['broken'])}", ids
+    if names["unknown"]:
+        return "nothing_to_judge", f"the runs lack the evidence for: {some(names['unknown'])}"
+    if not (checked := len(report.rules) - len(names["unused"])):
+        return (
+            "nothing_to_judge",
+            "no rule applies to these tasks" if report.rules else "there are no [[rules]]",
+        )
+    return "passed", f"no new breach of {plural(checked, 'rule')}"
+
+
+def _cost_regression(report: Report, tolerance: float = COST_TOLERANCE) -> _Outcome:
+    """tracediff's gate, with its meaning: a limit on each task's mean cost, with no test against noise."""
+    means = [
+        (metric.base.mean, metric.head.mean)
+        for task in report.tasks
+        for metric in task.metrics
+        if metric.name == "cost_usd" and metric.base and metric.head and task.quarantined is None
+    ]
+    if not means:
+        return "nothing_to_judge", "no task has a cost on both sides"
+    if over := [
+        after / before for before, after in means if before > 0 and after / before > tolerance + 1e-9
+    ]:
+        return (
+            "failed",
+            f"the mean cost of {plural(len(over), 'task')} rose up to ×{max(over):.3g}, over ×{tolerance:g}",
+        )
+    return "passed", f"no task's mean cost rose over ×{tolerance:g}"
+
+
 def _inconclusive(report: Report) -> _Outcome:
-    if report.verdict == "inconclusive":
+    # Changed evals turn an inconclusive verdict yellow, which must not switch this gate off.
+    counted = {finding.evidence for finding in report.findings if not finding.waived}
+    doubtful = counted or not report.power.enough_data or any(note.forbids_green for note in report.validity)
+    if report.verdict == "inconclusive" or (report.evaluator and doubtful and "confirmed" not in counted):
         return "failed", report.summary
     return "passed", f"the verdict is {report.verdict}"
 
@@ -105,11 +153,16 @@ GATES: dict[str, Callable[[Report], _Outcome]] = {
     "behavioral-drift": _behavioral_drift,
     "comparison-validity": _comparison_validity,
     "inconclusive": _inconclusive,
+    "rules": _rules,
+    "cost-regression": _cost_regression,
 }
 SHORT_FORMS = {
     "regression": ("eval-regression",),
     "drift": ("eval-regression", "score-regression", "performance-regression", "behavioral-drift"),
     "never": (),
+    # tracediff's names.
+    "regressions": ("eval-regression", "cost-regression"),
+    "none": (),
 }
 
 
@@ -123,22 +176,45 @@ def parse_gates(fail_on: str | Sequence[str]) -> list[str]:
             near = get_close_matches(name, known, n=1)
             hint = f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(known)}"
             raise AgentdiffError(f"--fail-on: unknown gate '{name}'. {hint}")
-    if "never" in names and len(names) > 1:
-        raise AgentdiffError("--fail-on: 'never' cannot be combined with other gates")
+    for name in ("never", "none"):
+        if name in names and len(names) > 1:
+            raise AgentdiffError(f"--fail-on: '{name}' cannot be combined with other gates")
     return names
 
 
-def judge(report: Report, fail_on: str | Sequence[str] | None = None) -> GateResult:
-    """Apply the gates. None is the default gate, which may have nothing to judge and still exit 0."""
-    asked = [
+def judge(
+    report: Report, fail_on: str | Sequence[str] | None = None, *, cost_tolerance: float | None = None
+) -> GateResult:
+    """Apply the gates. One that was asked for and could not be checked exits 3, unless another failed.
+
+    Without `fail_on` the gate is `regression`, which may go unchecked and still exit 0. Unless `fail_on` is
+    `never`, the gate `rules` is on whenever there are rules, and `cost-regression` with a `cost_tolerance`.
+    """
+    groups = [
         SHORT_FORMS.get(name, (name,)) for name in parse_gates("regression" if fail_on is None else fail_on)
     ]
-    checks = {gate: Check(gate, *GATES[gate](report)) for gates in asked for gate in gates}
-    idle = any(gates and all(checks[gate].status == "nothing_to_judge" for gate in gates) for gates in asked)
+    asked = [] if fail_on is None else list(groups)
+    if any(groups):
+        groups += [("rules",)] if report.rules else []
+        groups += [("cost-regression",)] if cost_tolerance is not None else []
+        asked += [("rules",)] if any(rule.status == "unknown" for rule in report.rules) else []
+    gates = GATES | {
+        "cost-regression": partial(
+            _cost_regression, tolerance=COST_TOLERANCE if cost_tolerance is None else cost_tolerance
+        )
+    }
+    checks = {gate: Check(gate, *gates[gate](report)) for group in groups for gate in group}
     if any(check.status == "failed" for check in checks.values()):
         status = ExitStatus.GATE_FAILED
-    elif not report.matching.matched or (idle and fail_on is not None):
+    elif not report.matching.matched or any(_unchecked([checks[gate] for gate in group]) for group in asked):
         status = ExitStatus.CANNOT_COMPARE
     else:
         status = ExitStatus.DONE
     return GateResult(status, tuple(checks.values()))
+
+
+def _unchecked(group: list[Check]) -> bool:
+    """A short form such as `drift` covers kinds of data that an agent may simply not have, such as scores."""
+    statuses = {check.status for check in group}
+    too_few = any((check.status, check.summary) == _TOO_FEW for check in group)
+    return "confounded" in statuses or too_few or statuses == {"nothing_to_judge"}

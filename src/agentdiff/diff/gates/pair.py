@@ -1,13 +1,16 @@
 """The limits that a candidate run must keep. The command, the assertion and the pytest plugin share them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 from agentdiff.diff.align.loops import Loop
 from agentdiff.diff.align.pair import GateFinding, PairReport
 from agentdiff.diff.align.wording import subject_of
+from agentdiff.diff.rules.conditions import CheckedRun, describe_breach
+from agentdiff.diff.rules.results import tally
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import plural, some
+from agentdiff.model.rules import Rule
 from agentdiff.model.run import redacted_unalike
 from agentdiff.model.text import one_line
 
@@ -29,14 +32,16 @@ class Limits:
     allow_identical_loops: bool = False
     allow_changed_arguments: bool = False
     needs_cost: bool = False
-    """The user set the cost limit, so runs with no cost cannot be judged."""
+    """The user set the cost limit, so runs with no cost cannot be checked."""
+    rules: Sequence[Rule] = ()
+    """The candidate may break none of these that the baseline keeps."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):
             value = getattr(self, limit.name)
             # Written so that NaN, which nothing is ever over, is refused too.
             least = -100 if limit.name == "max_cost_delta" else 0
-            if value is not None and not value >= least:
+            if isinstance(value, int | float) and not value >= least:
                 raise AgentdiffError(f"{limit.name} must be {least} or more, not {value}")
 
 
@@ -107,9 +112,19 @@ def _recovery(report: PairReport, limits: Limits) -> Iterator[str]:
 
 def _tool_repeats(report: PairReport, limits: Limits) -> Iterator[str]:
     limit = limits.max_tool_repeats
-    over = [f"{name} ×{n}" for name, n in report.tool_call_counts.items() if limit is not None and n > limit]
+    run, counts = CheckedRun(report.candidate), report.tool_call_counts
+    rules = (Rule(name=name, tool=name, max_calls=limit) for name in counts if limit is not None)
+    over = [f"{rule.name} ×{counts[rule.name]}" for rule in rules if run.breaches(rule)]
     if over:
         yield f"Calls of {_listed(over)} exceeded max_tool_repeats of {limit}."
+
+
+def _rules(report: PairReport, limits: Limits) -> Iterator[str]:
+    sides = (tally(limits.rules, [run], {}) for run in (report.baseline, report.candidate))
+    for baseline, candidate in zip(*sides, strict=True):
+        if candidate.examples and not baseline.examples:
+            breach = describe_breach(candidate.examples[0], show_values=False)
+            yield one_line(f'Rule "{candidate.rule.name}" is broken: {breach}.')
 
 
 def _outcome(report: PairReport, limits: Limits) -> Iterator[str]:
@@ -126,6 +141,7 @@ GATES: dict[str, Callable[[PairReport, Limits], Iterator[str]]] = {
     "wasted_effort": _wasted_effort,
     "recovery_cascade": _recovery,
     "tool_repeats": _tool_repeats,
+    "rules": _rules,
     "outcome": _outcome,
 }
 
@@ -135,6 +151,10 @@ def _unjudged(report: PairReport, limits: Limits) -> Iterator[tuple[str, str]]:
         yield "no_steps", "Neither run has a step, so there is nothing to judge."
     if _holds_arguments(limits) and redacted_unalike((report.baseline, report.candidate)):
         yield "redaction", "Arguments cannot be checked. Use one fingerprint key, or allow_changed_arguments."
+    # A query needs a store, so SQL rules are left to `agentdiff check` and `cohort`.
+    for each in tally([rule for rule in limits.rules if not rule.sql], [report.candidate], {}):
+        for reason in each.unknown:
+            yield "rules", one_line(f'Rule "{each.rule.name}" cannot be checked: {reason}.')
     if report.cost_delta_percentage is None and limits.max_cost_delta is not None:
         if report.baseline.cost_usd:
             yield (

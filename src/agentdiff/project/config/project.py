@@ -66,10 +66,15 @@ class Project:
         from agentdiff.model.settings import Settings
         from agentdiff.project.config.accepted import read_entries
         from agentdiff.project.config.arguments import read_argument_rules
+        from agentdiff.project.config.rules import read_rules
 
-        accepted, quarantined = read_entries(self.accepted_path)
+        entries = read_entries(self.accepted_path)
         return Settings(
-            arguments=read_argument_rules(self.config), accepted=accepted, quarantined=quarantined
+            arguments=read_argument_rules(self.config),
+            rules=read_rules(self.config),
+            accepted=entries.accepted,
+            extents=entries.extents,
+            quarantined=entries.quarantined,
         )
 
     def _redaction_rules(self) -> list[str]:

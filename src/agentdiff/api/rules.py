@@ -26,12 +26,12 @@ def with_rules(
         summary = "The rules were checked on a sample. `agentdiff check` reads every run."
         report = replace(report, validity=(*report.validity, Note(kind="rule", summary=summary)))
     queries = run_queries(settings.rules, reader) if reader else {}
-    return apply_rules(report, base.runs, head.runs, settings, queries)
+    return apply_rules(report, base, head, settings, queries)
 
 
 def run_queries(rules: Sequence[Rule], reader: "Reader") -> QueryResults:
     """The runs that each SQL rule returns, from every ref of the store."""
-    from agentdiff.runs.tables.query import run_query
+    from agentdiff.runs.sql.query import run_query
 
     results = {}
     for rule in rules:

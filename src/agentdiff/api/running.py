@@ -104,7 +104,7 @@ def run_comparison(request: Request, settings: Settings) -> Comparison:
     # A mistake in a query should cost no runs.
     if any(rule.sql for rule in settings.rules):
         run_queries(settings.rules, reader_for(make_plan(request)))
-    done = compare_refs(request, settings, semantic_similarity())
+    done = compare_refs(request, settings, semantic_similarity(settings.similarity))
     return replace(done, report=with_rules(done.report, done.base, done.head, settings, done.reader))
 
 

@@ -1,5 +1,6 @@
 """From two refs to a report: the first repeats, fresh ones for what is suspected, then the verdict."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from agentdiff.diff import Note, Report, Settings, Similarity, adaptive, compare_cohorts
 from agentdiff.diff.causes.forks import explain
+from agentdiff.diff.validity import notes_on_cohorts
 from agentdiff.model.errors import ComparisonError, ExitStatus
 from agentdiff.model.numbers import dollars, plural
 from agentdiff.model.run import Cohort, Run
@@ -43,6 +45,7 @@ class NothingToCompare(ComparisonError):
 
 
 def compare_refs(request: Request, settings: Settings, similarity: Similarity | None = None) -> Comparison:
+    began_ns = time.time_ns()
     asked = make_plan(request)
     harness = harness_for(asked)
     evaluator_files = EvaluatorFiles(asked, harness)
@@ -60,7 +63,9 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
         plan, notes = measured.plan, list(measured.notes)
         base = Cohort(ref=plan.base.ref, label=plan.base.label, runs=measured.base)
         head = Cohort(ref=plan.head.ref, label=plan.head.label, runs=measured.head)
-        _require_runs(session, plan, base, head)
+        _require_runs(
+            session, plan, *(replace(side, lost=reader.lost(side.ref, began_ns)) for side in (base, head))
+        )
 
         draft = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
         gained = set() if draft.verdict == "red" else _gains_that_hide_a_fall(measured, base, head, settings)
@@ -75,7 +80,9 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
         ):
             fresh = _confirm(session, plan, rerun, [*base.runs, *head.runs], notes)
 
+    base, head = (replace(side, lost=reader.lost(side.ref, began_ns)) for side in (base, head))
     notes += [
+        *notes_on_cohorts(base, head),
         *_cache_notes(session, plan),
         *health_notes(_repeats(session, plan)),
         *session.notes(),
@@ -162,6 +169,7 @@ def _require_runs(session: Session, plan: Plan, base: Cohort, head: Cohort) -> N
         causes = [
             note.summary for note in (*health_notes(_repeats(session, plan)), *_stop_notes(session, plan))
         ]
+        causes += [note.summary for note in notes_on_cohorts(base, head)]
         kept = sum(len(result.runs) for result in session.results)
         causes += [f"The store keeps the {plural(kept, 'run')} that finished."] if kept else []
         message = f"nothing to compare: there are no runs of {' or '.join(empty)}. {' '.join(causes)}"

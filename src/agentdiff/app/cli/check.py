@@ -39,6 +39,7 @@ def check(
     from agentdiff.diff.privacy import rule_without_values
     from agentdiff.diff.rules.results import tally
     from agentdiff.model.selection import Selection
+    from agentdiff.model.terminal import say
     from agentdiff.project.config import current_project
     from agentdiff.report import rules as output
 
@@ -50,25 +51,26 @@ def check(
     with reading(store, run_by=run_by, task_by=task_by) as reader:
         cohort = selection.apply(reader.cohort(ref))
         queries = {} if suggest else run_queries(settings.rules, reader)
-    runs = [run for run in cohort.runs if settings.quarantine_of(run.task) is None]
-    if not runs:
+    for loss in cohort.lost:
+        say(f"warning: {loss}", style="yellow")
+    runs = (run for run in cohort.runs if settings.quarantine_of(run.task) is None)
+    if not cohort.runs:
         raise ComparisonError(f"{cohort.ref} has no runs to check. `agentdiff doctor` says why.")
     if suggest:
-        _suggest(runs, format)
+        _suggest(list(runs), format)
         return
     tallies = tally(settings.rules, runs, queries)
-    results = [each.result() for each in tallies]
+    results = [each.result(lost=bool(cohort.lost)) for each in tallies]
     if format == "json" and not show_values:
         private = dict.fromkeys(task for each in tallies for task in each.private)
         labels = {task: f"task #{number}" for number, task in enumerate(private, 1)}
         results = [rule_without_values(result, labels) for result in results]
     write = output.results_as_json if format == "json" else output.results_as_text
-    print(write(cohort.ref, len(runs), results))
+    print(write(cohort.ref, len(cohort.runs), results))
     statuses = {result.status for result in results}
     if "broken" in statuses:
         raise Exit(ExitStatus.GATE_FAILED)
-    # A file that could not be read may hold the breach.
-    if "unknown" in statuses or statuses == {"unused"} or reader.warnings:
+    if "unknown" in statuses or statuses == {"unused"}:
         raise Exit(ExitStatus.CANNOT_COMPARE)
 
 

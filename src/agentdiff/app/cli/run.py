@@ -1,5 +1,6 @@
 """`agentdiff run`."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -70,9 +71,12 @@ def run(
             "--out and --repeats are for a suite run alone. With --base, use --report-json and --runs."
         )
     from agentdiff.api.running import run_comparison
+    from agentdiff.app.cli.reading import derive_tables
 
     reports = (reporting.report_json, reporting.report_md, reporting.report_html, reporting.report_junit)
     outputs = [path.resolve() for path in reports if path]
+    began = time.time()
     comparison = run_comparison(replace(request, outputs=outputs), reporting.settings())
     gated = reporting.deliver(comparison.report, comparison.base, comparison.head)
+    derive_tables(str(comparison.reader.store.location), began)
     raise Exit(comparison.trouble or gated)

@@ -1,6 +1,6 @@
 """Adds the rules to a finished report: a result for each, a finding for each that head breaks, and notes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from agentdiff.diff.rules.results import QueryResults, Tally, tally
 from agentdiff.diff.stats.intervals import wilson
 from agentdiff.model.numbers import plural
 from agentdiff.model.rules import RuleResult
-from agentdiff.model.run import Run
+from agentdiff.model.run import Cohort
 from agentdiff.model.settings import Settings
 
 _LEVEL = 0.05
@@ -22,17 +22,17 @@ _SHARE_OF_FALSE_ALARMS = 0.2
 
 
 def apply_rules(
-    report: Report, base: Iterable[Run], head: Iterable[Run], settings: Settings, queries: QueryResults
+    report: Report, base: Cohort, head: Cohort, settings: Settings, queries: QueryResults
 ) -> Report:
     """One breach at head is enough, unless base breaks the rule too. Quarantined tasks are left out."""
     before, after = (
-        tally(settings.rules, (run for run in runs if settings.quarantine_of(run.task) is None), queries)
-        for runs in (base, head)
+        tally(settings.rules, (run for run in side.runs if settings.quarantine_of(run.task) is None), queries)
+        for side in (base, head)
     )
     results, findings = [], []
     compared = sum(bool(old.breached and new.breached) for old, new in zip(before, after, strict=True))
     for old, new in zip(before, after, strict=True):
-        result = replace(new.result(), base=old.count)
+        result = replace(new.result(lost=bool(head.lost)), base=old.count)
         if new.breached:
             finding = _finding(old, new, compared)
             finding = finding and with_acceptance(finding, across_id=None, settings=settings)

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 from agentdiff.diff.align.alignment import align
 from agentdiff.diff.align.options import Options
-from agentdiff.diff.align.pair import GateFinding, PairReport, compare_runs
+from agentdiff.diff.align.pair import GateFinding, PairComparison, compare_runs
 from agentdiff.diff.gates.pair import Limits, judge
 from agentdiff.model.numbers import dollars
 from agentdiff.model.run import Run
@@ -34,7 +34,7 @@ class Policy:
     limits: Limits
     tolerances: Tolerances = Tolerances()
 
-    def check(self, baselines: Sequence[Run], candidate: Run) -> PairReport:
+    def check(self, baselines: Sequence[Run], candidate: Run) -> PairComparison:
         """The judged comparison with the nearest baseline run."""
         if len(baselines) == 1 or self.tolerances.strict:
             report = compare_runs(baselines[0], candidate, self.options)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
-from agentdiff.diff.align.loops import Loop
-from agentdiff.diff.align.pair import GateFinding, PairReport
+from agentdiff.diff.align.loops import loop_text
+from agentdiff.diff.align.pair import GateFinding, PairComparison
 from agentdiff.diff.align.wording import subject_of
 from agentdiff.diff.rules.conditions import CheckedRun, describe_breach
 from agentdiff.diff.rules.results import tally
@@ -45,7 +45,7 @@ class Limits:
                 raise AgentdiffError(f"{limit.name} must be {least} or more, not {value}")
 
 
-def judge(report: PairReport, limits: Limits) -> None:
+def judge(report: PairComparison, limits: Limits) -> None:
     """Set the report's `violations` and `unjudged`."""
     report.violations = [
         GateFinding(code, message) for code, gate in GATES.items() for message in gate(report, limits)
@@ -53,7 +53,7 @@ def judge(report: PairReport, limits: Limits) -> None:
     report.unjudged = [GateFinding(code, message) for code, message in _unjudged(report, limits)]
 
 
-def _divergence(report: PairReport, limits: Limits) -> Iterator[str]:
+def _divergence(report: PairComparison, limits: Limits) -> Iterator[str]:
     index, limit = report.trajectory_divergence_index, limits.max_divergence
     if limit is not None and index > limit:
         yield f"Trajectory Divergence Index (TDI) of {index:.4f} exceeded max_divergence of {limit:g}."
@@ -64,7 +64,7 @@ def _holds_arguments(limits: Limits) -> bool:
     return not limits.allow_changed_arguments and limit is not None and limit < _TOLERATES_ARGUMENTS
 
 
-def _arguments(report: PairReport, limits: Limits) -> Iterator[str]:
+def _arguments(report: PairComparison, limits: Limits) -> Iterator[str]:
     if not _holds_arguments(limits):
         return
     changed = {
@@ -77,40 +77,40 @@ def _arguments(report: PairReport, limits: Limits) -> Iterator[str]:
         yield f"Changed value of {_listed(list(changed))}, and allow_changed_arguments is off."
 
 
-def _loops(report: PairReport, limits: Limits) -> Iterator[str]:
+def _loops(report: PairComparison, limits: Limits) -> Iterator[str]:
     loops = [loop for loop in report.new_loops if loop["type"] != "identical_call"]
     if limits.max_loops is not None and len(loops) > limits.max_loops:
         allowed = f"max_loops is {limits.max_loops}" if limits.max_loops else "no loops are allowed"
-        named = _listed(list(map(_named, loops)))
+        named = _listed(list(map(loop_text, loops)))
         yield f"Detected {plural(len(loops), 'new loop')} ({named}), and {allowed}."
 
 
-def _identical_calls(report: PairReport, limits: Limits) -> Iterator[str]:
+def _identical_calls(report: PairComparison, limits: Limits) -> Iterator[str]:
     loops = [loop for loop in report.new_loops if loop["type"] == "identical_call"]
     if loops and not limits.allow_identical_loops:
-        yield f"Tool loop: the same arguments gave the same result in {_listed(list(map(_named, loops)))}."
+        yield f"Tool loop: the same arguments gave the same result in {_listed(list(map(loop_text, loops)))}."
 
 
-def _cost(report: PairReport, limits: Limits) -> Iterator[str]:
+def _cost(report: PairComparison, limits: Limits) -> Iterator[str]:
     rise, limit = report.cost_delta_percentage, limits.max_cost_delta
     if rise is not None and limit is not None and rise > limit:
         yield f"Cost increase of {rise:+.2f}% exceeded the limit of {limit:g}%."
 
 
-def _wasted_effort(report: PairReport, limits: Limits) -> Iterator[str]:
+def _wasted_effort(report: PairComparison, limits: Limits) -> Iterator[str]:
     index, limit = report.candidate_wei, limits.max_wasted_effort
     if limit is not None and index > max(limit, report.baseline_wei):
         yield f"Candidate Wasted Effort Index (WEI) of {index:.4f} exceeded max_wasted_effort of {limit:g}."
 
 
-def _recovery(report: PairReport, limits: Limits) -> Iterator[str]:
+def _recovery(report: PairComparison, limits: Limits) -> Iterator[str]:
     ratio, limit = report.recovery_step_ratio, limits.max_recovery_ratio
     if limit is not None and ratio > limit:
         counts = f"{report.candidate_recovery_steps} against the baseline's {report.baseline_recovery_steps}"
         yield f"Recovery Step Ratio (RSR) of {ratio:.4f} ({counts}) exceeded the limit of {limit:g}."
 
 
-def _tool_repeats(report: PairReport, limits: Limits) -> Iterator[str]:
+def _tool_repeats(report: PairComparison, limits: Limits) -> Iterator[str]:
     limit = limits.max_tool_repeats
     run, counts = CheckedRun(report.candidate), report.tool_call_counts
     rules = (Rule(name=name, tool=name, max_calls=limit) for name in counts if limit is not None)
@@ -119,7 +119,7 @@ def _tool_repeats(report: PairReport, limits: Limits) -> Iterator[str]:
         yield f"Calls of {_listed(over)} exceeded max_tool_repeats of {limit}."
 
 
-def _rules(report: PairReport, limits: Limits) -> Iterator[str]:
+def _rules(report: PairComparison, limits: Limits) -> Iterator[str]:
     sides = (tally(limits.rules, [run], {}) for run in (report.baseline, report.candidate))
     for baseline, candidate in zip(*sides, strict=True):
         if candidate.examples and not baseline.examples:
@@ -127,12 +127,12 @@ def _rules(report: PairReport, limits: Limits) -> Iterator[str]:
             yield one_line(f'Rule "{candidate.rule.name}" is broken: {breach}.')
 
 
-def _outcome(report: PairReport, limits: Limits) -> Iterator[str]:
+def _outcome(report: PairComparison, limits: Limits) -> Iterator[str]:
     if report.baseline.passed and report.candidate.passed is False:
         yield "The baseline passed its task and the candidate failed."
 
 
-GATES: dict[str, Callable[[PairReport, Limits], Iterator[str]]] = {
+GATES: dict[str, Callable[[PairComparison, Limits], Iterator[str]]] = {
     "divergence": _divergence,
     "arguments": _arguments,
     "loops": _loops,
@@ -146,7 +146,7 @@ GATES: dict[str, Callable[[PairReport, Limits], Iterator[str]]] = {
 }
 
 
-def _unjudged(report: PairReport, limits: Limits) -> Iterator[tuple[str, str]]:
+def _unjudged(report: PairComparison, limits: Limits) -> Iterator[tuple[str, str]]:
     if not (report.baseline.steps or report.candidate.steps):
         yield "no_steps", "Neither run has a step, so there is nothing to judge."
     if _holds_arguments(limits) and redacted_unalike((report.baseline, report.candidate)):
@@ -163,10 +163,6 @@ def _unjudged(report: PairReport, limits: Limits) -> Iterator[tuple[str, str]]:
             )
         elif limits.needs_cost:
             yield "no_cost", "The cost limit cannot be checked: the baseline has no cost."
-
-
-def _named(loop: Loop) -> str:
-    return f"{' → '.join(loop['steps'])} ×{loop['iterations']}" if loop["steps"] else "a cycle of parent ids"
 
 
 def _listed(names: list[str]) -> str:

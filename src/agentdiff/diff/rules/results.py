@@ -40,10 +40,13 @@ class Tally:
         unknown = self.unknown.total()
         return RuleCount(runs=self.checked.total() + unknown, breached=self.breached.total(), unknown=unknown)
 
-    def result(self) -> RuleResult:
-        """The result for this ref alone. The rule is unknown unless most runs that tested it can be read."""
+    def result(self, *, lost: bool = False) -> RuleResult:
+        """The result for this ref alone. The rule is unknown unless most runs that tested it can be read.
+
+        It is also unknown if the store has `lost` some of the ref's data, which may have held a breach.
+        """
         count = self.count
-        mostly_unknown = count.unknown > 0 and count.unknown >= self.tested
+        mostly_unknown = lost or count.unknown >= max(self.tested, 1)
         return RuleResult(
             name=self.rule.name,
             status="broken"

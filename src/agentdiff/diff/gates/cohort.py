@@ -61,7 +61,10 @@ def _eval_regression(report: Report) -> _Outcome:
         return "nothing_to_judge", "every run ended in an error"
     if report.confounded:
         return _CONFOUNDED
-    return _result(report, [f for f in _gating(report) if f.kind == "pass_rate"], "fall in pass rate")
+    falls = [finding for finding in _gating(report) if finding.kind == "pass_rate"]
+    if not falls and any(note.kind == "unmeasured" for note in report.validity):
+        return "confounded", "the changed evals fail both sides in tasks that base passed before"
+    return _result(report, falls, "fall in pass rate")
 
 
 def _score_regression(report: Report) -> _Outcome:
@@ -183,20 +186,24 @@ def parse_gates(fail_on: str | Sequence[str]) -> list[str]:
 
 
 def judge(
-    report: Report, fail_on: str | Sequence[str] | None = None, *, cost_tolerance: float | None = None
+    report: Report,
+    fail_on: str | Sequence[str] | None = None,
+    *,
+    cost_tolerance: float | None = None,
+    default: str = "regression",
 ) -> GateResult:
     """Apply the gates. One that was asked for and could not be checked exits 3, unless another failed.
 
-    Without `fail_on` the gate is `regression`, which may go unchecked and still exit 0. Unless `fail_on` is
+    Without `fail_on` the gate is `default`, which may go unchecked and still exit 0. Unless `fail_on` is
     `never`, the gate `rules` is on whenever there are rules, and `cost-regression` with a `cost_tolerance`.
     """
-    groups = [
-        SHORT_FORMS.get(name, (name,)) for name in parse_gates("regression" if fail_on is None else fail_on)
-    ]
+    groups = [SHORT_FORMS.get(name, (name,)) for name in parse_gates(default if fail_on is None else fail_on)]
     asked = [] if fail_on is None else list(groups)
     if any(groups):
         groups += [("rules",)] if report.rules else []
-        groups += [("cost-regression",)] if cost_tolerance is not None else []
+        if cost_tolerance is not None:
+            groups.append(("cost-regression",))
+            asked.append(("cost-regression",))
         asked += [("rules",)] if any(rule.status == "unknown" for rule in report.rules) else []
     gates = GATES | {
         "cost-regression": partial(

@@ -7,7 +7,7 @@ from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
 from agentdiff.diff.align.changes import Change
 from agentdiff.diff.align.fork import ForkPoint
 from agentdiff.diff.align.options import Options
-from agentdiff.diff.align.pair import PairComparison, PairReport, compare_runs
+from agentdiff.diff.align.pair import PairComparison, compare_runs
 from agentdiff.diff.align.rows import AlignedStep
 from agentdiff.diff.align.wording import describe, subject_of, value_text
 
@@ -19,7 +19,6 @@ __all__ = [
     "ForkPoint",
     "Options",
     "PairComparison",
-    "PairReport",
     "align",
     "compare_runs",
     "describe",

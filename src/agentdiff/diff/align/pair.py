@@ -73,12 +73,6 @@ class PairComparison:
     def step_diffs(self) -> list[AlignedStep]:
         return [row for row in self.alignment.steps if row.kind != "answer"]
 
-    def summary(self) -> str:
-        from agentdiff.report.pair_view import PairView
-        from agentdiff.report.text.pair import render
-
-        return render(PairView(self, show_values=True), with_verdict=False)
-
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.baseline_id!r} and {self.candidate_id!r}>"
 

@@ -2,11 +2,11 @@ import pytest
 from msgspec.structs import replace
 
 from agentdiff.diff import compare_cohorts
-from agentdiff.diff.causes.forks import explain
+from agentdiff.diff.causes.forks import explain, path_of
 from agentdiff.diff.privacy import without_values
 from agentdiff.model.run import Cohort
 from tests.support.simulate import FLAKY, STEADY
-from tests.support.traces import LOOKUP, REFUND, TENFOLD, TIMEOUT, run, says
+from tests.support.traces import LOOKUP, REFUND, TENFOLD, TIMEOUT, call, run, says, subagent
 
 
 def explained(base, head):
@@ -69,3 +69,8 @@ def test_production_traffic_is_explained_by_agent():
     report = explained(agent.traffic("a", 60), agent.but(dropped=(0,)).traffic("b", 60))
     assert report.tasks[0].task == "support" and len(report.tasks[0].paths) == 2
     assert report.findings[0].pair.fork.summary == f"{agent.tool(0)} is left out"
+
+
+def test_a_subagent_that_is_called_as_a_tool_is_one_step_of_a_path():
+    steps = call("auditor"), subagent("auditor", parent=0), call("delegate"), subagent("writer", parent=2)
+    assert path_of(run(*steps)) == ("auditor", "delegate", "writer")

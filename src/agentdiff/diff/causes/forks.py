@@ -15,7 +15,7 @@ from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.features.layout import group_name
 from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
 from agentdiff.model.loops import loops_in
-from agentdiff.model.run import Cohort, Run
+from agentdiff.model.run import Cohort, Run, Step
 from agentdiff.model.settings import ArgumentRule, Settings
 
 Sides = tuple[list[Run], list[Run]]
@@ -59,10 +59,16 @@ def options_for(report: Report, rules: Sequence[ArgumentRule] = ()) -> Options:
 
 def path_of(run: Run) -> tuple[str, ...]:
     """The tools and subagents in order. Parallel ones have no order, so they are sorted by name."""
-    steps = [step for step in run.steps if step.kind != "llm"]
-    if all(step.parallel is None for step in steps):
-        return tuple([step.name for step in steps])
-    return tuple(node.step.name for node in walk(tree_of(run)) if node.step.kind != "llm")
+    steps = run.steps
+    if any(step.parallel is not None for step in steps):
+        steps = [node.step for node in walk(tree_of(run))]
+    return tuple([step.name for step in steps if step.kind != "llm" and not _repeats_its_tool(step, run)])
+
+
+def _repeats_its_tool(step: Step, run: Run) -> bool:
+    """Whether a subagent ran inside a tool call of its own name. The two are one step of a path."""
+    caller = run.steps[step.parent] if step.kind == "agent" and step.parent is not None else None
+    return caller is not None and (caller.kind, caller.name) == ("tool", step.name)
 
 
 def _groups(report: Report, base: Cohort, head: Cohort) -> dict[str, Sides]:

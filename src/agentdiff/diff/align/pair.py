@@ -77,9 +77,6 @@ class PairComparison:
         return f"<{type(self).__name__} of {self.baseline_id!r} and {self.candidate_id!r}>"
 
 
-PairReport = PairComparison
-
-
 def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairComparison:
     options = options or Options()
     trees = tree_of(a, options.rules), tree_of(b, options.rules)

@@ -9,6 +9,7 @@ from agentdiff.diff.gates.pair import Limits
 from agentdiff.project.config.arguments import read_argument_rules
 from agentdiff.project.config.file import ConfigFile
 from agentdiff.project.config.pairs import read_cli, read_compare, read_invariants, read_scenario
+from agentdiff.project.config.rules import read_rules
 
 
 def read_policy(
@@ -32,7 +33,9 @@ def read_policy(
             | {name: value for name, value in options.items() if value is not None},
             rules=read_argument_rules(config),
         ),
-        limits=Limits(**configured | flags, needs_cost="max_cost_delta" in configured | flags),
+        limits=Limits(
+            **configured | flags, needs_cost="max_cost_delta" in configured | flags, rules=read_rules(config)
+        ),
         tolerances=replace(
             tolerances, divergence_ceiling=flags.get("max_divergence", tolerances.divergence_ceiling)
         ),

@@ -10,6 +10,7 @@ from agentdiff.diff.align import PairComparison
 from agentdiff.diff.gates.pair import Limits, judge
 from agentdiff.project.config import current_project
 from agentdiff.project.config.pairs import read_assertions
+from agentdiff.project.config.rules import read_rules
 
 P = ParamSpec("P")
 
@@ -50,6 +51,7 @@ def assert_no_regressions(
         max_wasted_effort=max_wasted_effort,
         max_recovery_ratio=max_recovery_step_ratio,
         allow_changed_arguments=allow_changed_arguments,
+        rules=read_rules(current_project().config),
     )
     judge(report, limits)
     if not report.passed:

@@ -79,12 +79,15 @@ def diff(
         _align("--peer-rules/--no-peer-rules", "Count loops and divergence as agent-trajectory-diff does."),
     ] = None,
     fail_on_regression: Annotated[
-        bool, _gate("--fail-on-regression", "Exit 1 if a limit is broken.")
-    ] = False,
+        bool | None, _gate("--fail-on-regression/--no-fail-on-regression", "Exit 1 if a limit is broken.")
+    ] = None,
     exit_code: Annotated[bool, _gate("--exit-code", "Exit 1 if the runs fork at all.")] = False,
     max_divergence: Annotated[Limit, _gate("--max-divergence", "Divergence index (0.3).", "X")] = None,
     max_loops: Annotated[Count, _gate("--max-loops", "Loops that the baseline lacks (0).", "N")] = None,
     max_cost_delta: Annotated[Limit, _gate("--max-cost-delta", "Rise in cost (10).", "PCT")] = None,
+    cost_tolerance: Annotated[
+        Limit, _gate("--cost-tolerance", "The same as a factor, as in tracediff (1.25).", "RATIO")
+    ] = None,
     max_recovery_ratio: Annotated[
         Limit, _gate("--max-recovery-ratio", "Recovery step ratio (off).", "X")
     ] = None,
@@ -153,6 +156,8 @@ def diff(
         similarity="lexical",
     )
     reporting.check()
+    if max_cost_delta is None and cost_tolerance is not None:
+        max_cost_delta = 100 * (cost_tolerance - 1)
     limits = {
         "max_divergence": max_divergence,
         "max_loops": max_loops,
@@ -200,18 +205,23 @@ def diff(
             raise AgentdiffError(
                 f"--update-baseline and --output-file are for one run, and {names[1]} holds more"
             )
-        if not fail_on and (exit_code or fail_on_regression):
-            fail_on = ["drift"]
-        raise Exit(
-            _compare_cohorts(
-                base.cohort, head.cohort, replace(reporting, fail_on=fail_on, similarity=similarity)
-            )
+        if not fail_on and (exit_code or fail_on_regression is not None):
+            fail_on = ["drift" if exit_code or fail_on_regression else "never"]
+        rise = policy.limits.max_cost_delta if policy.limits.needs_cost else None
+        reporting = replace(
+            reporting,
+            fail_on=fail_on,
+            similarity=similarity,
+            cost_tolerance=None if rise is None else 1 + rise / 100,
+            # Results files keep the gate that tracediff applies to them when it is given no flag.
+            default_gates="regressions" if head.is_suite else "regression",
         )
+        raise Exit(_compare_cohorts(base.cohort, head.cohort, reporting, limits))
     report = policy.check(base.counterparts(candidate), candidate)
     reporting.deliver_pair(report, names)
     if rotation and (done := rotation.consider(report, policy, head.file)):
         _say(done)
-    gated = fail_on_regression or bool(fail_on and parse_gates(fail_on) != ["never"])
+    gated = fail_on_regression or bool(fail_on and parse_gates(fail_on)[0] not in ("never", "none"))
     raise Exit(_status(report, fail_on_regression=gated, on_fork=exit_code))
 
 
@@ -226,10 +236,15 @@ def _status(report: "PairComparison", *, fail_on_regression: bool, on_fork: bool
     return ExitStatus.DONE
 
 
-def _compare_cohorts(base: "Cohort", head: "Cohort", reporting: Reporting) -> ExitStatus:
+def _compare_cohorts(
+    base: "Cohort", head: "Cohort", reporting: Reporting, limits: dict[str, Any]
+) -> ExitStatus:
     from agentdiff.api.cohorts import compare
 
     _say(f"note: {head.ref} holds {len(head.runs)} runs, so the files are compared as cohorts.")
+    for name, limit in limits.items():
+        if limit is not None and name != "max_cost_delta":
+            _say(f"warning: --{name.replace('_', '-')} is for one pair of runs, so it was not applied.")
     reporting.check()
     return reporting.deliver(compare(base, head, settings=reporting.settings()), base, head)
 

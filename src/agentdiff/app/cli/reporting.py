@@ -61,7 +61,8 @@ class Reporting:
             "--fail-on",
             metavar="LIST",
             help="What exits 1: eval-regression (the default), score-regression, performance-regression, "
-            "behavioral-drift, comparison-validity, inconclusive; or regression, drift, never.",
+            "behavioral-drift, comparison-validity, inconclusive, rules, cost-regression; or regression, "
+            "drift, never; or tracediff's regressions, none.",
             rich_help_panel="Gates",
         ),
     ] = None
@@ -73,12 +74,24 @@ class Reporting:
         float, _budget("--max-output-token-increase-pct", "output tokens")
     ] = 100
     max_duration_increase_pct: Annotated[float, _budget("--max-duration-increase-pct", "duration")] = 100
+    cost_tolerance: Annotated[
+        float | None,
+        Option(
+            "--cost-tolerance",
+            metavar="RATIO",
+            min=0,
+            help="Fail if a task's mean cost grows by more than this factor, noise or not, as in tracediff.",
+            rich_help_panel="Gates",
+        ),
+    ] = None
     similarity: Annotated[
         Literal["lexical", "semantic"] | None,
         Option("--similarity", metavar="NAME", help="semantic also compares free text by its meaning."),
     ] = None
     output_file: Path | None = None
     """Takes the place of standard output."""
+    default_gates: str = "regression"
+    """What is checked without `fail_on`."""
     reader_flags: str = ""
     """What a suggested command needs in order to find the same runs."""
 
@@ -112,10 +125,14 @@ class Reporting:
 
     def deliver(self, report: "Report", base: "Cohort", head: "Cohort") -> ExitStatus:
         """Write the files, print the report, and give the exit status that the gates decide."""
+        from agentdiff.api.accepting import remember_findings
         from agentdiff.diff.gates.cohort import judge
         from agentdiff.report.view import View
 
-        gates = judge(report, self.fail_on or None)
+        remember_findings(report)
+        gates = judge(
+            report, self.fail_on or None, cost_tolerance=self.cost_tolerance, default=self.default_gates
+        )
         rendered = functools.partial(
             render,
             report,

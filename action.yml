@@ -18,21 +18,23 @@ inputs:
   base:
     description: The ref to compare against. Default, the commit where the pull request forked.
   head:
-    description: The ref to judge. Default, the pull request's last commit.
+    description: The ref that may have changed. Default, the pull request's last commit.
   runs:
-    description: Passes of each ref. Default, 3.
+    description: Repeats of each ref. Default, 3.
   max-runs:
-    description: The most passes of each ref, those that confirm a suspected change included.
+    description: The most repeats of each ref, those that confirm a suspected change included.
   evals:
     description: Only these tasks, comma-separated.
   install-mode:
     description: scripts-off, scripts-on or none. Default, scripts-off.
   fail-on:
-    description: The gates that fail the job, comma-separated. Default, eval-regression.
+    description: The gates that fail the job, comma-separated. Default, eval-regression, and rules if there are any.
+  evaluator:
+    description: Whose evals measure both refs if they changed. head, base or each. Default, head.
   validity-paths:
     description: More globs of evaluator files, separated by commas or lines.
   timeout:
-    description: Seconds allowed for one pass. Default, 3600.
+    description: Seconds allowed for one repeat. Default, 3600.
   max-spend:
     description: Stop once the runs have cost this many US dollars.
   max-cost-increase-pct:
@@ -48,10 +50,12 @@ inputs:
   github-token:
     description: Writes the comment, which needs `pull-requests` write permission. Empty means no comment.
     default: ${{ github.token }}
+  checkout-token:
+    description: Fetches the base's submodules, LFS objects and sparse files. Give the one that actions/checkout got. Default, github-token.
   comment-key:
     description: Names this comparison's comment. Needed only where comparisons differ in nothing but their environment.
   allow-untrusted-head:
-    description: Run for forks and pull_request_target too. Only for a job that has no secrets.
+    description: Run for forks, and for events that outsiders can cause, such as issue_comment. Only for a job that has no secrets.
     default: "false"
   python:
     description: The interpreter for agentdiff itself, 3.11 or newer. The agent may use another.
@@ -88,6 +92,7 @@ runs:
         INPUT_PYTHON: ${{ inputs.python }}
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        INPUT_CHECKOUT_TOKEN: ${{ inputs.checkout-token }}
         INPUT_ALLOW_UNTRUSTED_HEAD: ${{ inputs.allow-untrusted-head }}
       run: |
         cd "$GITHUB_ACTION_PATH/src"
@@ -97,6 +102,19 @@ runs:
         fi
         "$INPUT_PYTHON" -E -m agentdiff.app.github check
 
+    - name: Fetch what both refs need
+      shell: bash
+      env:
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+        INPUT_CHECKOUT_TOKEN: ${{ inputs.checkout-token }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_HEAD: ${{ inputs.head }}
+      run: |
+        cd "$GITHUB_ACTION_PATH/src"
+        "$INPUT_PYTHON" -E -m agentdiff.app.github fetch
+
     - name: Install agentdiff
       shell: bash
       env:
@@ -104,7 +122,8 @@ runs:
       run: |
         if [ ! -x "$RUNNER_TEMP/agentdiff/bin/agentdiff" ]; then
           "$INPUT_PYTHON" -I -m venv "$RUNNER_TEMP/agentdiff"
-          "$RUNNER_TEMP/agentdiff/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+          "$RUNNER_TEMP/agentdiff/bin/python" -I -m pip install --quiet \
+            --constraint "$GITHUB_ACTION_PATH/requirements.lock" "$GITHUB_ACTION_PATH"
         fi
 
     - name: Compare
@@ -123,6 +142,7 @@ runs:
         INPUT_MAX_RUNS: ${{ inputs.max-runs }}
         INPUT_EVALS: ${{ inputs.evals }}
         INPUT_INSTALL_MODE: ${{ inputs.install-mode }}
+        INPUT_EVALUATOR: ${{ inputs.evaluator }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_VALIDITY_PATHS: ${{ inputs.validity-paths }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}

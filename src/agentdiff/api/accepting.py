@@ -59,6 +59,7 @@ def extents_in(path: Path) -> dict[str, Extent]:
 
 
 def _path_of(finding_id: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    named = os.environ.get("AGENTDIFF_CACHE_DIR")
+    cache = Path(named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "agentdiff"))
     project = hashlib.sha256(bytes(current_project().accepted_path.resolve())).hexdigest()[:16]
-    return cache / "agentdiff" / "findings" / project / f"{finding_id}.json"
+    return cache / "findings" / project / f"{finding_id}.json"

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -12,8 +13,10 @@ import pytest
 import yaml
 
 from tests.app.github.api import REPOSITORY, TOKEN
+from tests.app.github.remote import serving_remotes
 from tests.runner.project import Project
 from tests.support.places import ROOT, program
+from tests.support.repository import Repository
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
@@ -39,14 +42,16 @@ def action(project, api, tmp_path):
     # With this in place the install step has nothing to do.
     (temp / "agentdiff/bin/agentdiff").symlink_to(Path(sys.executable).with_name("agentdiff"))
 
-    def run(inputs=None, *, event="pull_request", origin=REPOSITORY):
+    def run(inputs=None, *, event="pull_request", origin=REPOSITORY, payload=None, env=None):
         base, head = (project.repository.git("rev-parse", ref) for ref in ("main", "change"))
         pull = {
             "number": 7,
             "base": {"sha": base},
             "head": {"sha": head, "repo": origin and {"full_name": origin}},
         }
-        (temp / "event").write_text(json.dumps({} if event == "push" else {"pull_request": pull}))
+        (temp / "event").write_text(
+            json.dumps(payload or ({} if event == "push" else {"pull_request": pull}))
+        )
         (temp / "summary").write_text("")
         defaults = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()}
         # An interpreter without agentdiff or its dependencies, as on a runner.
@@ -72,6 +77,7 @@ def action(project, api, tmp_path):
                 "GITHUB_TOKEN": TOKEN,
                 "CLONE_ADDRESS": f"https://x:{TOKEN}@example.invalid",
             }
+            | (env or {})
         )
 
         def evaluate(text):
@@ -82,9 +88,9 @@ def action(project, api, tmp_path):
             if status and not ("if" in step and checked):
                 continue
             (temp / "output").write_text("")
-            env = job | {name: evaluate(text) for name, text in step["env"].items()}
+            variables = job | {name: evaluate(text) for name, text in step["env"].items()}
             shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
-            done = subprocess.run(shell, cwd=project.path, env=env, capture_output=True, text=True)
+            done = subprocess.run(shell, cwd=project.path, env=variables, capture_output=True, text=True)
             status, log = status or done.returncode, log + done.stdout + done.stderr
             checked |= not status
             for name, _, value in (
@@ -139,6 +145,14 @@ def test_another_comparison_has_its_own_comment_and_a_read_only_token_only_warns
         ({"origin": "stranger/shop"}, None, "fork"),
         ({"origin": None}, None, "fork"),
         ({"event": "pull_request_target"}, None, "pull_request_target"),
+        ({"event": "issue_comment", "payload": {"issue": {"pull_request": {}}}}, None, "issue_comment"),
+        ({"event": "invented_next_year"}, None, "invented_next_year"),
+        ({"event": "pull_request_review", "origin": "stranger/shop"}, None, "fork"),
+        (
+            {"event": "workflow_run", "payload": {"workflow_run": {"event": "issue_comment"}}},
+            None,
+            "issue_comment",
+        ),
         ({"event": "push"}, None, "Set the input 'base'"),
         ({}, ("http.https://github.com/.extraheader", "AUTHORIZATION: basic eA=="), "persist-credentials"),
         ({}, ("includeIf.gitdir:/w/.git.path", "/t/git-credentials-1.config"), "persist-credentials"),
@@ -180,3 +194,43 @@ def test_actionlint_accepts_the_action_its_scripts_and_the_documented_workflows(
     command = [program("actionlint"), "-shellcheck", program("shellcheck")]
     done = subprocess.run(command, cwd=repository.path, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("kind", ["submodules", "sparse", pytest.param("lfs", marks=pytest.mark.slow)])
+def test_a_private_repository_needs_no_credentials_once_the_agent_runs(project, action, tmp_path, kind):
+    """Base's prompt is not in the job's clone, as after actions/checkout, and the server wants the token."""
+    if kind == "lfs" and not shutil.which("git-lfs"):
+        pytest.skip("git-lfs is not installed")
+    git, prompts = project.repository.git, Repository(tmp_path / "prompts")
+    check = "assert open('prompts/system.txt').read() == PLAN['name']"
+    with serving_remotes(tmp_path, TOKEN) as server:
+        if kind == "lfs":
+            git("lfs", "install", "--local", "--skip-repo")
+            git("lfs", "track", "prompts/*")
+        for name in ("base", "head"):
+            if kind == "submodules":
+                commit = prompts.commit({"system.txt": name})
+                (project.path / "prompts").mkdir(exist_ok=True)
+                git("update-index", "--add", "--cacheinfo", f"160000,{commit},prompts")
+                files = {
+                    ".gitmodules": f'[submodule "prompts"]\npath = prompts\nurl = {server.url}/prompts/.git\n'
+                }
+            else:
+                files = {"prompts/system.txt": name, "elsewhere/notes.txt": name}
+            project.commit(name, files, code=check)
+            git("switch", "--quiet", "--force-create", "change")
+        project.path.rename(tmp_path / "origin")
+        project.path.mkdir()
+        git("init", "--quiet")
+        git("remote", "add", "origin", f"{server.url}/origin/.git")
+        fetch = ("fetch", "--update-head-ok", *(["--filter=blob:none"] if kind == "sparse" else []))
+        git(*server.login, *fetch, "origin", "+refs/heads/*:refs/heads/*")
+        if kind == "sparse":
+            git(*server.login, "sparse-checkout", "set", "prompts")
+        if kind == "lfs":
+            git("lfs", "install", "--local", "--skip-repo")
+        git(*server.login, "checkout", "--force", "change")
+        git(*server.login, "submodule", "update", "--init", "--depth=1")
+        outcome = action({"runs": "1"}, env={"GITHUB_SERVER_URL": server.url})
+    assert (outcome.status, project.order) == (0, ["base", "head"]), outcome.log
+    assert server.secret not in (project.path / ".git/config").read_text() + json.dumps(project.passes)

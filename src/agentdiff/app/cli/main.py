@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from agentdiff.app.cli.commands import COMMANDS, build
+from agentdiff.app.cli.peers import refuse_peer_usage, with_our_flags
 from agentdiff.app.cli.settings import apply_settings, check_keys
 from agentdiff.model.errors import AgentdiffError, ExitStatus
 from agentdiff.project.config import Project, using_project
@@ -13,8 +14,9 @@ from agentdiff_collector.errors import CollectorError
 
 
 def main() -> None:
-    arguments = _with_command(sys.argv[1:])
+    arguments = with_our_flags(_with_command(sys.argv[1:]))
     try:
+        refuse_peer_usage(arguments)
         program = build(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
         project = Project.read(_config_flag(arguments))
         check_keys(project.config)

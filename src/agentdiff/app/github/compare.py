@@ -19,6 +19,7 @@ _FLAGS = (
     "suite",
     "agent",
     "install-mode",
+    "evaluator",
     "fail-on",
     "timeout",
     "max-spend",
@@ -36,7 +37,7 @@ def compare(job: Job) -> None:
     output = Path(tempfile.mkdtemp(prefix="agentdiff-report-", dir=job.env["RUNNER_TEMP"]))
     reports = {f"report-{suffix}": output / f"report.{suffix}" for suffix in ("md", "json", "html")}
     flags = {
-        **_refs(job, folder),
+        **refs_to_compare(job, folder),
         **{name: job.input(name) for name in _FLAGS},
         "validity-path": job.input("validity-paths"),
         **reports,
@@ -64,7 +65,7 @@ def compare(job: Job) -> None:
         job.set_output("verdict", json.loads(reports["report-json"].read_bytes())["verdict"])
 
 
-def _refs(job: Job, folder: Path) -> dict[str, str]:
+def refs_to_compare(job: Job, folder: Path) -> dict[str, str]:
     head = job.input("head") or job.field("pull_request.head.sha") or git("rev-parse", "HEAD", cwd=folder)
     base = job.input("base") or job.field("pull_request.base.sha") or job.field("merge_group.base_sha")
     if not base:

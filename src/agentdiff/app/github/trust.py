@@ -13,6 +13,10 @@ _PERSISTED = re.compile(
     r"|^(remote|url)\..*https?://[^/\s]+@",
     re.IGNORECASE | re.MULTILINE,
 )
+# Only someone with write access can cause these, or choose the code that they run.
+_BY_A_MAINTAINER = ("push", "merge_group", "workflow_dispatch", "schedule", "release", "repository_dispatch")
+# These name the pull request's own repository, so a fork can be recognized.
+_OF_A_PULL_REQUEST = ("pull_request", "pull_request_review", "pull_request_review_comment")
 
 
 def check(job: Job) -> None:
@@ -33,24 +37,32 @@ def check(job: Job) -> None:
             "Set persist-credentials: false on actions/checkout."
         )
     # The step that runs the agent is not given the token, so it cannot look for copies of it by itself.
-    token = job.input("github-token")
-    copies = (name for name, value in job.env.items() if token and token in value and name.isidentifier())
+    tokens = list(filter(None, map(job.input, ("github-token", "checkout-token"))))
+    copies = (
+        name
+        for name, value in job.env.items()
+        if name.isidentifier() and any(token in value for token in tokens)
+    )
     job.set_output("withheld", " ".join(dict.fromkeys([*GITHUB_TOKENS, *copies])))
 
 
 def _refuse_untrusted_code(job: Job) -> None:
-    if job.env.get("GITHUB_EVENT_NAME") == "pull_request_target":
+    """Only events that are known to be safe pass, so one that GitHub adds later is refused."""
+    event = job.env.get("GITHUB_EVENT_NAME", "")
+    origin = job.env["GITHUB_REPOSITORY"]
+    if event == "workflow_run":
+        # It is as safe as the event that started the earlier workflow.
+        event, origin = job.field("workflow_run.event"), job.field("workflow_run.head_repository.full_name")
+    elif event in _OF_A_PULL_REQUEST:
+        origin = job.field("pull_request.head.repo.full_name")
+    if event not in (*_BY_A_MAINTAINER, *_OF_A_PULL_REQUEST):
         raise AgentdiffError(
-            "Refusing pull_request_target: it would run the pull request's code with this repository's "
-            "secrets and write token. Use the pull_request event."
+            f"Refusing {event or 'an unknown event'}: someone outside the repository could use it to run "
+            "their code with this repository's secrets. Use the pull_request event."
         )
     # A fork that has been deleted has no name, and is still a fork.
-    for event, origin in (
-        ("pull_request", "head.repo.full_name"),
-        ("workflow_run", "head_repository.full_name"),
-    ):
-        if job.field(event) and job.field(f"{event}.{origin}") != job.env["GITHUB_REPOSITORY"]:
-            raise AgentdiffError(
-                "Refusing a pull request from a fork: the comparison installs and runs its code. "
-                "Review it, then push it to a branch of this repository."
-            )
+    if origin != job.env["GITHUB_REPOSITORY"]:
+        raise AgentdiffError(
+            "Refusing a pull request from a fork: the comparison installs and runs its code. "
+            "Review it, then push it to a branch of this repository."
+        )

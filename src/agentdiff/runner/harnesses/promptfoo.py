@@ -1,6 +1,7 @@
 """promptfoo: turns its tracing on and its cache off, and reads its report for tasks and outcomes."""
 
 import json
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,10 +17,16 @@ from agentdiff.importers.outcomes.result import Result
 from agentdiff.model.conventions import as_text
 from agentdiff.model.numbers import plural
 from agentdiff.model.run import Run
+from agentdiff.runner.checkout.prepare import Checkout
+from agentdiff.runner.harnesses import promptfoo_config as config
 from agentdiff.runner.harnesses.reports import Case, case_records
 from agentdiff.runner.process.harness import Finished, Invocation, Outcome, RepeatContext
 
 _ERRORED = 2
+# What `_cases` adds to a description, and how promptfoo labels a prompt that it read from a file.
+_SUFFIX = re.compile(r"( [0-9a-f]{8})?( \[.*\])?$")
+_PROMPT_FILE = re.compile(r"\S+\.\w+(?::\w+)?(?=: |$)")
+_LONGEST_LABEL = 40
 
 
 class _Shape(Struct, rename="camel"):
@@ -47,8 +54,15 @@ class _Tokens(_Shape):
     completion: int | None = None
 
 
+class _Labelled(_Shape):
+    id: str = ""
+    label: str | None = None
+
+
 class _Row(_Shape):
     success: bool
+    provider: _Labelled = field(default_factory=_Labelled)
+    prompt: _Labelled = field(default_factory=_Labelled)
     prompt_idx: int = 0
     score: float | None = None
     named_scores: dict[str, float | None] = {}
@@ -73,6 +87,7 @@ class _Report(_Shape):
 @dataclass(frozen=True)
 class Promptfoo:
     command: Sequence[str]
+    app_dir: Path
     runs_tasks_concurrently: bool = True
 
     @property
@@ -81,13 +96,30 @@ class Promptfoo:
 
     @property
     def evaluator_paths(self) -> Sequence[str]:
-        # The config holds the prompts and the model too, and a change to those is no confound.
-        return ()
+        configs = config.read_configs(self.app_dir, self.command)
+        return sorted(str(folder / path) for folder, each in configs for path in config.files_of_tests(each))
+
+    @property
+    def shared_paths(self) -> Sequence[str]:
+        return config.config_paths(self.command)
+
+    def with_tests_of(self, own: str, other: str) -> object | None:
+        return config.with_tests_of(own, other)
+
+    def task_names(self, checkout: Checkout, patterns: Sequence[str]) -> list[str] | None:
+        found = [config.descriptions(each) for _, each in config.read_configs(checkout.app_dir, self.command)]
+        if not found or None in found:
+            return None
+        names = [name for each in found for name in each or ()]
+        # A digest or a column at the end of a name is known only from a report.
+        return [*names, *(each for each in patterns if _SUFFIX.sub("", each) in names)]
 
     def prepare(self, this: RepeatContext) -> Invocation:
         command = [*self.command, "--no-cache", "--output", str(this.scratch / "promptfoo.json")]
         if this.max_concurrency:
             command += ["--max-concurrency", str(this.max_concurrency)]
+        if this.tasks and "--filter-pattern" not in self.command and (pattern := _filter(this.tasks)):
+            command += ["--filter-pattern", pattern]
         env = {
             "PROMPTFOO_TRACING_ENABLED": "true",
             # promptfoo takes the general variable for the whole address, path included.
@@ -113,23 +145,53 @@ class Promptfoo:
 def promptfoo_harness(command: Sequence[str], app_dir: Path) -> Promptfoo | None:
     if command:
         words = [Path(word).name.partition("@")[0] for word in command]
-        return Promptfoo(command) if "promptfoo" in words and "eval" in words else None
-    return Promptfoo(["promptfoo", "eval"]) if any(app_dir.glob("promptfooconfig.*")) else None
+        return Promptfoo(command, app_dir) if "promptfoo" in words and "eval" in words else None
+    return Promptfoo(["promptfoo", "eval"], app_dir) if any(app_dir.glob("promptfooconfig.*")) else None
 
 
 def _cases(rows: Sequence[_Row]) -> list[Case]:
     inputs = defaultdict(set)
     for row in rows:
         inputs[row.test_case.description].add(row.test_case.digest)
-    several_columns = len({row.prompt_idx for row in rows}) > 1
+    columns = _column_names(rows)
     cases = []
     for row in rows:
         # Names must not depend on a test's position, or adding one would pair different tests across refs.
         name = row.test_case.description
         if not name or len(inputs[name]) > 1:
             name = f"{name or 'test'} {row.test_case.digest}"
-        cases.append(_case(row, f"{name} [column {row.prompt_idx + 1}]" if several_columns else name))
+        cases.append(_case(row, f"{name} [{columns[row.prompt_idx]}]" if len(columns) > 1 else name))
     return cases
+
+
+def _column_names(rows: Sequence[_Row]) -> dict[int, str]:
+    """A column is named by its provider, its prompt or both: whichever tells it from the others."""
+    parts = {row.prompt_idx: (row.provider.label or row.provider.id, _prompt_name(row)) for row in rows}
+    telling = [at for at in (0, 1) if len({each[at] for each in parts.values()}) > 1]
+    names = {index: ", ".join(each[at] for at in telling) for index, each in sorted(parts.items())}
+    # Providers that differ only in their settings, and have no label, can be told apart only by their order.
+    twins = {index: [other for other in names if names[other] == name] for index, name in names.items()}
+    return {
+        index: f"{name} #{twins[index].index(index) + 1}".strip() if twins[index][1:] else name
+        for index, name in names.items()
+    }
+
+
+def _prompt_name(row: _Row) -> str:
+    """Its label or its file. A prompt with neither is its own text, which a posted report must not show."""
+    label = row.prompt.label or ""
+    if found := _PROMPT_FILE.match(label):
+        return found[0]
+    return label if len(label) <= _LONGEST_LABEL and "{{" not in label else f"prompt {_digest(label)}"
+
+
+def _filter(patterns: Sequence[str]) -> str | None:
+    """An expression for the descriptions that `patterns` may select. None if a test has none."""
+    if any(re.match(r"test [0-9a-f]{8}", pattern) for pattern in patterns):
+        return None
+    names = (_SUFFIX.sub("", pattern).removesuffix("/") for pattern in patterns)
+    bodies = "|".join(dict.fromkeys(".*".join(map(re.escape, name.split("*"))) for name in names))
+    return rf"(?:^|/|::|\[)(?:{bodies})(?:$|/|::| ?\[|\]| [0-9a-f]{{8}}$)"
 
 
 def _case(row: _Row, task: str) -> Case:

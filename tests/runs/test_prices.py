@@ -115,3 +115,33 @@ def test_prices_are_read_from_the_settings_file(tmp_path):
 def test_a_bad_price_is_an_error_that_names_its_key(tmp_path, table, cause):
     with pytest.raises(AgentdiffError, match=cause):
         prices_in(tmp_path, f"[prices.m]\n{table}\n")
+
+
+@pytest.mark.parametrize(
+    ("model", "counts"),
+    [
+        ("claude-sonnet-4-5", {"cache_write_tokens": 900, "cache_write_1h_tokens": 600, "web_searches": 2}),
+        ("gemini-2.0-flash", {"input_audio_tokens": 700}),
+        (
+            "gemini-2.0-flash",
+            {"input_audio_tokens": 700, "cache_read_tokens": 500, "cache_audio_read_tokens": 400},
+        ),
+    ],
+)
+def test_tokens_with_a_rate_of_their_own_are_priced_at_it(model, counts):
+    usage = {"input_tokens": 1000, "output_tokens": 50} | counts
+    plain = {unit: amount for unit, amount in usage.items() if unit in Step.__struct_fields__}
+    details = tuple(pair for pair in usage.items() if pair[0] not in plain)
+    expected = float(genai_prices.calc_price(genai_prices.Usage(**usage), model).total_price)
+    assert cost(request(model, usage_details=details, **plain)) == pytest.approx(expected)
+    assert cost(request(model, **plain)) < expected
+
+
+@pytest.mark.parametrize("provider", ["Ollama", "ollama.chat", "ChatOllama", "hosted_vllm"])
+def test_a_local_model_has_no_hosted_price(provider):
+    assert cost(request("mistral-small", provider=provider)) is None
+
+
+def test_a_bedrock_id_has_bedrocks_price_whatever_the_provider():
+    name = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+    assert cost(request(name, provider="anthropic")) == cost(request(name, provider="aws.bedrock")) > 0

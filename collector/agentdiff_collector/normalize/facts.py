@@ -113,7 +113,13 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     model: str | None = None
     provider: str | None = None
     response_id: str | None = None
+    request_id: str | None = None
+    """The client's own id for the request, where it is known to report one request twice."""
     usage: Usage | None = None
+    is_bookkeeping: bool = False
+    """It is known to be no step, so any usage on it is not a request that was missed."""
+    has_unplaced_usage: bool = False
+    """It counts tokens, and no dialect knows it for a request."""
 
     call_id: str | None = None
     arguments: Any = None
@@ -130,7 +136,3 @@ class Facts(Struct, kw_only=True, gc=False, omit_defaults=True):
     outcome: Outcome | None = None
     gaps: tuple[str, ...] = ()
     """Signs that part of it was lost."""
-
-    @property
-    def aside(self) -> bool:
-        return self.is_evaluator

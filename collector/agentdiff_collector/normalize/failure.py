@@ -1,9 +1,10 @@
-"""Whether a span failed, and why."""
+"""Whether a span or a tool call failed, and why."""
 
 import re
+from typing import Any
 
 from agentdiff_collector.normalize.text import clip
-from agentdiff_collector.normalize.values import as_text, count, first
+from agentdiff_collector.normalize.values import as_text, count, first, parsed
 from agentdiff_collector.records import STATUS_ERROR, Record, Span
 
 # Frameworks raise these to pause for a person or to hand over, and instrumentors record them like any other.
@@ -13,6 +14,17 @@ _CONTROL_FLOW = re.compile(
     r"|\(Interrupt\(|Command\("
 )
 _STATUS_OK = 1
+# How frameworks word an exception for the model, and how tools commonly word their own errors.
+_ERROR_TEXT = re.compile(
+    r"\s*(?:(?:Error|ERROR)(?::| executing | calling | invoking | running | in | while )|<tool_use_error>"
+    r"|An error occurred while |Traceback \(most recent call last\):"
+    r"|I encountered an error while trying to use|Tool (?:execution|call) (?:failed|error)|MCP error -?\d+:)"
+)
+# The header that Codex puts before the output of a command.
+_FAILED_COMMAND = re.compile(
+    r"(?:Chunk ID: .*\n)?(?:Wall time: .*\n)?(?:Process exited with code|Exit code:) -?[1-9]"
+)
+_MAY_REPORT_FAILURE = re.compile(r"""["'](?:error|isError|is_error|success|ok)["']""", re.IGNORECASE)
 
 _STATUS_KEYS = (
     "http.response.status_code",
@@ -64,6 +76,35 @@ def failure_of(span: Span, reported: object) -> str | None:
     if any(_CONTROL_FLOW.match(text) for text in texts):
         return None
     return clip(texts[0]) if texts else "error"
+
+
+def reports_failure(result: Any) -> bool:
+    """Whether a tool's result says that the call failed, though nothing was raised.
+
+    A status of "failed" does not count, since that is as often the state of the order that was looked up.
+    """
+    if type(result) is str:
+        if _ERROR_TEXT.match(result) or _FAILED_COMMAND.match(result):
+            return True
+        result = parsed(result) if result[:1] == "{" and _MAY_REPORT_FAILURE.search(result) else None
+    if type(result) is not dict:
+        return False
+    if result.get("success") is True or result.get("ok") is True:
+        return False
+    if result.get("isError") is True or result.get("is_error") is True:
+        return True
+    if (
+        result.get("success") is False
+        or result.get("ok") is False
+        or result.get("status") in ("error", "ERROR")
+    ):
+        return True
+    error = result.get("error")
+    return (
+        bool(error)
+        and (error is True or type(error) in (str, dict))
+        and error not in ("None", "null", "none")
+    )
 
 
 def status_code_of(record: Record, error: str, *, is_request: bool) -> int | None:

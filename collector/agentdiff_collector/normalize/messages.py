@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from agentdiff_collector.normalize.facts import Call, Result
+from agentdiff_collector.normalize.failure import reports_failure
 from agentdiff_collector.normalize.skills import skill_of
 from agentdiff_collector.normalize.text import clip
 from agentdiff_collector.normalize.values import as_arguments, as_text, first, label, listed, parsed
@@ -86,8 +87,8 @@ def _conventional(raw: Any) -> Message | None:
             arguments = as_arguments(part["arguments"])
             return Message(role, None, (Call(name, label(part["id"]), arguments, skill_of(name, arguments)),))
         if kind == "tool_call_response" and len(part) == 3 and type(part["response"]) is str:
-            text = as_text(part["response"])
-            return Message("tool", None, (), (Result(label(part["id"]), None, text and clip(text)),))
+            text, failed = as_text(part["response"]), reports_failure(part["response"])
+            return Message("tool", None, (), (Result(label(part["id"]), None, text and clip(text), failed),))
     except (KeyError, TypeError, ValueError):
         pass
     return None
@@ -150,7 +151,7 @@ def read_result(value: Any) -> Result:
         if message.results:
             return message.results[0]
     text = as_text(body if type(body) is str else value)
-    return Result(output=text and clip(text))
+    return Result(output=text and clip(text), is_error=reports_failure(body))
 
 
 def _unwrapped(raw: Any) -> Any:
@@ -218,11 +219,15 @@ def _add_part(message: Message, part: Any) -> None:
 
 
 def _result(holder: dict[str, Any], content: Any) -> Result:
-    failed = holder.get("status") == "error" or True in (holder.get("is_error"), holder.get("isError"))
+    failed = holder.get("status") in ("error", "failed") or True in (
+        holder.get("is_error"),
+        holder.get("isError"),
+    )
     failed = failed or holder.get("part_kind") == "retry-prompt"
     if type(content) is dict and content.keys() == {"type", "value"}:
         failed = failed or str(content["type"]).startswith("error")
         content = content["value"]
     text = (text_of(content) if type(content) is list else None) or as_text(content)
+    failed = failed or reports_failure(content if type(content) is dict else text)
     name = label(first(holder, ("name", "toolName", "tool_name")))
     return Result(label(first(holder, _ID_KEYS)), name, text and clip(text), failed)

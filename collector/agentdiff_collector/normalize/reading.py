@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from agentdiff_collector.normalize.facts import Facts
+from agentdiff_collector.normalize.values import mapping
 from agentdiff_collector.records import Attributes, Log, Span
 
 
@@ -42,6 +43,12 @@ class Reading(Struct, gc=False):
     cost_usd: Any = None
     cache_is_apart: bool = False
     """The instrumentor is known to leave cached tokens out of its input count."""
+    usage_objects: tuple[Attributes, ...] = ()
+    """Usage as the provider or the framework gave it, in any spelling."""
+
+    def add_usage(self, value: Any) -> None:
+        if value and (usage := mapping(value)):
+            self.usage_objects += (usage,)
 
     def take(self, attributes: Attributes, fields: dict[str, str]) -> None:
         """Copy each attribute named in `fields` to its field. Of two for one field, the later wins."""

@@ -40,6 +40,9 @@ _CONVERSATION = ("gen_ai.conversation.id", "session.id")
 _LOOKS_LIKE_GENAI = re.compile(
     r"(?:^|[._])(?:llm|gen_?ai|(?:prompt|completion|input|output)_?tokens)\b", re.I
 )
+_COUNTS_TOKENS = re.compile(
+    r"(?<!max[._])(?:completion|output)_?tokens?(?:_count)?$|token_count\.completion$|usage_details$", re.I
+)
 
 
 def facts_of(record: Record, tags: Tags | None = None) -> Facts:
@@ -78,8 +81,8 @@ def _of_origin(origin: Origin) -> tuple[str | None, str | None, str | None, str 
 
 
 @lru_cache(maxsize=1024)
-def _signs(scope: str, name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool]:
-    """The dialects to try, whether any attribute is ours, and whether any looks like GenAI.
+def _signs(scope: str, name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect, ...], bool, bool, bool]:
+    """The dialects to try, and whether any attribute is ours, looks like GenAI, or counts tokens.
 
     An instrumentor writes the same few sets of keys again and again.
     """
@@ -91,13 +94,15 @@ def _signs(scope: str, name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect,
         or any(key.startswith(dialect.marks) for key in keys)
     )
     ours = any(key.startswith(("agentdiff.", "test.case.")) for key in keys)
-    return dialects, ours, any(map(_LOOKS_LIKE_GENAI.search, keys))
+    return dialects, ours, any(map(_LOOKS_LIKE_GENAI.search, keys)), any(map(_COUNTS_TOKENS.search, keys))
 
 
 def _read(record: Record, facts: Facts) -> None:
     reading = Reading(facts)
     name = record.name.partition(" ")[0] if isinstance(record, Span) else ""
-    dialects, ours, looks_like_genai = _signs(record.origin.scope_name, name, tuple(record.attributes))
+    dialects, ours, looks_like_genai, has_usage = _signs(
+        record.origin.scope_name, name, tuple(record.attributes)
+    )
     if isinstance(record, Span):
         for dialect in dialects:
             if dialect.read_span:
@@ -118,12 +123,10 @@ def _read(record: Record, facts: Facts) -> None:
         facts.status_code = status_code_of(record, facts.error, is_request=facts.kind == "llm")
     if ours:
         _read_our_attributes(record, facts)
-    if facts.kind in ("llm", "message"):
-        _finish_request(reading, facts)
-    elif facts.kind in ("tool", "retrieval", "other"):
-        _finish_call(reading, facts)
-    elif facts.kind is not None:
-        _finish_invocation(reading, facts)
+    if facts.kind is not None:
+        _FINISHERS.get(facts.kind, _finish_invocation)(reading, facts)
+    if has_usage and facts.kind in (None, "chain") and not facts.is_bookkeeping and isinstance(record, Span):
+        facts.has_unplaced_usage = True
 
 
 def _read_our_attributes(record: Record, facts: Facts) -> None:
@@ -188,3 +191,9 @@ def _finish_invocation(reading: Reading, facts: Facts) -> None:
             facts.model, facts.provider = label(reading.model), label(reading.provider)
         if reading.system_prompt is not None:
             content.read_system_prompt(facts, reading.system_prompt)
+
+
+_FINISHERS = {
+    **dict.fromkeys(("llm", "message"), _finish_request),
+    **dict.fromkeys(("tool", "retrieval", "other"), _finish_call),
+}

@@ -133,6 +133,7 @@ def _step_attributes(step: Step) -> dict[str, Any]:
             "gen_ai.usage.cache_write.input_tokens": step.cache_write_tokens,
             "gen_ai.usage.reasoning.output_tokens": step.reasoning_tokens,
             **_usage(step),
+            **{f"agentdiff.usage.{unit}": amount for unit, amount in step.usage_details},
         }
     if step.kind == "agent":
         return {

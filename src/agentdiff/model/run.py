@@ -18,7 +18,8 @@ PARENT_CYCLES = "parent_cycles"
 MISSING_PARENT = "a parent span is missing"
 HIDDEN_CALLS = "a model asked for tool calls that no span shows"
 LOST_BY_STORE = "spans may be in a damaged file or a refused batch"
-"""Three of the signs in `Run.incomplete`."""
+UNPLACED_USAGE = "a span counts tokens but is not known as a model request"
+"""Some of the signs in `Run.incomplete`."""
 
 
 class Step(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):

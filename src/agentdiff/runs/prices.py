@@ -1,5 +1,6 @@
 """What model requests cost: as reported, else by the user's prices, else by those of `genai-prices`."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
 # Some providers charge less at night, and those hours begin on the hour or the half hour.
 _PERIOD_SECONDS = 1800
 _PROVIDERS = {"vertex_ai": "google", "az": "azure", "amazon-bedrock": "aws", "bedrock": "aws", "xai": "x-ai"}
-
+_LOCAL = re.compile(r"ollama|vllm|lm.?studio|llama.?cpp|llamafile", re.IGNORECASE)
+_BEDROCK_ID = re.compile(
+    r"(?:[a-z-]+\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen)\.[a-z]"
+)
+_OVERLAPS = ("cache_audio_read_tokens", "cache_image_read_tokens", "cache_video_read_tokens")
+"""Cached tokens are taken for text unless the provider says otherwise."""
 
 _Tiers = tuple[tuple[int, Rates], ...]
 """The rates for requests with more input tokens than each number, the highest first."""
@@ -35,6 +41,12 @@ def priced(runs: Iterable[Run], overrides: PriceOverrides) -> list[Run]:
         if step.cost_usd is not None or step.input_tokens is None or step.output_tokens is None:
             return step
         period = step.start_ns and step.start_ns // (_PERIOD_SECONDS * 10**9)
+        if (
+            step.usage_details
+            and not _override(step.name, overrides)
+            and (cost := _detailed_cost(step, period))
+        ):
+            return replace(step, cost_usd=cost)
         for threshold, rates in tiers(step.name, step.provider, period):
             if step.input_tokens > threshold:
                 return replace(step, cost_usd=_cost(step, rates))
@@ -71,6 +83,33 @@ def _cost(step: Step, rates: Rates) -> float:
     return total / 1e6 + rates.request
 
 
+def _detailed_cost(step: Step, period: int | None) -> float | None:
+    """The library's own sum, which is slower than ours but knows how audio, images and the cache overlap."""
+    from genai_prices import Usage
+
+    if (info := _model(step.name, step.provider)) is None:
+        return None
+    counts = {
+        "input_tokens": step.input_tokens,
+        "output_tokens": step.output_tokens,
+        "cache_read_tokens": step.cache_read_tokens,
+        "cache_write_tokens": step.cache_write_tokens,
+        "output_reasoning_tokens": step.reasoning_tokens,
+        **dict.fromkeys(_OVERLAPS, 0),
+        **dict(step.usage_details),
+    }
+    try:
+        usage = Usage(**{unit: amount for unit, amount in counts.items() if amount is not None})
+        return float(info.get_prices(_moment(period)).calc_price(usage)["total_price"])
+    except ValueError:
+        # The parts exceed their whole, so they cannot be trusted, and the ordinary rates apply.
+        return None
+
+
+def _moment(period: int | None) -> datetime:
+    return datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC) if period else datetime.now(UTC)
+
+
 def _override(model: str, overrides: PriceOverrides) -> Rates | None:
     if model in overrides:
         return overrides[model]
@@ -83,8 +122,9 @@ def _listed(model: str, provider: str | None, period: int | None) -> _Tiers:
 
     if (info := _model(model, provider)) is None:
         return ()
-    when = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC) if period else datetime.now(UTC)
-    prices = {unit: price for unit, price in vars(info.get_prices(when)).items() if price is not None}
+    prices = {
+        unit: price for unit, price in vars(info.get_prices(_moment(period))).items() if price is not None
+    }
     if "input_mtok" not in prices:
         return ()
 
@@ -125,12 +165,16 @@ def _model(model: str, provider: str | None) -> "ModelInfo | None":
 def _spellings(model: str, provider: str | None) -> Iterator[tuple[str, str | None]]:
     """Instrumentors give a framework or an API for the provider, and routers put it before the model."""
     prefix, _, bare = model.partition("/")
+    # A model that is served locally does not cost what its maker charges.
+    if _LOCAL.search(f"{provider} {prefix if bare else ''}"):
+        return
+    if _BEDROCK_ID.match(last := model.rpartition("/")[2]):
+        yield last, "aws"
     for name, named in ((model, provider), (bare, prefix)):
         if name and named:
             yield name, named
             head = named.lower().partition(".")[0]
             yield name, _PROVIDERS.get(head, head)
-    # A model that is served locally does not cost what its maker charges.
-    if model and not {provider, prefix} & {"ollama", "ollama_chat", "vllm", "lmstudio"}:
+    if model:
         yield model, None
-        yield model.rpartition("/")[2], None
+        yield last, None

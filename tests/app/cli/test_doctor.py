@@ -50,3 +50,11 @@ def test_a_fixed_session_id_points_to_run_by(cli, tmp_path):
 
     assert "--run-by trace" in problems(cli, tmp_path, runs)["fixed_session"]["cure"]
     assert "No problems" in cli("doctor", "--run-by", "trace").stdout
+
+
+def test_our_own_plugins_spans_are_no_unknown_dialect(cli, tmp_path):
+    spans = run_spans()
+    origin = replace(spans[0].origin, scope_name="agentdiff")
+    test = replace(spans[0], origin=origin, name="test", attributes={"test.case.name": "test_refund"})
+
+    assert list(problems(cli, tmp_path, [[test]])) == ["nothing_traced"]

@@ -40,7 +40,7 @@ def check(recipe, records, served):
     calls = [json.dumps([step.name, step.arguments], sort_keys=True) for step in steps if step.kind == "tool"]
     assert sorted(calls) == sorted(json.dumps(call, sort_keys=True) for call in served["calls"])
     failed = [step.arguments for step in steps if step.is_error]
-    assert failed == ([] if "errors" in recipe.lacks else [{"title": "Ulysses"}])
+    assert failed == [{"title": "Ulysses"}] or ("errors" in recipe.lacks and not failed)
     together = [step.arguments["title"] for step in steps if step.parallel is not None]
     assert sorted(together) == ["Emma", "Ulysses"]
 

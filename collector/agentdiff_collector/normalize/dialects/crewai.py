@@ -1,12 +1,21 @@
-"""What OpenInference and OpenLLMetry each add for CrewAI."""
+"""CrewAI's own tracing, and what OpenInference and OpenLLMetry each add for it."""
 
 from agentdiff_collector.normalize.reading import Dialect, Reading
-from agentdiff_collector.normalize.values import first, listed, mapping, parsed
+from agentdiff_collector.normalize.values import first, label, listed, mapping, parsed
 from agentdiff_collector.records import Span
 
 
 def _read_span(span: Span, reading: Reading) -> None:
     attributes, facts = span.attributes, reading.facts
+    event = str(attributes.get("crewai.event_name"))
+    if event == "tool_failure_detected":
+        # It is a marker that follows the span of the call.
+        facts.kind = None
+    elif event.startswith("mcp_tool_"):
+        facts.relayed = True
+    elif facts.kind == "agent" and (role := label(attributes.get("crewai.agent.role"))):
+        # The agent's name is a hash of its definition, which changes with its prompt.
+        facts.agent = reading.name = role.strip()
     if facts.kind not in ("agent", "chain", "workflow"):
         return
     if tasks := listed(parsed(first(attributes, ("crew_tasks", "crewai.crew.tasks")))):

@@ -49,16 +49,20 @@ _REQUEST = {
     "gen_ai.usage.cached_tokens": "cache_read_tokens",
     "gen_ai.usage.input_tokens.cached": "cache_read_tokens",
     "gen_ai.usage.details.cache_read_tokens": "cache_read_tokens",
+    "gen_ai.usage.cached_input_tokens": "cache_read_tokens",
     "gen_ai.usage.cache_read_tokens": "cache_read_tokens",
     "gen_ai.usage.cache_read_input_tokens": "cache_read_tokens",
     "gen_ai.usage.cache_read.input_tokens": "cache_read_tokens",
     "gen_ai.usage.details.cache_write_tokens": "cache_write_tokens",
+    "gen_ai.usage.input_tokens.cache_write": "cache_write_tokens",
+    "gen_ai.usage.cache_creation_tokens": "cache_write_tokens",
     "gen_ai.usage.cache_write_tokens": "cache_write_tokens",
     "gen_ai.usage.cache_write_input_tokens": "cache_write_tokens",
     "gen_ai.usage.cache_creation_input_tokens": "cache_write_tokens",
     "gen_ai.usage.cache_creation.input_tokens": "cache_write_tokens",
     "gen_ai.usage.cache_write.input_tokens": "cache_write_tokens",
     "gen_ai.usage.details.reasoning_tokens": "reasoning_tokens",
+    "gen_ai.usage.output_tokens.reasoning": "reasoning_tokens",
     "gen_ai.usage.reasoning_tokens": "reasoning_tokens",
     "gen_ai.usage.reasoning.output_tokens": "reasoning_tokens",
     "operation.cost": "cost_usd",
@@ -112,6 +116,8 @@ def _read_span(span: Span, reading: Reading) -> None:
         else:
             reading.name = facts.agent or attributes.get("gen_ai.workflow.name") or subject
         _read_request(attributes, reading)
+    if "embed" in f"{declared or operation} {attributes.get('gen_ai.request.model')}":
+        facts.is_bookkeeping = facts.kind is None
     if "gen_ai.evaluation.name" in attributes:
         read_evaluation(facts, attributes)
     for event in span.events:

@@ -7,18 +7,12 @@ import re
 from typing import Any
 
 from agentdiff_collector.normalize.reading import Dialect, Reading
+from agentdiff_collector.normalize.usage import read_response
 from agentdiff_collector.normalize.values import label, mapping
 from agentdiff_collector.records import Attributes, Span
 
 _PREFIX = "gcp.vertex.agent."
 _AGENT_RUN = re.compile(r"agent_run \[(.+)\]")
-_USAGE = {
-    "prompt_token_count": "input_tokens",
-    "candidates_token_count": "output_tokens",
-    "total_token_count": "total_tokens",
-    "cached_content_token_count": "cache_read_tokens",
-    "thoughts_token_count": "reasoning_tokens",
-}
 
 
 def _read_span(span: Span, reading: Reading) -> None:
@@ -43,8 +37,6 @@ def _read_call(attributes: Attributes, reading: Reading) -> None:
     response = response or mapping(mapping(reading.result).get("response"))
     if response:
         reading.result = response["result"] if response.keys() == {"result"} else response
-        # This is how the kit's tools say that they failed, and its later versions read it so too.
-        reading.error = reading.error or response.get("error")
 
 
 def _read_request(attributes: Attributes, reading: Reading) -> None:
@@ -55,7 +47,7 @@ def _read_request(attributes: Attributes, reading: Reading) -> None:
         reading.tool_definitions = config.get("tools")
     if response := mapping(attributes.get(f"{_PREFIX}llm_response")):
         reading.outputs = [response]
-        reading.take(mapping(response.get("usage_metadata")), _USAGE)
+        read_response(reading, response)
 
 
 DIALECT = Dialect("google-adk", (_PREFIX,), _read_span, span_names=("agent_run",))

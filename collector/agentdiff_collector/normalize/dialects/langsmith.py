@@ -5,11 +5,12 @@ https://docs.langchain.com/langsmith/trace-with-opentelemetry
 
 from agentdiff_collector.normalize.facts import Kind
 from agentdiff_collector.normalize.reading import Dialect, Reading
+from agentdiff_collector.normalize.usage import read_response
 from agentdiff_collector.normalize.values import mapping
 from agentdiff_collector.records import Span
 
 _KINDS: dict[str, Kind] = {"llm": "llm", "tool": "tool", "retriever": "retrieval", "chain": "chain"}
-_CACHE = {"cache_read": "cache_read_tokens", "cache_creation": "cache_write_tokens"}
+_DETAILS = ("input_token_details", "output_token_details")
 
 
 def _read_span(span: Span, reading: Reading) -> None:
@@ -21,11 +22,9 @@ def _read_span(span: Span, reading: Reading) -> None:
         returned = attributes.get("gen_ai.completion")
         reading.result = mapping(returned).get("output", returned)
     elif facts.kind == "llm":
-        usage = mapping(attributes.get("langsmith.metadata.usage_metadata"))
-        inputs = attributes.get("gen_ai.usage.input_token_details") or usage.get("input_token_details")
-        outputs = attributes.get("gen_ai.usage.output_token_details") or usage.get("output_token_details")
-        reading.take(mapping(inputs), _CACHE)
-        reading.take(mapping(outputs), {"reasoning": "reasoning_tokens"})
+        reading.add_usage(attributes.get("langsmith.metadata.usage_metadata"))
+        reading.add_usage({key: mapping(attributes.get(f"gen_ai.usage.{key}")) for key in _DETAILS})
+        read_response(reading, mapping(attributes.get("gen_ai.completion")))
 
 
 DIALECT = Dialect("langsmith", ("langsmith.span.kind",), _read_span)

@@ -42,7 +42,7 @@ def _read_request(attributes: Attributes, reading: Reading) -> None:
         )
     if "gen_ai.output.messages" not in attributes:
         reading.outputs = attributes.get("output") or response or reading.outputs
-    read_response(reading, {"usage": first(attributes, ("gen_ai.usage.raw", "usage"))})
+    reading.add_usage(first(attributes, ("gen_ai.usage.raw", "usage")))
     read_response(reading, response)
 
 

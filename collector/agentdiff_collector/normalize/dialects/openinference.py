@@ -57,6 +57,7 @@ def _read_span(span: Span, reading: Reading) -> None:
         # It has neither the name nor the arguments of the call, which the request's output has.
         facts.kind = None
     facts.is_evaluator = facts.is_evaluator or declared == "EVALUATOR"
+    facts.is_bookkeeping = facts.is_bookkeeping or declared in ("EMBEDDING", "RERANKER", "GUARDRAIL")
     if facts.kind == "llm":
         _read_request(attributes, reading)
     elif facts.kind in ("tool", "retrieval"):
@@ -82,7 +83,10 @@ def _read_request(attributes: Attributes, reading: Reading) -> None:
         nested(attributes, "llm.output_messages.") or reading.outputs or attributes.get("output.value")
     )
     reading.tool_definitions = nested(attributes, "llm.tools.") or reading.tool_definitions
-    read_response(reading, mapping(attributes.get("output.value")))
+    response = mapping(attributes.get("output.value"))
+    read_response(reading, response)
+    # smolagents and LlamaIndex keep the provider's response inside their own.
+    read_response(reading, mapping(response.get("raw")))
 
 
 DIALECT = Dialect("openinference", ("openinference.span.kind", *_OF_A_REQUEST), _read_span)

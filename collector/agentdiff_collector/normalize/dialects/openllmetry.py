@@ -21,6 +21,7 @@ def _read_span(span: Span, reading: Reading) -> None:
     declared = _KINDS.get(str(attributes.get("traceloop.span.kind")))
     if request_type := attributes.get("llm.request.type"):
         facts.kind = "llm" if request_type in ("chat", "completion") else None
+        facts.is_bookkeeping = request_type in ("embedding", "rerank")
     # A workflow or a task says less than an operation does; an agent or a tool says more.
     operation = request_type or attributes.get("gen_ai.operation.name")
     if declared and not (declared == "chain" and facts.kind and operation):

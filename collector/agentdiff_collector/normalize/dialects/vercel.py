@@ -39,6 +39,7 @@ _CALL = {
 _ANTHROPIC_CACHE = {
     "cacheReadInputTokens": "cache_read_tokens",
     "cacheCreationInputTokens": "cache_write_tokens",
+    "cacheWriteInputTokens": "cache_write_tokens",
 }
 _ANSWER = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
 
@@ -66,17 +67,19 @@ def _read_request(attributes: Attributes, reading: Reading) -> None:
     reading.take(attributes, _REQUEST)
     calls = listed(parsed(first(attributes, ("ai.response.toolCalls", "ai.result.toolCalls"))))
     reading.outputs = [{"role": "assistant", "content": first(attributes, _ANSWER), "tool_calls": calls}]
-    if "anthropic" in str(reading.provider):
-        _read_anthropic_cache(attributes, reading)
+    for provider, metadata in mapping(attributes.get("ai.response.providerMetadata")).items():
+        _read_metadata(provider, mapping(metadata), attributes, reading)
 
 
-def _read_anthropic_cache(attributes: Attributes, reading: Reading) -> None:
-    """Before version 6, Anthropic's input count was passed on as it came, without the cache."""
-    metadata = mapping(mapping(attributes.get("ai.response.providerMetadata")).get("anthropic"))
-    if metadata and "ai.usage.inputTokenDetails.noCacheTokens" not in attributes:
-        reading.take(metadata, _ANTHROPIC_CACHE)
-        uncached = mapping(metadata.get("usage")).get("input_tokens", reading.input_tokens)
-        reading.cache_is_apart = uncached == reading.input_tokens
+def _read_metadata(provider: str, metadata: Attributes, attributes: Attributes, reading: Reading) -> None:
+    """The provider's own usage, and the counts and costs that the SDK has no attribute for."""
+    usage = mapping(first(metadata, ("usage", "usageMetadata")))
+    reading.add_usage(usage)
+    reading.add_usage({key: value for key, value in metadata.items() if type(value) is not dict})
+    # Before version 6, Claude's input count was passed on as it came, without the cache.
+    if provider in ("anthropic", "bedrock") and "ai.usage.inputTokenDetails.noCacheTokens" not in attributes:
+        reading.take(usage | metadata, _ANTHROPIC_CACHE)
+        reading.cache_is_apart = usage.get("input_tokens", reading.input_tokens) == reading.input_tokens
 
 
 DIALECT = Dialect("vercel-ai", ("ai.operationId", "ai.model.", "ai.toolCall.", "ai.usage."), _read_span)

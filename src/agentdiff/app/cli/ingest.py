@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,7 @@ def ingest(
     redact: RedactOption = None,
 ) -> None:
     """Store the traces and logs in files. Ingesting a file again changes nothing."""
+    from agentdiff.app.cli.reading import derive_tables
     from agentdiff.importers.ingest import Ingestion, files_in
     from agentdiff.model.terminal import progress, say
     from agentdiff.model.text import one_line
@@ -31,6 +33,7 @@ def ingest(
 
     if ref is not None and not ref.strip():
         raise AgentdiffError("--ref is empty. Give the commit or the name that these traces belong to.")
+    began = time.time()
     paths = files_in(files)
     ingestion = Ingestion(
         current_project().store_location(store),
@@ -46,6 +49,8 @@ def ingest(
                 bars.advance(bar, size)
         bars.update(bar, description="Compacting", total=None)
         ingestion.finish()
+    if ingestion.records:
+        derive_tables(store, began)
     for warning in ingestion.warnings:
         say(f"warning: {warning}", style="yellow")
     for error in ingestion.errors:

@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,7 @@ def score(
     task_by: TaskByOption = None,
 ) -> None:
     """Join outcomes and scores to stored runs. A later result replaces an earlier one."""
-    from agentdiff.app.cli.reading import reading
+    from agentdiff.app.cli.reading import derive_tables, reading
     from agentdiff.importers.outcomes.files import read_rows
     from agentdiff.importers.outcomes.joining import join
     from agentdiff.model.numbers import plural
@@ -38,6 +39,7 @@ def score(
 
     if not (paths := files or ([results] if results else [])):
         raise AgentdiffError("name a results file: agentdiff score FILE")
+    began = time.time()
     rows = [row for path in paths for row in read_rows(path)]
     with reading(store, run_by=run_by, task_by=task_by) as reader:
         chosen = reader.resolve(ref) if ref else _only_candidate([summary.ref for summary in reader.refs()])
@@ -46,6 +48,7 @@ def score(
     if not joined.records:
         raise AgentdiffError("\n".join([f"no result matches a run at {chosen}.", *remarks, _HOW_ROWS_MATCH]))
     reader.store.append(current_project().redaction().apply(joined.records))
+    derive_tables(store, began)
     names = dict.fromkeys(one_line(name) for row in rows for name in row.scores)
     scores = f" Scores: {', '.join(names)}." if names else ""
     used = len(rows) - len(joined.unmatched) - len(joined.ambiguous)

@@ -7,6 +7,7 @@ from statistics import median
 
 from agentdiff.app.doctor.cures import content_cure
 from agentdiff.app.doctor.evidence import Evidence
+from agentdiff.model.conventions import SCOPE
 from agentdiff.model.numbers import some
 from agentdiff.model.text import one_line
 
@@ -25,13 +26,28 @@ def _commonest(names: Iterable[str]) -> str:
     return some([one_line(name, 100) for name, _ in Counter(names).most_common()], _NAMED)
 
 
+def _nothing_traced(evidence: Evidence) -> Problem | None:
+    if evidence.runs or _senders(evidence.scopes):
+        return None
+    return Problem(
+        "nothing_traced",
+        "Only agentdiff's own spans arrived, such as those of its pytest plugin. The agent sent none.",
+        "Add an instrumentor for the agent's framework or model client, or capture with --capture proxy.",
+    )
+
+
+def _senders(scopes: Counter[str]) -> Counter[str]:
+    """The counts of all but our own scopes."""
+    return Counter({scope: count for scope, count in scopes.items() if not scope.startswith(SCOPE)})
+
+
 def _unknown_dialect(evidence: Evidence) -> Problem | None:
-    if evidence.unknown_scopes:
-        senders = _commonest(evidence.unknown_scopes)
-        summary = f"{evidence.unknown_scopes.total()} records from {senders} are in an unknown dialect."
-    elif not evidence.runs:
+    unknown, sent = _senders(evidence.unknown_scopes), _senders(evidence.scopes)
+    if unknown:
+        summary = f"{unknown.total()} records from {_commonest(unknown)} are in an unknown dialect."
+    elif sent and not evidence.runs:
         summary = (
-            f"None of the {evidence.scopes.total()} records, from {_commonest(evidence.scopes)}, is a model "
+            f"None of the {sent.total()} records, from {_commonest(sent)}, is a model "
             "request, a tool call or an agent, so there are no runs. They may be in an unknown dialect."
         )
     else:
@@ -162,6 +178,7 @@ def _incomplete(evidence: Evidence) -> Problem | None:
 
 
 _CHECKS: list[Callable[[Evidence], Problem | None]] = [
+    _nothing_traced,
     _unknown_dialect,
     _no_ref,
     _no_task,

@@ -38,7 +38,7 @@ def _lasting(run: Run) -> Run:
         duration_ms=None,
         trace_ids=(),
         root_span_id=None,
-        run_id="" if run.instrumentation else run.run_id,
+        run_id=run.run_id if run.peer_rules else "",
     )
 
 

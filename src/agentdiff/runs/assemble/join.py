@@ -13,7 +13,8 @@ from agentdiff.runs.assemble.outcomes import outcomes_by_run, with_outcome
 from agentdiff.runs.assemble.rows import Assembled, Fragment, Options
 from agentdiff.runs.assemble.turns import end_to_end
 from agentdiff.runs.prices import total_cost
-from agentdiff_collector.normalize import Outcome, masked
+from agentdiff_collector.masks import masked
+from agentdiff_collector.normalize import Outcome
 
 
 def join_fragments(fragments: Iterable[Fragment], options: Options) -> list[Assembled]:

@@ -2,6 +2,7 @@
 
 from agentdiff.runs.assemble.drafts import DraftStep
 from agentdiff.runs.assemble.merging import merged
+from agentdiff_collector.normalize import Facts
 
 _Layer = tuple[str | None, bool]
 
@@ -12,6 +13,9 @@ def without_layers(drafts: list[DraftStep]) -> list[DraftStep]:
         if draft.wraps:
             _hand_down(draft)
     drafts = sorted((draft for draft in drafts if not draft.wraps), key=_order)
+    if any(draft.facts.request_id for draft in drafts):
+        # A retry has the same id too, but it begins later.
+        drafts = list({(d.facts.request_id or d, d.start_ns): d for d in drafts}.values())
     if len({(draft.facts.scope, draft.from_log) for draft in drafts}) < 2:
         return drafts
     twins = _repeated_descriptions(drafts)
@@ -41,6 +45,12 @@ def _layer(draft: DraftStep) -> _Layer:
 def _hand_down(wrapper: DraftStep) -> None:
     """A span around several requests describes none of them, unless all but the last were failed tries."""
     *earlier, last = wrapper.wraps
+    for draft in earlier:
+        known = wrapper.facts
+        shared = Facts(
+            model=known.model, provider=known.provider, prompt=known.prompt, system_prompt=known.system_prompt
+        )
+        draft.facts = merged(draft.facts, shared)
     if all(draft.facts.error or draft.facts.usage is None for draft in earlier):
         last.facts = merged(last.facts, wrapper.facts)
 

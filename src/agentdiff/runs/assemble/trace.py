@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentdiff.model.run import MISSING_PARENT, Run
+from agentdiff.model.run import MISSING_PARENT, UNPLACED_USAGE, Run
 from agentdiff.runs.assemble.calls import with_calls
 from agentdiff.runs.assemble.cases import Case, cases_of
 from agentdiff.runs.assemble.drafts import DraftStep, Walk, walk
@@ -188,6 +188,8 @@ def _last_status(drafts: list[DraftStep]) -> int | None:
 
 def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
     gaps = {gap for node in walked.nodes for gap in node.facts.gaps}
+    if any(node.facts.has_unplaced_usage and not _repeats_a_request(node, walked) for node in walked.nodes):
+        gaps.add(UNPLACED_USAGE)
     spans = [node for node in case.tops if not node.row.is_log]
     orphans = [node for node in spans if node.row.parent_span_id and not case.around]
     # One top span with an absent parent is usual: the parent is in a browser, or in an untraced service.
@@ -196,6 +198,13 @@ def _gaps(case: Case, walked: Walk) -> tuple[str, ...]:
     if case.has_lost_span or is_bare_step or (orphans and len(spans) > 1):
         gaps.add(MISSING_PARENT)
     return tuple(sorted(gaps))
+
+
+def _repeats_a_request(node: TreeSpan, walked: Walk) -> bool:
+    """A span around requests, or inside one, only repeats their usage."""
+    start, end = node.row.start_ns, node.row.end_ns
+    requests = (draft for draft in walked.drafts if draft.kind == "llm")
+    return any(draft.start_ns <= end and start <= (draft.end_ns or draft.start_ns) for draft in requests)
 
 
 def _may_duplicate(walked: Walk, spans: list[Row]) -> Duplicate | None:

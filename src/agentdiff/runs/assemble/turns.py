@@ -43,7 +43,9 @@ def _steps(fragments: list[Fragment]) -> list[Step]:
             if earlier is not None and _resumes(step, places, fragment):
                 before = steps[earlier]
                 moved = replace(step, parent=before.parent, parallel=before.parallel, turn=before.turn)
-                steps[earlier] = filled(moved, before)
+                # The earlier step has the model's own arguments, and the resumed span may have a bare value.
+                arguments = step.arguments if before.arguments is None else before.arguments
+                steps[earlier] = replace(filled(moved, before), arguments=arguments)
                 places.append(earlier)
                 continue
             if call_id and step.output is None and not step.is_error:

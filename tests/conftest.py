@@ -1,6 +1,9 @@
+import atexit
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +19,8 @@ settings.load_profile("seeded")
 # The developer's own settings and models must not reach the product, and `python` is this interpreter.
 for name in [name for name in os.environ if name.startswith(("AGENTDIFF_", "OTEL_"))]:
     del os.environ[name]
+os.environ["AGENTDIFF_CACHE_DIR"] = tempfile.mkdtemp(prefix="agentdiff-tests-")
+atexit.register(shutil.rmtree, os.environ["AGENTDIFF_CACHE_DIR"], ignore_errors=True)
 os.environ["HF_HUB_CACHE"] = str(TOOLS / "no-models")
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 

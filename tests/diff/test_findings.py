@@ -39,7 +39,7 @@ def test_a_retry_loop_leads_and_all_that_it_raises_are_its_effects():
 
     before = run(call("search", q="x", request_id="r"), input_tokens=1000, cost_usd=0.01, duration_ms=2000)
     finding = only(compared(before, looping))
-    assert finding.summary == "search now loops: 0/5 → 5/5 runs, 1 → 4 calls"
+    assert finding.summary == "search now loops (4 times in a row): 0/5 → 5/5 runs"
     assert {effect.kind for effect in finding.effects} == {
         "steps",
         "tokens",

@@ -29,7 +29,7 @@ def test_the_terminal_shows_values_and_both_sides_of_each_distribution():
     lines = screen(changed()[0])
     assert row(lines, "issue_refund.amount = 499.99").split()[-2:] == ["0/20", "5/20"]
     assert row(lines, "steps").split()[1:5] == ["4", "(7)", "6", "(9)"]
-    assert row(lines, "read_file").split() == ["read_file", "0.25", "0", "gone"]
+    assert row(lines, "read_file").split() == ["read_file", "0.25", "0", "gone,", "from", "1", "task"]
 
 
 @pytest.mark.parametrize(("width", "height"), [(80, 23), (100, 40), (60, 30)])
@@ -73,7 +73,7 @@ def test_a_number_that_moved_in_one_task_only_is_not_called_noise():
     report, _ = compared(
         *(cohort(ref, steady | {"x": [call("look")] * n}) for ref, n in (("a", 1), ("b", 3)))
     )
-    assert row(screen(report), "input tokens").endswith("in 1 task")
+    assert row(screen(report), "input tokens").endswith("+7%, from 1 task")
 
 
 def test_too_few_runs_says_how_to_get_more():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from agentdiff.diff import Settings, compare_cohorts
-from agentdiff.diff.adaptive import final_report, plan_reruns
+from agentdiff.diff.reruns import final_report, plan_reruns
 from agentdiff.model.run import Cohort
 from tests.support.simulate import FLAKY, STEADY, Agent
 from tests.support.trials import TRIALS, split_at_random

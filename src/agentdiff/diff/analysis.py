@@ -1,21 +1,20 @@
 """One look at two sets of runs: from the runs to their findings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from agentdiff.diff.features import DETECTORS, Scene
 from agentdiff.diff.features.layout import lay_out
 from agentdiff.diff.features.replays import without_replays
-from agentdiff.diff.features.variables import Variable
-from agentdiff.diff.findings.changes import changes_of
-from agentdiff.diff.findings.grouping import Surroundings, find_causes
-from agentdiff.diff.findings.identity import TaskKeys
-from agentdiff.diff.findings.write import write_findings
-from agentdiff.diff.report import Finding
+from agentdiff.diff.findings.results import Results, results_of
+from agentdiff.diff.outages import without_outages
+from agentdiff.diff.significance.across_tasks import across_tasks
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.significance.families import Families, Shares
+from agentdiff.diff.significance.levels import Hit
 from agentdiff.diff.significance.power import Flakiness, measure_flakiness
+from agentdiff.diff.significance.single_tasks import SingleTasks
 from agentdiff.diff.significance.steady import is_steady
+from agentdiff.diff.significance.tasks_moved import TasksMoved, tasks_moved
 from agentdiff.diff.validity import Sample
 from agentdiff.model.run import Run
 from agentdiff.model.settings import Settings, Similarity
@@ -32,30 +31,40 @@ class Analysis:
         settings: Settings,
         similarity: Similarity | None = None,
         *,
-        shares: Shares | None = None,
-        tested: Callable[[Variable], bool] = lambda _: True,
+        untested: Collection[str] = (),
     ) -> None:
-        """A second look has its own `shares`, and leaves out all that is not to be `tested`."""
-        self.settings, self.similarity, self._shares = settings, similarity, shares or Shares()
+        """Variables of the kinds in `untested` are left out."""
+        self.settings, self.similarity = settings, similarity
+        (base, base_failed), (head, head_failed) = without_outages(base), without_outages(head)
+        self.outages = base_failed, head_failed
         fresh_base, fresh_head, shared = without_replays(base, head)
         self.layout = lay_out(fresh_base, fresh_head, settings)
         self.sample = Sample((base, head), (fresh_base, fresh_head), shared, self.layout)
         self.scene = Scene(self.layout, self.sample.whole, settings.arguments, similarity)
-        unseen: tuple[str, ...] = _NEEDS_CALLS if self.sample.blind else ()
-        unseen += _NEEDS_VALUES if self.sample.redacted_unalike else ()
+        unseen = {*untested, *(_NEEDS_CALLS if self.sample.blind else ())}
+        unseen.update(_NEEDS_VALUES if self.sample.redacted_unalike else ())
+        # A replayed answer takes no time.
+        unseen.update(["duration"] if shared else ())
         variables = [variable for detect in DETECTORS for variable in detect(self.scene)]
-        self.evidence = Evidence(self.layout, [v for v in variables if v.kind not in unseen and tested(v)])
+        self.evidence = Evidence(self.layout, [v for v in variables if v.kind not in unseen])
 
     @cached_property
-    def families(self) -> Families:
-        return Families(self.evidence, self._shares)
+    def single_tasks(self) -> SingleTasks:
+        return SingleTasks(self.evidence)
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        return [*self.single_tasks.hits(), *across_tasks(self.evidence)]
+
+    @cached_property
+    def groups(self) -> list[TasksMoved]:
+        return list(tasks_moved(self.single_tasks))
 
     @cached_property
     def flakiness(self) -> Flakiness:
-        return measure_flakiness(self.evidence, is_steady(self.evidence, self.families.volatile))
+        return measure_flakiness(self.evidence, is_steady(self.evidence, self.single_tasks.volatile))
 
     @cached_property
-    def findings(self) -> list[Finding]:
-        keys, around = TaskKeys(self.layout), Surroundings(self.scene, self.evidence)
-        changes = changes_of(self.evidence, self.families.hits(), self.settings.budgets, keys)
-        return write_findings(find_causes(changes, around), around, keys, self.settings)
+    def results(self) -> Results:
+        splits = self.single_tasks.label_hits(self.single_tasks.clean_splits)
+        return results_of(self.scene, self.evidence, self.hits, self.groups, self.settings, splits)

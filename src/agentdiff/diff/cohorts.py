@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from agentdiff.diff.analysis import Analysis
-from agentdiff.diff.describe import describe, describe_side
+from agentdiff.diff.cautions import repeat_notes
+from agentdiff.diff.describe import describe, describe_side, rate
+from agentdiff.diff.findings.accepted import acceptance_notes
+from agentdiff.diff.findings.results import Results
 from agentdiff.diff.gates.budgets import check_budgets
-from agentdiff.diff.report import Budget, Finding, Note, Power, Report, Verdict
+from agentdiff.diff.outages import outage_notes
+from agentdiff.diff.report import Budget, Finding, Note, Power, Rate, Report, TaskOutcome, Verdict
 from agentdiff.diff.significance.power import power_of
 from agentdiff.diff.validity import CHECKS
 from agentdiff.model.errors import ComparisonError
@@ -27,56 +31,95 @@ def compare_cohorts(
 
     `notes` add what the caller knows about validity. `similarity` judges whether two texts say the same.
     """
-    analysis = Analysis(base.runs, head.runs, settings or Settings(), similarity)
-    return write_report(base, head, analysis, analysis.findings, notes)
+    analysis = Analysis(
+        base.runs, head.runs, settings or Settings(), similarity, untested=untested_kinds(notes)
+    )
+    return write_report(base, head, analysis, analysis.results, notes)
+
+
+def untested_kinds(notes: Sequence[Note]) -> list[str]:
+    """Cached runs were timed under another load on the machine, and replayed answers take no time."""
+    return ["duration"] if any(note.kind in ("cache", "replay") for note in notes) else []
 
 
 def write_report(
     base: Cohort,
     head: Cohort,
     analysis: Analysis,
-    findings: Sequence[Finding],
+    results: Results,
     notes: Sequence[Note],
     power: Power | None = None,
 ) -> Report:
-    """`analysis` describes the cohorts. `findings` and `power` may come from a look at part of them."""
+    """`analysis` describes the cohorts. `results` and `power` may come from looks at parts of them."""
     for cohort in (base, head):
         if not cohort.runs:
             raise ComparisonError(f"{cohort.label or cohort.ref} has no runs to compare")
     layout, evidence, judge = analysis.layout, analysis.evidence, analysis.scene.judge
-    validity = [*notes, *(note for check in CHECKS for note in check(analysis.sample))]
-    validity += _unused_entries(analysis, findings)
+    findings, matching = results.findings, layout.matching
+    validity = [*notes, *_own_notes(base, head, analysis, notes), *_unused_quarantines(analysis)]
+    validity += acceptance_notes(findings, analysis.settings)
     if judge and judge.skipped:
         validity.append(Note(kind="judge", summary="There was too much text to judge all of it by meaning."))
     budgets = list(check_budgets(evidence, findings, analysis.settings.budgets))
-    power = power or power_of(layout.independent_sizes, analysis.flakiness, analysis.families.maximum)
-    overall, tasks = describe(analysis.scene, evidence, findings)
+    power = power or power_of(layout.independent_sizes, analysis.flakiness, analysis.single_tasks.maximum)
+    overall, tasks = describe(
+        analysis.scene, evidence, results.confirmed, {hit.task for hit in results.splits}
+    )
     verdict, summary = _verdict(findings, validity, budgets, power)
     return Report(
         verdict=verdict,
         summary=summary,
         base=describe_side(base, analysis.sample.kept[0]),
         head=describe_side(head, analysis.sample.kept[1]),
-        matching=layout.matching,
+        matching=matching,
         findings=tuple(findings),
         validity=tuple(sorted(validity, key=lambda note: (not note.confounds, not note.forbids_green))),
         budgets=tuple(budgets),
         power=power,
         overall=overall,
         tasks=tuple(tasks),
+        new_tasks=tuple(
+            TaskOutcome(task=task, head=found) for task, found in _rates(head, matching.head_only)
+        ),
+        removed_tasks=tuple(
+            TaskOutcome(task=task, base=found) for task, found in _rates(base, matching.base_only)
+        ),
         judge=getattr(analysis.similarity, "name", "semantic") if judge else "exact",
         private_tasks=tuple(layout.private),
     )
 
 
-def _unused_entries(analysis: Analysis, findings: Sequence[Finding]) -> Iterator[Note]:
-    """An entry that matches nothing is a typo, or has been merged and would now hide a relapse."""
-    used = {finding.accepted for finding in findings}
-    if stale := [id_ for id_, reason in analysis.settings.accepted.items() if reason not in used]:
-        listed = " ".join(stale[:5]) + (" …" if stale[5:] else "")
-        yield Note(
-            kind="accepted", summary=f"Accepted but not found. If merged: agentdiff accept --remove {listed}"
-        )
+def _own_notes(base: Cohort, head: Cohort, analysis: Analysis, given: Sequence[Note]) -> Iterator[Note]:
+    if _share_runs(base, head):
+        summary = "Runs cannot differ from themselves. To test a ref against itself, use `agentdiff noise`."
+        yield Note(kind="same_runs", summary=summary, forbids_green=True)
+    for side, kept, failed in zip(("base", "head"), analysis.sample.given, analysis.outages, strict=True):
+        yield from outage_notes(side, kept, failed)
+    deliberate = any(note.kind == "replay" for note in given)
+    for check in CHECKS:
+        yield from (note for note in check(analysis.sample) if not (deliberate and note.kind == "replayed"))
+    yield from repeat_notes(analysis.evidence)
+    if untested_kinds(given):
+        summary = "Durations are not compared, since the two sides did not run under the same conditions."
+        yield Note(kind="duration", summary=summary)
+
+
+def _share_runs(base: Cohort, head: Cohort) -> bool:
+    if base.ref != head.ref:
+        return False
+    return bool(({run.key for run in base.runs} & {run.key for run in head.runs}) - {""})
+
+
+def _rates(cohort: Cohort, tasks: Sequence[str]) -> list[tuple[str, Rate | None]]:
+    outcomes: dict[str, list[bool]] = {task: [] for task in tasks}
+    for run in cohort.runs if tasks else ():
+        if run.task in outcomes and run.passed is not None:
+            outcomes[run.task].append(run.passed)
+    return [(task, rate(sum(found), len(found))) for task, found in outcomes.items()]
+
+
+def _unused_quarantines(analysis: Analysis) -> Iterator[Note]:
+    """An entry that matches no task is a typo, or its task is gone."""
     known = {run.task for side in analysis.sample.given for run in side} | {*analysis.layout.names}
     if unknown := sum(
         not any(matches(task, name) for task in known) for name in analysis.settings.quarantined
@@ -101,6 +144,8 @@ def _verdict(
         return "yellow", changes + (f", {plural(broken, 'budget')} broken" if broken else "")
     if counted:
         return "inconclusive", f"{plural(len(counted), 'suspected change')}, none confirmed"
+    if any(note.kind == "same_runs" for note in validity):
+        return "inconclusive", "The same runs are on both sides"
     if any(note.forbids_green for note in validity):
         return "inconclusive", "No change was confirmed, but evidence is missing"
     if not power.enough_data:

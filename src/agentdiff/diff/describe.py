@@ -1,7 +1,8 @@
 """Both sides as they are, overall and by task. Nothing here is a test."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import Literal, TypeVar
 
@@ -16,7 +17,6 @@ from agentdiff.diff.findings.wording import value_text
 from agentdiff.diff.report import (
     ArgumentSummary,
     Distributions,
-    Finding,
     MetricSummary,
     Rate,
     Side,
@@ -28,7 +28,16 @@ from agentdiff.diff.report import (
 )
 from agentdiff.diff.significance.cells import label_runs
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.stats.arrays import Floats, distinct, positions_in, sizes_of, starts_of
+from agentdiff.diff.significance.levels import ENOUGH_REPEATS, METRICS
+from agentdiff.diff.stats.arrays import (
+    Floats,
+    Ints,
+    distinct,
+    positions_in,
+    sizes_of,
+    starts_of,
+    weighted_quantiles,
+)
 from agentdiff.diff.stats.intervals import pass_k, wilson
 from agentdiff.model.run import Cohort, Run
 
@@ -36,6 +45,8 @@ _COMMON_VALUES = 5
 T = TypeVar("T")
 Place = int | None
 """A task, or None for all of them."""
+Confirmed = Set[tuple[str, str, Place]]
+"""The kind and subject of each confirmed change, with the place that its test covered."""
 
 
 def describe_side(cohort: Cohort, runs: Sequence[Run]) -> Side:
@@ -52,7 +63,7 @@ def describe_side(cohort: Cohort, runs: Sequence[Run]) -> Side:
         runs=len(cohort.runs),
         tasks=len({run.task for run in runs}),
         pass_k=pass_k(passes, judged),
-        passed=rate(int(passes.sum()), int(judged.sum())),
+        passed=_overall_rate(passes, judged, np.full(len(judged), 1 / max(len(judged), 1))),
         models=tuple(sorted({step.name for run in runs for step in run.steps if step.kind == "llm"} - {""})),
         frameworks=tuple(sorted({scope for run in runs for scope in run.instrumentation})),
         scorers=tuple(sorted({name for run in runs for name in run.scores})),
@@ -68,16 +79,34 @@ def rate(count: int, runs: int) -> Rate | None:
     return Rate(count=count, runs=runs, share=count / runs, low=low, high=high)
 
 
+def _overall_rate(passes: Ints, judged: Ints, weights: Floats) -> Rate | None:
+    """Over several tasks, each with its weight. Unequal weights make the runs count as fewer."""
+    if not weights.any():
+        return rate(int(passes.sum()), int(judged.sum()))
+    share = round(float(weights @ (passes / judged.clip(1))), 12)
+    effective = 1 / float((weights**2 / judged.clip(1)).sum())
+    low, high = wilson(share * effective, effective)
+    counted = weights > 0
+    return Rate(
+        count=int(passes[counted].sum()), runs=int(judged[counted].sum()), share=share, low=low, high=high
+    )
+
+
 def describe(
-    scene: Scene, evidence: Evidence, findings: Sequence[Finding]
+    scene: Scene, evidence: Evidence, confirmed: Set[tuple[int, Place]], unsettled: Set[Place]
 ) -> tuple[Distributions, list[TaskSummary]]:
+    """`confirmed` holds each variable beside the places in which a test confirmed its change."""
     layout = evidence.layout
-    metrics = _by_place(_metrics(evidence, findings))
-    tools, arguments = _by_place(_tools(scene)), _by_place(_arguments(evidence))
+    sure = {
+        (evidence.variables[number].kind, evidence.variables[number].subject, at) for number, at in confirmed
+    }
+    metrics = _by_place(_metrics(evidence, sure))
+    tools, arguments = _by_place(_tools(scene, sure)), _by_place(_arguments(evidence, sure))
     passes, judged = evidence.outcomes
-    tasks = []
+    tasks, log_ways = [], 0.0
     for task, sizes in enumerate(layout.sizes.T.tolist()):
         base, head = map(rate, passes[:, task].tolist(), judged[:, task].tolist())
+        log_ways += math.lgamma(sum(sizes) + 1) - math.lgamma(sizes[0] + 1) - math.lgamma(sizes[1] + 1)
         tasks.append(
             TaskSummary(
                 task=layout.names[task],
@@ -85,20 +114,25 @@ def describe(
                 head_runs=sizes[1],
                 base_passed=base,
                 head_passed=head,
+                pass_rate_confirmed=("pass_rate", "pass_rate", task) in sure,
+                too_few_runs=min(sizes) < ENOUGH_REPEATS,
                 flaky=any(side and 0 < side.share < 1 for side in (base, head)),
                 flipped=_flip(base, head),
+                unsettled=task in unsettled,
                 quarantined=layout.quarantined[task],
                 metrics=tuple(metrics[task]),
                 tools=tuple(tools[task]),
                 arguments=tuple(arguments[task]),
             )
         )
-    base, head = map(rate, passes.sum(axis=1).tolist(), judged.sum(axis=1).tolist())
+    weights = layout.weights(judged)
     overall = Distributions(
         base_runs=int(layout.sizes[0].sum()),
         head_runs=int(layout.sizes[1].sum()),
-        base_passed=base,
-        head_passed=head,
+        base_passed=_overall_rate(passes[0], judged[0], weights),
+        head_passed=_overall_rate(passes[1], judged[1], weights),
+        pass_rate_confirmed=("pass_rate", "pass_rate", None) in sure,
+        too_few_runs=log_ways < math.log(2 * len(evidence.metrics) / METRICS + 1),
         metrics=tuple(metrics[None]),
         tools=tuple(tools[None]),
         arguments=tuple(arguments[None]),
@@ -119,15 +153,11 @@ def _flip(base: Rate | None, head: Rate | None) -> Literal["to_failing", "to_pas
     return "to_failing" if base.share > 0.5 else "to_passing"
 
 
-def _metrics(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[tuple[Place, MetricSummary]]:
+def _metrics(evidence: Evidence, sure: Confirmed) -> Iterator[tuple[Place, MetricSummary]]:
     layout = evidence.layout
-    real: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for finding in findings:
-        for part in finding.parts if finding.evidence == "confirmed" else ():
-            real[part.kind, part.subject].update(finding.tasks)
     for number in evidence.metrics.values():
         variable, profile = evidence.variables[number], evidence.profile(number)
-        metric, changed = profile.metric, real[variable.kind, variable.subject]
+        metric = profile.metric
         assert variable.numbers is not None
         columns = (profile.runs, profile.median, profile.p95, profile.mean, profile.min, profile.max)
         spreads = [
@@ -139,18 +169,16 @@ def _metrics(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[tuple[
             ]
             for side in (0, 1)
         ]
-        is_head = layout.is_head[variable.observed]
         rows: list[tuple[Place, Spread | None, Spread | None]] = [
             *zip(range(len(layout.names)), *spreads, strict=True),
-            (None, _spread(variable.numbers[~is_head]), _spread(variable.numbers[is_head])),
+            (None, *_overall_spreads(layout, variable, profile.runs)),
         ]
-        for place, base, head in rows:
-            change = None
-            if place is None and changed:
-                change = _overall_change(evidence, number, everywhere=len(changed) == len(layout.names))
-            elif place is not None and layout.names[place] in changed and profile.weights[place]:
-                before, after = profile.typical[:, place].tolist()
-                change = after / before - 1 if before else None
+        typical = [
+            *profile.typical.T.tolist(),
+            (profile.typical @ layout.weights(profile.runs * layout.active)).tolist(),
+        ]
+        for (place, base, head), (before, after) in zip(rows, typical, strict=True):
+            estimate = after / before - 1 if base and head and before > 0 else None
             if base or head:
                 yield (
                     place,
@@ -161,48 +189,55 @@ def _metrics(evidence: Evidence, findings: Sequence[Finding]) -> Iterator[tuple[
                         unit=metric.unit,
                         base=base,
                         head=head,
-                        change=change,
+                        change=estimate if (variable.kind, variable.subject, place) in sure else None,
+                        estimate=estimate,
                     ),
                 )
 
 
-def _overall_change(evidence: Evidence, number: int, *, everywhere: bool) -> float | None:
-    """Of a metric that a finding names, if it moves the whole as well and not only some tasks."""
-    profile, tasks = evidence.profile(number), np.arange(len(evidence.layout.names))
-    shift = profile.shift(tasks)
-    if shift is None or not shift.before or not shift.matters(profile.metric.margin, 0, 0):
-        return None
-    tail, rising = evidence.tail(number, 0, tasks)
-    return (
-        shift.after / shift.before - 1 if everywhere or (tail <= 0.001 and rising == shift.rising) else None
-    )
+def _overall_spreads(layout: Layout, variable: Variable, runs: Ints) -> tuple[Spread | None, Spread | None]:
+    """Base's and head's, where a task that ran more often counts no more than the others."""
+    assert variable.numbers is not None
+    by_task = layout.weights(runs)
+    spreads: list[Spread | None] = []
+    for side in (0, 1):
+        tasks = layout.task[variable.observed]
+        kept = (layout.is_head[variable.observed] == side) & ((by_task[tasks] > 0) | (not by_task.any()))
+        values, tasks = variable.numbers[kept], tasks[kept]
+        if not len(values):
+            spreads.append(None)
+            continue
+        weights = (by_task[tasks] if by_task.any() else 1) / runs[side, tasks]
+        least, median, p95, most = weighted_quantiles(values, weights, [0, 0.5, 0.95, 1])
+        mean = float(np.average(values, weights=weights))
+        spreads.append(Spread(runs=len(values), median=median, p95=p95, mean=mean, min=least, max=most))
+    return spreads[0], spreads[1]
 
 
-def _spread(values: Floats) -> Spread | None:
-    if not len(values):
-        return None
-    least, median, p95, most = np.quantile(values, [0, 0.5, 0.95, 1]).tolist()
-    return Spread(runs=len(values), median=median, p95=p95, mean=float(values.mean()), min=least, max=most)
-
-
-def _tools(scene: Scene) -> Iterator[tuple[Place, ToolSummary]]:
+def _tools(scene: Scene, sure: Confirmed) -> Iterator[tuple[Place, ToolSummary]]:
     layout = scene.layout
+    whole = layout.count(scene.whole)
+    weights = layout.weights(whole)
     for (kind, name), calls in scene.calls.items():
         runs = indices(calls.runs)
         failed = runs[np.array([step.is_error for step in calls.steps], dtype=bool)]
         table = np.stack([layout.count(part) for part in (distinct(runs), runs, failed)], axis=-1)
+        per_run = table[:, :, 1] / whole.clip(1)
         used = np.flatnonzero(table.any(axis=(0, 2)))
         rows = [*table[:, used].swapaxes(0, 1).tolist(), table.sum(axis=1).tolist()]
-        for place, (base, head) in zip([*used.tolist(), None], rows, strict=True):
-            yield place, ToolSummary(name=name, kind=kind, base=_usage(*base), head=_usage(*head))
+        means = [*per_run[:, used].T.tolist(), (per_run @ weights).round(12).tolist()]
+        for place, (base, head), (before, after) in zip([*used.tolist(), None], rows, means, strict=True):
+            usage = _usage(*base, before), _usage(*head, after)
+            confirmed = (kind, name, place) in sure
+            yield place, ToolSummary(name=name, kind=kind, base=usage[0], head=usage[1], confirmed=confirmed)
 
 
 @lru_cache(maxsize=4096)
-def _usage(runs: int, calls: int, errors: int) -> Usage:
-    return Usage(runs=runs, calls=calls, errors=errors)
+def _usage(runs: int, calls: int, errors: int, per_run: float) -> Usage:
+    return Usage(runs=runs, calls=calls, errors=errors, per_run=per_run)
 
 
-def _arguments(evidence: Evidence) -> Iterator[tuple[Place, ArgumentSummary]]:
+def _arguments(evidence: Evidence, sure: Confirmed) -> Iterator[tuple[Place, ArgumentSummary]]:
     layout = evidence.layout
     variables = [v for v in evidence.variables if v.kind == "argument" and v.aspect == "value"]
     common = _common_values(layout, variables)
@@ -211,7 +246,11 @@ def _arguments(evidence: Evidence) -> Iterator[tuple[Place, ArgumentSummary]]:
         volatile = ArgumentSummary(tool=tool, path=path, volatile=True)
         for task in [*distinct(layout.task[variable.observed]).tolist(), None]:
             values = None if task is None and variable.volatile else common.get((number, task))
-            yield task, replace(volatile, volatile=False, values=tuple(values)) if values else volatile
+            summary = replace(volatile, volatile=False, values=tuple(values)) if values else volatile
+            yield (
+                task,
+                replace(summary, confirmed=True) if ("argument", variable.subject, task) in sure else summary,
+            )
 
 
 def _common_values(layout: Layout, variables: list[Variable]) -> dict[tuple[int, Place], list[ValueCount]]:

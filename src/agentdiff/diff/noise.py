@@ -91,7 +91,7 @@ def measure_noise(cohort: Cohort, settings: Settings, change: float, *, show_val
     false_alarms = 0
     for _ in range(splits):
         shuffled = _split([rng.sample(group, len(group)) for group in repeated], settings)
-        false_alarms += any(finding.evidence == "confirmed" for finding in shuffled.findings)
+        false_alarms += any(finding.evidence == "confirmed" for finding in shuffled.results.findings)
     layout, evidence = in_order.layout, in_order.evidence
     hidden = {} if show_values else {name: f"task #{n}" for n, name in enumerate(layout.private, 1)}
     names = [hidden.get(name, name) for name in layout.names]
@@ -100,7 +100,7 @@ def measure_noise(cohort: Cohort, settings: Settings, change: float, *, show_val
     @cache
     def power(repeats: int) -> Power:
         sizes = np.full((2, int(layout.active.sum())), repeats)
-        return power_of(sizes, shuffled.flakiness, in_order.families.maximum_at(repeats))
+        return power_of(sizes, shuffled.flakiness, in_order.single_tasks.maximum_at(repeats))
 
     noises = {name: evidence.profile(number).noise() for name, number in evidence.metrics.items()}
     return Noise(
@@ -112,7 +112,9 @@ def measure_noise(cohort: Cohort, settings: Settings, change: float, *, show_val
         splits=splits,
         false_alarms=false_alarms,
         drift=tuple(
-            f.summary_without_values or f.summary for f in in_order.findings if f.evidence == "confirmed"
+            f.summary_without_values or f.summary
+            for f in in_order.results.findings
+            if f.evidence == "confirmed"
         ),
         flaky_tasks=tuple(
             FlakyTask(task=name, passes=count, runs=total)

@@ -1,5 +1,6 @@
 """The two sides' distributions as rows of plain text, for any format's tables."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,17 +17,17 @@ from agentdiff.diff.report import (
     Usage,
 )
 from agentdiff.model import numbers
-from agentdiff.report import wording
 
 NOISE = "~"
-"""In place of a difference that is not confirmed."""
+"""In place of a difference that is not confirmed, and is small enough to be noise."""
 
 METRICS, TOOLS, ARGUMENTS = "Per run: median (p95)", "Calls per run", "Runs with the argument"
-LEGEND = f"Changes are like for like; {NOISE} is noise."
+LEGEND = f"Tasks weigh alike; {NOISE} and ? are not confirmed."
 TRAJECTORIES = "Trajectories, on average"
 
 _MOST_K = 5
-_USE = ("tool", "loop", "subagent", "skill")
+_STRIKING, _STRIKING_IN_FEW_RUNS = 2, 1.25
+"""A difference that is not confirmed is still shown if one side is this many times the other."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,10 @@ class Row:
     base: str
     head: str
     change: str = ""
-
-    @property
-    def changed(self) -> bool:
-        return self.change not in ("", NOISE)
+    changed: bool = False
+    """A test of just what this row covers confirmed `change`."""
+    doubt: str = ""
+    """Why a change is not marked as confirmed."""
 
 
 def findings_about(report: Report, scope: Distributions) -> list[Finding]:
@@ -46,6 +47,24 @@ def findings_about(report: Report, scope: Distributions) -> list[Finding]:
     if not isinstance(scope, TaskSummary):
         return list(report.findings)
     return [f for f in report.findings if f.task == scope.task or scope.task in f.tasks]
+
+
+def _row(
+    cells: tuple[str, str, str], scope: Distributions, size: str, ratio: float, *, sure: bool, tasks: int
+) -> Row:
+    """`size` is the change in words, and `tasks` counts the single tasks in which it is confirmed."""
+    if sure:
+        return Row(*cells, size, changed=True)
+    if tasks:
+        return Row(*cells, f"{size}, from {numbers.plural(tasks, 'task')}")
+    least = _STRIKING_IN_FEW_RUNS if scope.too_few_runs else _STRIKING
+    striking = not 1 / least < ratio < least
+    doubt = "too few runs to tell" if scope.too_few_runs else "not confirmed"
+    return Row(*cells, f"{size}?" if striking else NOISE, doubt=doubt)
+
+
+def _tasks(report: Report, scope: Distributions) -> Sequence[TaskSummary]:
+    return report.tasks if scope is report.overall else ()
 
 
 def metric_rows(report: Report, scope: Distributions) -> list[Row]:
@@ -69,23 +88,33 @@ def distinct_metrics(scope: Distributions) -> list[MetricSummary]:
 
 def tool_rows(report: Report, scope: Distributions) -> list[Row]:
     """Calls per run of each tool, subagent and skill. Those that changed come first."""
-    moved = _confirmed(findings_about(report, scope), _USE)
-    rows = [
-        Row(
-            tool.name if tool.kind == "tool" else f"{tool.name} ({tool.kind})",
-            _usage(tool.base, scope.base_runs),
-            _usage(tool.head, scope.head_runs),
-            _tool_change(tool, scope) if tool.name in moved else NOISE,
-        )
-        for tool in sorted(scope.tools, key=lambda tool: -tool.base.calls - tool.head.calls)
-    ]
-    return sorted(rows, key=lambda row: not row.changed)
+    sure = Counter((t.kind, t.name) for task in _tasks(report, scope) for t in task.tools if t.confirmed)
+    ranked = sorted(
+        scope.tools,
+        key=lambda tool: (
+            not tool.confirmed,
+            not sure[tool.kind, tool.name],
+            -tool.base.calls - tool.head.calls,
+        ),
+    )
+    return [_tool_row(tool, scope, sure[tool.kind, tool.name]) for tool in ranked]
+
+
+def _tool_row(tool: ToolSummary, scope: Distributions, tasks: int) -> Row:
+    label = tool.name if tool.kind == "tool" else f"{tool.name} ({tool.kind})"
+    before, after = tool.base.per_run, tool.head.per_run
+    size = numbers.change(before, after) if before and after else "gone" if before else "new"
+    # A tool that one run in ten calls doubles and vanishes by chance all the time.
+    ratio = (after + 1) / (before + 1)
+    return _row(
+        (label, _usage(tool.base), _usage(tool.head)), scope, size, ratio, sure=tool.confirmed, tasks=tasks
+    )
 
 
 def arguments(report: Report, scope: Distributions) -> list[tuple[ArgumentSummary, bool]]:
     """Each argument, and whether a change in it is confirmed. Those come first, and volatile ones last."""
-    moved = _confirmed(findings_about(report, scope), ("argument",))
-    marked = [(argument, argument_name(argument) in moved) for argument in scope.arguments]
+    in_tasks = {argument_name(a) for task in _tasks(report, scope) for a in task.arguments if a.confirmed}
+    marked = [(a, a.confirmed or argument_name(a) in in_tasks) for a in scope.arguments]
     return sorted(marked, key=lambda pair: (not pair[1], pair[0].volatile))
 
 
@@ -136,34 +165,16 @@ def trajectory_rows(report: Report) -> list[Row]:
     return [Row(label, numbers.count(base), numbers.count(head)) for label, base, head in measured]
 
 
-def _confirmed(findings: Sequence[Finding], kinds: Sequence[str]) -> set[str]:
-    """The subjects of these kinds that a confirmed finding names, as its cause or as an effect."""
-    confirmed = [finding for finding in findings if finding.evidence == "confirmed"]
-    causes = {name for f in confirmed if f.kind in kinds for name in (f.subject, f.tool) if name}
-    return causes | {effect.subject for f in confirmed for effect in f.effects if effect.kind in kinds}
-
-
-def _in_some_tasks(report: Report, name: str) -> str:
-    """For a number that is confirmed to have moved in some tasks, though not over all of them."""
-    tasks = {
-        task
-        for finding in report.findings
-        if finding.evidence == "confirmed"
-        and any(name in (change.kind, change.subject) for change in finding.parts)
-        for task in wording.tasks_of(finding)
-    }
-    return f"in {numbers.plural(len(tasks), 'task')}" if tasks else ""
-
-
 def pass_row(report: Report, scope: Distributions) -> Row:
     base, head = scope.base_passed, scope.head_passed
-    own = [f for f in findings_about(report, scope) if f.task is None or scope is not report.overall]
-    change = NOISE if base and head else ""
-    if base and head and _confirmed(own, ("pass_rate",)):
-        change = f"{(head.share - base.share) * 100:+.0f} pts"
-    elif scope is report.overall:
-        change = _in_some_tasks(report, "pass_rate") or change
-    return Row("passed", _rate(base), _rate(head), change)
+    cells = "passed", _rate(base), _rate(head)
+    if base is None or head is None:
+        return Row(*cells)
+    size = f"{(head.share - base.share) * 100:+.0f} pts"
+    tasks = sum(task.pass_rate_confirmed for task in _tasks(report, scope))
+    # Half of all runs is as striking as a doubling.
+    ratio = 1 + 2 * abs(head.share - base.share)
+    return _row(cells, scope, size, ratio, sure=scope.pass_rate_confirmed, tasks=tasks)
 
 
 def _rate(rate: Rate | None) -> str:
@@ -178,21 +189,19 @@ def metric_row(report: Report, scope: Distributions, metric: MetricSummary) -> R
     def spread(side: Spread | None) -> str:
         return numbers.UNAVAILABLE if side is None else f"{show(side.median)} ({show(side.p95)})"
 
-    change = NOISE if metric.base and metric.head else ""
-    if metric.change is not None:
-        change = numbers.change(1, 1 + metric.change)
-    elif scope is report.overall:
-        change = _in_some_tasks(report, metric.name) or change
-    return Row(metric.label, spread(metric.base), spread(metric.head), change)
+    cells = metric.label, spread(metric.base), spread(metric.head)
+    if metric.base is None or metric.head is None:
+        return Row(*cells)
+    if metric.estimate is None:
+        # No percentage can be given of zero.
+        return Row(*cells, "up from 0" if metric.head.median > metric.base.median == 0 else NOISE)
+    tasks = sum(
+        m.name == metric.name and m.change is not None for t in _tasks(report, scope) for m in t.metrics
+    )
+    size, sure = numbers.change(1, 1 + metric.estimate), metric.change is not None
+    return _row(cells, scope, size, 1 + metric.estimate, sure=sure, tasks=tasks)
 
 
-def _usage(usage: Usage, runs: int) -> str:
+def _usage(usage: Usage) -> str:
     errors = f" ({usage.errors / usage.calls:.0%} fail)" if usage.errors and usage.calls else ""
-    return (numbers.count(usage.calls / runs) if runs else numbers.UNAVAILABLE) + errors
-
-
-def _tool_change(tool: ToolSummary, scope: Distributions) -> str:
-    if not tool.base.calls or not tool.head.calls:
-        return "gone" if tool.base.calls else "new"
-    before, after = tool.base.calls / scope.base_runs, tool.head.calls / scope.head_runs
-    return NOISE if before == after else numbers.change(before, after)
+    return numbers.count(usage.per_run) + errors

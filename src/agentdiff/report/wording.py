@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from agentdiff.diff import Finding, Note, Report
 from agentdiff.diff.features.metrics import USAGE_KINDS
-from agentdiff.diff.report import ChangedFile, Distributions, Side, Size
+from agentdiff.diff.report import ChangedFile, Distributions, Effect, Side, Size, TaskSummary
 from agentdiff.model import numbers
+from agentdiff.report.task_outcomes import new_and_removed
 
 GATE_STATUS = {
     "passed": "passed",
@@ -18,6 +19,15 @@ GATE_STATUS = {
 }
 VALUES_HIDDEN = "Arguments, answers and prompts are hidden. --show-values includes them."
 
+_HEADINGS = _FAILING, _FAILS_SOMETIMES, _PASSING, _PASSES_SOMETIMES, _DIFFERS, FLAKY, _QUARANTINED = (
+    "Now failing (too few runs to be sure)",
+    "Failed at times, and never in base (too few runs to be sure)",
+    "Now passing (too few runs to be sure)",
+    "Passed at times, and never in base (too few runs to be sure)",
+    "Behaved differently (too few runs to tell from chance)",
+    "Flaky",
+    "Quarantined",
+)
 _HASH = re.compile(r"((?:dirty-)?[0-9a-f]{7})[0-9a-f]{33,}")
 
 
@@ -73,10 +83,8 @@ def setup(report: Report) -> list[tuple[str, str]]:
 
 
 def scope(finding: Finding) -> str:
-    """Where a finding was seen."""
-    if finding.task is not None:
-        return finding.task
-    return numbers.plural(len(finding.tasks), "task") if finding.tasks else "all tasks"
+    """What a finding's figures cover."""
+    return "all tasks" if finding.task is None else finding.task
 
 
 def tasks_of(finding: Finding) -> Sequence[str]:
@@ -100,12 +108,20 @@ def effects(finding: Finding) -> str:
     numbers_of[finding.subject] = finding.before, finding.after
     repeated = numbers_of.get("uncached_input_tokens") == numbers_of.get("input_tokens")
     brief = [
-        effect.summary.partition(": ")[0] if effect.kind in USAGE_KINDS else effect.summary
+        _effect(effect, finding)
         for effect in finding.effects
         if not (repeated and effect.subject == "uncached_input_tokens")
         and not (effect.kind == "tool" and effect.subject in finding.summary.replace(":", " ").split())
     ]
     return numbers.some(brief, 7)
+
+
+def _effect(effect: Effect, finding: Finding) -> str:
+    """An effect says what its figures cover, and how sure it is, where those differ from its finding's."""
+    text = effect.summary.rpartition(": ")[0] if effect.kind in USAGE_KINDS else effect.summary
+    if effect.task != finding.task and "over all tasks" not in text:
+        text += " over all tasks" if effect.task is None else f" in {effect.task}"
+    return text + (" (suspected)" if effect.evidence != finding.evidence else "")
 
 
 def remark(finding: Finding) -> str:
@@ -119,8 +135,19 @@ def remark(finding: Finding) -> str:
 
 def evidence(finding: Finding) -> str:
     """The size of the change, how sure it is, and the tasks behind a finding across tasks."""
-    where = f"in {numbers.some(finding.tasks)}" if finding.task is None and finding.tasks else ""
-    return " · ".join(filter(None, [size(finding.size), numbers.p_value(finding.p_value), where]))
+    return " · ".join(filter(None, [size(finding.size), p_value(finding), moved(finding)]))
+
+
+def p_value(finding: Finding) -> str:
+    """A breach of a rule was observed and not tested, so it has none."""
+    return numbers.p_value(finding.p_value) if finding.p_value else ""
+
+
+def moved(finding: Finding) -> str:
+    """The tasks that stand out in a finding across tasks."""
+    if finding.task is not None or not finding.tasks:
+        return ""
+    return f"moved in {numbers.plural(len(finding.tasks), 'task')}: {numbers.some(finding.tasks)}"
 
 
 def note(caution: Note) -> str:
@@ -130,7 +157,8 @@ def note(caution: Note) -> str:
 def passes(scope: Distributions) -> str:
     """`5/5 → 2/5`, or `81% → 64%` of many runs."""
     rates = scope.base_passed, scope.head_passed
-    if max(scope.base_runs, scope.head_runs) >= 100:
+    weighted = any(rate and abs(rate.share * rate.runs - rate.count) > 1e-6 for rate in rates)
+    if weighted or max(scope.base_runs, scope.head_runs) >= 100:
         return " → ".join(numbers.percent(rate.share if rate else None) for rate in rates)
     return " → ".join(f"{rate.count}/{rate.runs}" if rate else numbers.UNAVAILABLE for rate in rates)
 
@@ -157,19 +185,31 @@ def size(effect: Size | None) -> str:
 
 
 def outcomes(report: Report) -> list[tuple[str, list[str]]]:
-    """Tasks whose outcome is worth a look although it proves nothing, under headings."""
-    explained = {f.task for f in report.findings if f.kind == "pass_rate" and f.evidence == "confirmed"}
-    flips: dict[str | None, list[str]] = {"to_failing": [], "to_passing": []}
-    for task in report.flips:
-        if task.task not in explained:
-            flips[task.flipped].append(f"{task.task} ({passes(task)})")
-    headed = [
-        ("Flipped to failing, no proof alone", flips["to_failing"]),
-        ("Flipped to passing, no proof alone", flips["to_passing"]),
-        ("Flaky", [task.task for task in report.tasks if task.flaky and not report.matching.unpaired]),
-        ("Quarantined", [task.task for task in report.tasks if task.quarantined is not None]),
-    ]
-    return [(heading, tasks) for heading, tasks in headed if tasks]
+    """Tasks that are worth a look although they prove nothing. Each is under one heading at most."""
+    about_outcomes = [f for f in report.findings if f.kind == "pass_rate"]
+    told = {task for finding in about_outcomes for task in tasks_of(finding)}
+    named, headed = changed_tasks(report), {heading: list[str]() for heading in _HEADINGS}
+    for task in report.tasks:
+        if task.quarantined is not None:
+            headed[_QUARANTINED].append(task.task)
+        elif task.task not in told and (heading := outcome_of(task, report)):
+            headed[heading].append(task.task if heading == FLAKY else f"{task.task} ({passes(task)})")
+        elif task.unsettled and task.task not in named:
+            headed[_DIFFERS].append(task.task)
+    return [*((heading, tasks) for heading, tasks in headed.items() if tasks), *new_and_removed(report)]
+
+
+def outcome_of(task: TaskSummary, report: Report) -> str | None:
+    """The heading for a task whose outcomes differ between or within the sides."""
+    base, head = task.base_passed, task.head_passed
+    if base is None or head is None or report.matching.unpaired or task.pass_rate_confirmed:
+        return None
+    if task.flipped:
+        return _FAILING if task.flipped == "to_failing" else _PASSING
+    # Only base can show that a task is flaky by nature.
+    if 0 < base.share < 1:
+        return FLAKY
+    return None if base.share == head.share else _FAILS_SOMETIMES if base.share else _PASSES_SOMETIMES
 
 
 def advice(report: Report) -> list[Advice]:
@@ -183,9 +223,12 @@ def advice(report: Report) -> list[Advice]:
     confirmed = [finding for finding in open_findings if finding.evidence == "confirmed"]
     if pair := next((finding.pair for finding in confirmed if finding.pair), None):
         steps.append(Advice("See the fork", shlex.join(["agentdiff", "diff", pair.base_run, pair.head_run])))
-    if gating := next((finding for finding in confirmed if finding.direction != "better"), None):
+    if breach := next((f for f in confirmed if f.kind == "rule" and f.head_runs), None):
+        steps.insert(0, Advice("See the breach", shlex.join(["agentdiff", "show", breach.head_runs[0]])))
+    if gating := next((f for f in confirmed if f.direction != "better" and f.kind != "rule"), None):
         steps.append(Advice("If intended", f"agentdiff accept {gating.id} --reason TEXT"))
-    if not confirmed and (open_findings or not report.power.enough_data):
+    unsettled = any(note.kind == "unsettled" for note in report.validity)
+    if not confirmed and (open_findings or unsettled or not report.power.enough_data):
         steps.append(_more_runs(report, open_findings))
     return steps
 

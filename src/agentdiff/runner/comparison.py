@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from agentdiff.diff import Note, Report, Settings, Similarity, adaptive, compare_cohorts
+from agentdiff.diff import Note, Report, Settings, Similarity, compare_cohorts, reruns
 from agentdiff.diff.causes.forks import explain
 from agentdiff.diff.validity import notes_on_cohorts
 from agentdiff.model.errors import ComparisonError, ExitStatus
@@ -76,7 +76,7 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
             draft = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
         fresh: dict[Side, list[Run]] = {plan.base: [], plan.head: []}
         if not session.stopped and (
-            rerun := adaptive.plan_reruns(draft, done=request.runs, max_runs=plan.max_runs)
+            rerun := reruns.plan_reruns(draft, done=request.runs, max_runs=plan.max_runs)
         ):
             fresh = _confirm(session, plan, rerun, [*base.runs, *head.runs], notes)
 
@@ -94,7 +94,7 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
     for warning in reader.warnings:
         say(warning, style="yellow")
     fresh_base, fresh_head = ([run for run in fresh[side] if run.task not in gained] for side in plan.sides)
-    report = adaptive.final_report(
+    report = reruns.final_report(
         base, head, fresh_base, fresh_head, settings, notes=notes, similarity=similarity
     )
     base = replace(base, runs=[*measured.base, *fresh[plan.base]])
@@ -148,7 +148,7 @@ def _repeats(session: Session, plan: Plan) -> list[RepeatResult]:
 
 
 def _confirm(
-    session: Session, plan: Plan, rerun: adaptive.Rerun, so_far: Sequence[Run], notes: list[Note]
+    session: Session, plan: Plan, rerun: reruns.Rerun, so_far: Sequence[Run], notes: list[Note]
 ) -> dict[Side, list[Run]]:
     """Fresh runs of the suspected tasks, as many as the spend limit leaves room for."""
     suspects = [run for run in so_far if run.task in rerun.tasks]

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from agentdiff.diff.adaptive import MAX_RUNS
+from agentdiff.diff.reruns import MAX_RUNS
 from agentdiff.model.credentials import GITHUB_TOKENS
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import some

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from agentdiff.diff.stats.intervals import pass_k, share_difference, student, wilson
+from agentdiff.diff.stats.intervals import pass_k, student, student_tail, wilson
 
 
 @pytest.mark.parametrize(("count", "runs"), [(0, 3), (3, 3), (16, 20), (1, 1000)])
@@ -15,11 +15,10 @@ def test_students_t_is_within_a_percent(freedom):
     assert student(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=0.01)
 
 
-def test_a_different_mix_of_tasks_is_no_difference_in_share():
-    base, n_base, head, n_head = np.array([[90, 1], [100, 10], [9, 10], [10, 100]])
-    change, low, high = share_difference(base, n_base, head, n_head)
-    assert change == pytest.approx(0)
-    assert low < 0 < high
+def test_students_tail_agrees_with_scipy():
+    for freedom in (1, 2, 4, 8.5, 100):
+        for t in (0.5, 2, 3, 6):
+            assert student_tail(t, freedom) == pytest.approx(stats.t.sf(t, freedom), rel=0.1)
 
 
 def test_pass_k_runs_to_the_fewest_repeats():

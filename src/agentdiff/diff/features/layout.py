@@ -9,7 +9,7 @@ from os.path import commonprefix
 import numpy as np
 
 from agentdiff.diff.report import Matching
-from agentdiff.diff.stats.arrays import Bools, Floats, Ints
+from agentdiff.diff.stats.arrays import Bools, Floats, Ints, distinct
 from agentdiff.diff.stats.intervals import task_weights
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run
@@ -61,6 +61,13 @@ class Layout:
         workspaces = sorted({run.workspace.rstrip("/") for run in self.runs if run.workspace})
         commits = {run.ref for run in self.runs if run.ref and len(run.ref) >= 40}
         return [*commits, *([commonprefix(workspaces)] if workspaces else [])]  # noqa: RUF071
+
+    @cached_property
+    def repeats_share_tasks(self) -> bool:
+        """Whether some process ran a task more than once, although its side has other processes too."""
+        if self.repeat is None or self.repeat.max() < 2:
+            return False
+        return len(distinct(self.repeat * len(self.names) + self.task)) < len(self.task)
 
     def weights(self, runs: Ints) -> Floats:
         """Each task's part in a figure across tasks, given the runs that say something in it, by side.

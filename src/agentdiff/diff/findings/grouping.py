@@ -9,7 +9,7 @@ import numpy as np
 
 from agentdiff.diff.features import Scene
 from agentdiff.diff.features.metrics import USAGE_KINDS
-from agentdiff.diff.findings.changes import Change
+from agentdiff.diff.findings.changes import Change, in_tasks
 from agentdiff.diff.significance.evidence import Evidence
 
 # Earlier kinds may explain later ones.
@@ -30,6 +30,12 @@ class Cause:
 
     def explains(self, change: Change, around: "Surroundings") -> bool:
         """By itself, or through the calls that it brought with it."""
+        # Time also moves with the machine's load, so it is an effect only of more work or of less.
+        if change.variable.kind == "duration" and not any(
+            part.variable.kind in ("steps", "tokens") and part.rising == change.rising
+            for part in (self.lead, *self.effects)
+        ):
+            return False
         calls = (part for part in (self.replacement, *self.effects) if part and part.variable.kind in _CALLS)
         return any(rule(part, change, around) for part in (self.lead, *calls) for rule in _EXPLANATIONS)
 
@@ -144,9 +150,9 @@ def _downstream(cause: Change, effect: Change, _: Surroundings) -> bool:
     if cause.variable.kind in USAGE_KINDS:
         return kind in USAGE_KINDS and cause.rising == effect.rising
     if cause.variable.kind in _CALLS and kind in USAGE_KINDS:
-        return cause.rising == effect.rising or not effect.across
+        return cause.rising == effect.rising or not effect.diffuse
     return cause.variable.kind in _BEHAVIOR and (
-        kind == "output" or (kind in USAGE_KINDS and not effect.across)
+        kind == "output" or (kind in USAGE_KINDS and not effect.diffuse)
     )
 
 
@@ -172,12 +178,26 @@ def find_causes(changes: list[Change], around: Surroundings) -> list[Cause]:
             continue
         likely = [cause for cause in able if cause.explains(change, around)]
         if likely and _covered(change, likely, around.evidence):
-            max(likely, key=lambda cause: len({*cause.lead.tasks} & {*change.tasks})).effects.append(change)
+            _attach(change, likely, around.evidence)
+            continue
+        if change.minor:
             continue
         causes.append(Cause(change))
         for task in change.tasks:
             by_task[task].append(causes[-1])
     return causes
+
+
+def _attach(change: Change, causes: list[Cause], evidence: Evidence) -> None:
+    """A cause in one task gets the change as that task's own test found it. The rest goes to one cause."""
+    told = set()
+    for cause in causes:
+        if cause.lead.task is not None and (hit := change.own.get(cause.lead.task)):
+            cause.effects.append(in_tasks(evidence, [hit]))
+            told.add(hit.task)
+    if not told.issuperset(change.moved) or not told:
+        tasks = set(change.tasks)
+        max(causes, key=lambda cause: len(tasks.intersection(cause.lead.tasks))).effects.append(change)
 
 
 def _precedence(change: Change) -> tuple[int, int, bool, bool, float]:
@@ -192,10 +212,10 @@ def _precedence(change: Change) -> tuple[int, int, bool, bool, float]:
 def _covered(change: Change, causes: list[Cause], evidence: Evidence) -> bool:
     """Whether nothing is left of a change outside the tasks of its likely causes."""
     explained = [
-        task for cause in causes for task in (cause.lead.scope if cause.lead.across else cause.lead.tasks)
+        task for cause in causes for task in (cause.lead.scope if cause.lead.diffuse else cause.lead.tasks)
     ]
-    rest = np.setdiff1d(change.scope, explained)
-    if not change.across:
+    rest = np.setdiff1d(change.scope if change.diffuse else change.tasks, explained)
+    if not change.diffuse:
         return not len(rest)
     tail, rising = evidence.tail(change.number, int(change.codes[0]), rest)
     return rising != change.rising or tail > 0.001

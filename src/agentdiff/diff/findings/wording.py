@@ -8,16 +8,17 @@ from functools import cached_property
 import numpy as np
 from rapidfuzz.distance import Prefix
 
-from agentdiff.diff.features.arguments import Json
+from agentdiff.diff.features.calls import Looping
 from agentdiff.diff.features.metrics import Metric
-from agentdiff.diff.features.variables import Aspect
+from agentdiff.diff.features.variables import Aspect, indices
 from agentdiff.diff.findings.changes import Change
 from agentdiff.diff.report import Reading, Size
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.significance.shifts import Shift
+from agentdiff.diff.significance.shifts import Shift, mean_shift
 from agentdiff.diff.stats.arrays import Ints, distinct
-from agentdiff.diff.stats.intervals import share_difference, task_weights
+from agentdiff.diff.stats.dependence import RepeatSpread
 from agentdiff.model import numbers
+from agentdiff.model.values import Json
 
 _LONGEST_VALUE = 60
 
@@ -33,65 +34,77 @@ class Wording:
 
 
 class Shown:
-    """The runs that have the changed label, within the change's scope."""
+    """A change as its figures show it: in its one task, or over every matched task."""
 
     def __init__(self, change: Change, evidence: Evidence) -> None:
         self.change, self.evidence, self.variable = change, evidence, change.variable
+        self.tasks = evidence.active if change.task is None else indices([change.task])
+        in_some = change.task is None and change.overall is None
+        self.where = f" in {numbers.plural(len(change.tasks), 'task')}; over all tasks" if in_some else ""
+        """What goes between the claim and its figures, when the claim is only about some of the tasks."""
 
     @cached_property
     def holders(self) -> Ints:
+        """The runs that have the changed label."""
         layout, variable = self.evidence.layout, self.variable
-        wanted = np.full(len(layout.names), -1)
+        wanted = np.full(len(layout.names), self.change.codes[0])
         wanted[self.change.scope] = self.change.codes
         return distinct(variable.runs[variable.codes == wanted[layout.task[variable.runs]]])
 
     @cached_property
-    def counts(self) -> tuple[Ints, Ints]:
-        """Holders and observed runs, by side and task."""
-        layout, scope = self.evidence.layout, self.change.scope
-        return layout.count(self.holders)[:, scope], layout.count(self.variable.observed)[:, scope]
+    def repeats(self) -> RepeatSpread | None:
+        if self.change.task is not None and not self.evidence.layout.repeats_share_tasks:
+            return None
+        return self.evidence.repeat_spread(self.change.number, int(self.change.codes[0]), self.tasks)
+
+    def mean(self, events: Ints) -> Shift:
+        return mean_shift(self.evidence.layout, events, self.variable.observed, self.tasks, self.repeats)
+
+    @cached_property
+    def share(self) -> Shift:
+        return self.mean(self.holders)
 
     @cached_property
     def readings(self) -> list[Reading]:
-        held, runs = self.counts
-        weights = task_weights(*runs)
-        return [
-            Reading(
-                text=f"{held[side].sum()}/{runs[side].sum()}",
-                value=float(weights @ (held[side] / runs[side]) / weights.sum()),
-                runs=int(runs[side].sum()),
-            )
-            for side in (0, 1)
-        ]
+        """Counts of runs, unless tasks ran unequally often, so that a count would disagree with its share."""
+        readings = []
+        for share, runs in zip((self.share.before, self.share.after), self.share.runs, strict=True):
+            text = f"{round(share * runs)}/{runs}" if self.counts_agree else numbers.percent(share)
+            readings.append(Reading(text=text, value=share, runs=runs))
+        return readings
+
+    @cached_property
+    def counts_agree(self) -> bool:
+        layout = self.evidence.layout
+        held, runs = (layout.count(some)[:, self.tasks] for some in (self.holders, self.variable.observed))
+        known = runs.min(axis=0) > 0
+        pooled = held[:, known].sum(axis=1) / runs[:, known].sum(axis=1)
+        return bool(np.allclose(pooled, [self.share.before, self.share.after], rtol=0, atol=1e-9))
 
     @property
     def size(self) -> Size:
-        held, runs = self.counts
-        estimate, low, high = share_difference(held[0], runs[0], held[1], runs[1])
-        return Size(scale="share", estimate=estimate, low=low, high=high)
+        return self.share.size
 
     @property
     def runs(self) -> str:
-        # Tasks that were picked for having changed would otherwise read as all there are.
-        picked = 0 if self.change.across else len(self.change.scope)
-        return f"{self.readings[0].text} → {self.readings[1].text} runs" + (
-            f" in {picked} tasks" if picked > 1 else ""
-        )
+        return f"{self.readings[0].text} → {self.readings[1].text} {'' if self.counts_agree else 'of '}runs"
 
-    def says(self, summary: str) -> Wording:
-        return Wording(summary, self.readings[0], self.readings[1], self.size)
+    def says(self, claim: str) -> Wording:
+        return Wording(f"{claim}{self.where}: {self.runs}", self.readings[0], self.readings[1], self.size)
 
     def either(self, gained: str, more: str, less: str, lost: str) -> str:
         """The word for a label that is new, more common, less common or gone."""
+        tasks = self.change.scope if self.where else self.tasks
+        before, after = self.evidence.layout.count(self.holders)[:, tasks].sum(axis=1)
         if self.change.rising:
-            return more if self.readings[0].value else gained
-        return less if self.readings[1].value else lost
+            return more if before else gained
+        return less if after else lost
 
-    def swapped(self) -> tuple[list[Hashable], list[Hashable], bool]:
-        """In the clearest task: the labels lost, the labels gained, and whether every run agrees."""
+    def swapped(self, task: int | None = None) -> tuple[list[Hashable], list[Hashable], bool]:
+        """In `task` or the clearest one: the labels lost, the labels gained, and whether every run agrees."""
         counts = self.evidence.counts
         cells = counts.span(self.change.number)
-        cells = cells[counts.task[cells] == self.change.tasks[0]]
+        cells = cells[counts.task[cells] == (self.change.tasks[0] if task is None else task)]
         before, after = counts.base[cells] / counts.n_base[cells], counts.head[cells] / counts.n_head[cells]
         moved = after - before
         enough, order = np.abs(moved).max() / 2, np.argsort(-np.abs(moved), kind="stable")
@@ -107,7 +120,7 @@ def word(change: Change, evidence: Evidence) -> Wording:
     return _WORDINGS[change.variable.aspect](Shown(change, evidence))
 
 
-def word_shift(metric: Metric, shift: Shift) -> Wording:
+def _word_shift(metric: Metric, shift: Shift, claim: str) -> Wording:
     """Such as `input tokens +30%: 1,204 → 1,565`."""
     write = numbers.in_unit(metric.unit)
     before, after = (
@@ -122,7 +135,17 @@ def word_shift(metric: Metric, shift: Shift) -> Wording:
         if shift.after > shift.before
         else "fell"
     )
+    moved = claim + (f" {moved}" if relative else "") if claim else moved
     return Wording(f"{metric.label} {moved}: {before.text} → {after.text}", before, after, shift.size)
+
+
+def new_values(change: Change, evidence: Evidence) -> tuple[str, ...]:
+    """The values that head gained in any task of a change, in full."""
+    if change.ordered:
+        return ()
+    shown = Shown(change, evidence)
+    gained = {repr(label) for task in change.moved or change.tasks for label in shown.swapped(task)[1]}
+    return tuple(sorted(gained)) or ("(varies)",)
 
 
 def value_text(value: Hashable, skip: int = 0) -> str:
@@ -140,24 +163,28 @@ def _calls(shown: Shown) -> Wording:
     if not shown.change.codes.any():
         verb = "used" if variable.kind == "skill" else "called"
         how = shown.either(f"now {verb}", f"{verb} more often", f"{verb} less often", f"no longer {verb}")
-        return shown.says(f"{name} {how}: {shown.runs}")
+        return shown.says(f"{name} {how}")
     return _per_run(shown, f"{name} calls per run")
 
 
 def _per_run(shown: Shown, what: str) -> Wording:
-    layout, runs = shown.evidence.layout, shown.counts[1]
-    weights = task_weights(*runs)
-    means = (layout.count(shown.variable.runs)[:, shown.change.scope] / runs) @ weights / weights.sum()
+    shift = shown.mean(shown.variable.runs)
     before, after = (
-        Reading(text=numbers.count(mean), value=mean, runs=size)
-        for mean, size in zip(means.tolist(), runs.sum(axis=1).tolist(), strict=True)
+        Reading(text=numbers.count(mean), value=mean, runs=runs)
+        for mean, runs in zip((shift.before, shift.after), shift.runs, strict=True)
     )
-    return Wording(f"{what}: {before.text} → {after.text}", before, after, shown.size)
+    claim = shown.where and (" rose" if shown.change.rising else " fell") + shown.where
+    return Wording(f"{what}{claim}: {before.text} → {after.text}", before, after, shift.size)
 
 
 def _loop(shown: Shown) -> Wording:
+    variable, layout = shown.variable, shown.evidence.layout
+    assert isinstance(variable, Looping)
     how = shown.either("now loops", "loops more often", "loops less often", "no longer loops")
-    return shown.says(f"{shown.variable.subject} {how}: {shown.runs}")
+    # The length is that of the side that loops more.
+    counted = np.isin(variable.runs, shown.holders) & (layout.is_head[variable.runs] == shown.change.rising)
+    lengths = " to ".join(map(str, sorted({f(variable.rounds[counted]) for f in (min, max)})))
+    return shown.says(f"{variable.subject} {how} ({lengths} times in a row)")
 
 
 def _errors(shown: Shown) -> Wording:
@@ -165,19 +192,20 @@ def _errors(shown: Shown) -> Wording:
     if shown.change.codes.any():
         return _per_run(shown, f"{name} errors per run")
     how = shown.either("now fails", "fails more often", "fails less often", "no longer fails")
-    return shown.says(f"{name} {how}: {shown.runs}")
+    return shown.says(f"{name} {how}")
 
 
 def _order(shown: Shown) -> Wording:
     one, other = shown.variable.tool, shown.variable.other
-    if shown.change.rising:
-        return shown.says(f"order changed: {one} before {other} in {shown.runs}")
-    return shown.says(f"order changed: {other} now comes first; {one} before it in {shown.runs}")
+    now = "" if shown.change.rising else f"{other} now comes first; "
+    after = other if shown.change.rising else "it"
+    summary = f"order changed{shown.where}: {now}{one} before {after} in {shown.runs}"
+    return Wording(summary, shown.readings[0], shown.readings[1], shown.size)
 
 
 def _key(shown: Shown) -> Wording:
     how = shown.either("added", "passed more often", "passed less often", "dropped")
-    return shown.says(f"{shown.variable.tool} args drifted: {shown.variable.path} {how}: {shown.runs}")
+    return shown.says(f"{shown.variable.tool} args drifted: {shown.variable.path} {how}")
 
 
 def _swap(shown: Shown) -> Wording:
@@ -193,7 +221,11 @@ def _swap(shown: Shown) -> Wording:
         )
         for labels, reading in zip((old, new), shown.readings, strict=True)
     )
-    counts = "" if total else f" (the {'new' if shown.change.rising else 'old'} one in {shown.runs})"
+    which = "new" if shown.change.rising else "old"
+    if len(set(shown.change.codes.tolist())) > 1:
+        counts = f" (in one of {len(shown.change.tasks)} tasks; their {which} values in {shown.runs})"
+    else:
+        counts = "" if total and abs(shown.size.estimate) == 1 else f" (the {which} one in {shown.runs})"
     if variable.kind == "argument":
         lead = _argument_lead(shown) + (": type" if variable.aspect == "type" else "")
     else:
@@ -235,21 +267,24 @@ def _offered(shown: Shown) -> Wording:
 
 def _passed(shown: Shown) -> Wording:
     before, after = (numbers.percent(reading.value) for reading in shown.readings)
-    return shown.says(
-        f"pass rate {'rose' if shown.change.rising else 'fell'}: {before} → {after} ({shown.runs})"
+    counts = f" ({shown.runs})" if shown.counts_agree else ""
+    summary = (
+        f"pass rate {'rose' if shown.change.rising else 'fell'}{shown.where}: {before} → {after}{counts}"
     )
+    return Wording(summary, shown.readings[0], shown.readings[1], shown.size)
 
 
 def _scored(shown: Shown) -> Wording:
     how = shown.either("added", "scores more runs", "scores fewer runs", "removed")
-    return shown.says(f"scorer {shown.variable.subject} {how}: {shown.runs}")
+    return shown.says(f"scorer {shown.variable.subject} {how}")
 
 
 def _number(shown: Shown) -> Wording:
     profile = shown.evidence.profile(shown.change.number)
-    shift = profile.shift(shown.change.scope)
+    shift = profile.shift(shown.tasks, shown.repeats)
     assert shift is not None
-    plain = word_shift(profile.metric, shift)
+    claim = shown.where and ("rose" if shown.change.rising else "fell") + shown.where
+    plain = _word_shift(profile.metric, shift, claim)
     if shown.variable.kind != "argument":
         return plain
     before, after = (
@@ -258,7 +293,11 @@ def _number(shown: Shown) -> Wording:
     )
     lead = _argument_lead(shown)
     return Wording(
-        f"{lead}: typically {before.text} -> {after.text}", before, after, plain.size, f"{lead} shifted"
+        f"{lead}{shown.where}: typically {before.text} -> {after.text}",
+        before,
+        after,
+        plain.size,
+        f"{lead} shifted",
     )
 
 

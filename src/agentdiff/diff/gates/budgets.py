@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from agentdiff.diff.features.metrics import METRICS
@@ -22,13 +21,11 @@ def limits_of(budgets: Budgets) -> dict[str, float]:
 
 
 def check_budgets(evidence: Evidence, findings: Sequence[Finding], budgets: Budgets) -> Iterator[Budget]:
-    """An increase breaks a budget only if a confirmed finding carries it, so that noise never does."""
+    """An increase breaks a budget only if a test of that metric confirms it, so that noise never does."""
     labels = {metric.name: metric.label for metric in METRICS}
     for name, limit in limits_of(budgets).items():
         number = evidence.metrics.get(name)
-        shift = (
-            None if number is None else evidence.profile(number).shift(np.flatnonzero(evidence.layout.active))
-        )
+        shift = None if number is None else evidence.profile(number).shift(evidence.active)
         budget = Budget(
             metric=name,
             label=labels[name],
@@ -42,9 +39,7 @@ def check_budgets(evidence: Evidence, findings: Sequence[Finding], budgets: Budg
             continue
         # From nothing, any increase is over any limit, but there is no percentage to give.
         increase = round(100 * (shift.after / shift.before - 1), 9) if shift.before > 0 else None
-        carriers = [
-            f for f in findings if f.evidence == "confirmed" and any(_raises(p, name) for p in f.parts)
-        ]
+        carriers = [finding for finding in findings if any(_raises(part, name) for part in finding.parts)]
         amount = f"{increase:+.0f}%" if increase is not None else "up from zero" if shift.after else "+0%"
         summary = f"{labels[name]} {amount}, against a budget of +{limit:g}%"
         if shift.after <= shift.before or (increase is not None and increase <= limit):
@@ -60,4 +55,5 @@ def check_budgets(evidence: Evidence, findings: Sequence[Finding], budgets: Budg
 
 def _raises(part: Finding | Effect, metric: str) -> bool:
     is_usage = part.kind in ("tokens", "cost", "duration")
-    return is_usage and part.subject == metric and (part.after.value or 0) > (part.before.value or 0)
+    sure = part.evidence == "confirmed"
+    return is_usage and sure and part.subject == metric and (part.after.value or 0) > (part.before.value or 0)

@@ -9,8 +9,8 @@ from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.features.variables import Variable
 from agentdiff.diff.significance.cells import Ranking, Tested, count_labels, weigh_labels
 from agentdiff.diff.significance.shifts import Profile
-from agentdiff.diff.stats.arrays import Ints
-from agentdiff.diff.stats.permutation import clustered_tail
+from agentdiff.diff.stats.arrays import Floats, Ints
+from agentdiff.diff.stats.dependence import RepeatSpread, clustered_tail, repeat_spread
 
 
 class Evidence:
@@ -39,12 +39,22 @@ class Evidence:
         }
 
     @cached_property
+    def passed(self) -> int | None:
+        """The variable of the outcomes, if any run has one."""
+        return next((at for at, variable in enumerate(self.variables) if variable.aspect == "passed"), None)
+
+    @cached_property
     def outcomes(self) -> tuple[Ints, Ints]:
-        """Passes, and runs with an outcome, by side and task."""
-        for variable in self.variables:
-            if variable.aspect == "passed":
-                return self.layout.count(variable.runs), self.layout.count(variable.observed)
-        return 0 * self.layout.sizes, 0 * self.layout.sizes
+        """Runs that passed, and runs with an outcome, by side and task."""
+        if self.passed is None:
+            return 0 * self.layout.sizes, 0 * self.layout.sizes
+        variable = self.variables[self.passed]
+        return self.layout.count(variable.runs), self.layout.count(variable.observed)
+
+    @cached_property
+    def active(self) -> Ints:
+        """The tasks that count in a test across tasks."""
+        return np.flatnonzero(self.layout.active)
 
     def profile(self, variable: int) -> Profile:
         if variable not in self._profiles:
@@ -59,19 +69,37 @@ class Evidence:
         tested = self.tested(variable)
         cells = tested.cells.span(variable, code)
         tail, rising = tested.sums.combined(cells[np.isin(tested.cells.task[cells], tasks)])
-        return max(tail, self.clustered_tail(variable, code, tasks)), rising
+        return max(tail, self.dependent_tail(variable, code, tasks)), rising
 
-    def clustered_tail(self, number: int, code: int, tasks: Ints) -> float:
-        """What dependence within clusters leaves of a tail. Without clusters, no limit."""
-        layout, variable = self.layout, self.variables[number]
+    def dependent_tail(self, number: int, code: int, tasks: Ints) -> float:
+        """What dependence within a repeat or a cluster leaves of a tail. Zero if there is none."""
+        layout, spread = self.layout, self.repeat_spread(number, code, tasks)
+        tail = spread.tail if spread else 0.0
         if layout.cluster is None:
-            return 0.0
-        kept = np.isin(layout.task[variable.observed], tasks)
-        runs = variable.observed[kept]
+            return tail
+        runs, scores = self._scores(number, code, tasks)
         if not len(runs):
             return 1.0
+        ranks = np.searchsorted(np.sort(scores), scores).astype(float)
+        return max(tail, clustered_tail(ranks, layout.is_head[runs], layout.task[runs], layout.cluster[runs]))
+
+    def repeat_spread(self, number: int, code: int, tasks: Ints) -> RepeatSpread | None:
+        """How one label or number varies between the repeats of a side. None if that cannot be seen."""
+        layout = self.layout
+        if layout.repeat is None:
+            return None
+        runs, scores = self._scores(number, code, tasks)
+        if not len(runs):
+            return None
+        return repeat_spread(scores, layout.is_head[runs], layout.task[runs], layout.repeat[runs])
+
+    def _scores(self, number: int, code: int, tasks: Ints) -> tuple[Ints, Floats]:
+        """The observed runs of `tasks`, and for each its number or whether it has the label."""
+        variable = self.variables[number]
+        kept = np.isin(self.layout.task[variable.observed], tasks)
+        runs = variable.observed[kept]
         if variable.numbers is None:
-            scores = np.isin(runs, variable.holders(code)).astype(float)
-        else:
-            scores = np.searchsorted(np.sort(variable.numbers[kept]), variable.numbers[kept]).astype(float)
-        return clustered_tail(scores, layout.is_head[runs], layout.task[runs], layout.cluster[runs])
+            return runs, np.isin(runs, variable.holders(code)).astype(float)
+        # Ranks would make a steady 1% between two repeats look as large as a tenfold change between sides.
+        numbers = variable.numbers[kept]
+        return runs, np.log(numbers) if (numbers > 0).all() else numbers

@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 
 from agentdiff.diff.report import Power
+from agentdiff.diff.significance import levels
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.significance.families import PARTIAL_FACTOR, Shares
 from agentdiff.diff.stats.arrays import Floats, Ints
 from agentdiff.diff.stats.intervals import task_weights
 from agentdiff.diff.stats.permutation import TIE, clean_split_bound
@@ -39,35 +39,42 @@ def measure_flakiness(evidence: Evidence, steady: bool) -> Flakiness:
     runs = judged[:, tasks].sum(axis=0)
     rates = passes[:, tasks].sum(axis=0) / runs
     tokens = evidence.metrics.get("input_tokens")
+    noise = None if tokens is None else evidence.profile(tokens).noise()
     return Flakiness(
         steady=steady,
         pass_rates=rates,
-        pass_variances=rates * (1 - rates) * runs / (runs - 1),
+        pass_variances=rates * (1 - rates) * runs / (runs - 1) * _inflation(evidence, evidence.passed),
         has_outcome=tasks,
-        token_noise=None if tokens is None else evidence.profile(tokens).noise(),
+        token_noise=noise and noise * math.sqrt(_inflation(evidence, tokens)),
     )
+
+
+def _inflation(evidence: Evidence, variable: int | None) -> float:
+    """Repeats that disagree hide changes that independent runs would show."""
+    spread = None if variable is None else evidence.repeat_spread(variable, 0, evidence.active)
+    return spread.inflation if spread and spread.disagree else 1
 
 
 def power_of(sizes: Ints, flakiness: Flakiness, maximum: Callable[[Floats], Floats]) -> Power:
     """`sizes` are the runs of each side of each task, and `maximum` is what the agent's noise can reach."""
-    shares, pairs = Shares(), sizes.T.tolist()
+    pairs = sizes.T.tolist()
     if not pairs:
         return Power(enough_data=False, summary="There is no task to compare.")
     log_floor = -sum(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in pairs)
     by_size = sorted(pairs, key=lambda pair: (min(pair), max(pair)))
     typical = by_size[len(pairs) // 2], by_size[-1]
     one_task, best_task = (_one_task(a, b, flakiness.steady, maximum) for a, b in typical)
-    all_tasks = _appearance(int(sizes[0].sum()), int(sizes[1].sum()), shares.across_tasks / 2)
-    if len(pairs) == 1 or log_floor > math.log(shares.across_tasks / 2):
+    all_tasks = _appearance(int(sizes[0].sum()), int(sizes[1].sum()), levels.ACROSS_TASKS / 2)
+    if len(pairs) == 1 or log_floor > math.log(levels.ACROSS_TASKS / 2):
         all_tasks = one_task
     elif all_tasks is None:
         all_tasks = 1.0
-    pass_rate = _pass_rate(sizes, flakiness, shares.pass_rate / 2)
+    pass_rate = _pass_rate(sizes, flakiness, levels.PASS_RATE / 2)
     tokens = None
-    if flakiness.token_noise is not None and log_floor <= math.log(shares.metrics / 8):
+    if flakiness.token_noise is not None and log_floor <= math.log(levels.METRICS / 8):
         error = flakiness.token_noise / math.sqrt(task_weights(*sizes).sum() * 3 / math.pi)
-        tokens = max(math.exp(min(_z(shares.metrics / 8) * error, 20)) - 1, 0.1)
-    overall = len(flakiness.has_outcome) > 0 and log_floor <= math.log(shares.pass_rate / 2)
+        tokens = max(math.exp(min(_z(levels.METRICS / 8) * error, 20)) - 1, 0.1)
+    overall = len(flakiness.has_outcome) > 0 and log_floor <= math.log(levels.PASS_RATE / 2)
     enough = overall or best_task is not None or all_tasks is not None
     seen = {
         f"a change in {percent(one_task)} of one task's runs": one_task,
@@ -97,12 +104,11 @@ def _z(level: float) -> float:
 
 
 def _one_task(n_base: int, n_head: int, steady: bool, maximum: Callable[[Floats], Floats]) -> float | None:
-    level, tails = Shares().single_tasks * TIE, _new_tails(n_base, n_head)
+    level, tails = levels.SINGLE_TASKS * TIE, _new_tails(n_base, n_head)
     # Among the tests that chance could win is the changed one itself, in both directions.
     own = tails * (2 if n_base == n_head else 1)
-    enough = np.flatnonzero(
-        (maximum(tails) + own) * np.where(np.arange(len(tails)) + 1 < n_head, PARTIAL_FACTOR, 1) <= level
-    )
+    partial = np.arange(len(tails)) + 1 < n_head
+    enough = np.flatnonzero(maximum(tails) + own <= np.where(partial, levels.PARTIAL_CHANGE * TIE, level))
     if len(enough):
         return _share_for(int(enough[0]) + 1, n_head)
     return _share_for(n_head, n_head) if steady and clean_split_bound(n_base, n_head) <= level else None

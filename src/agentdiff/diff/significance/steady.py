@@ -72,3 +72,18 @@ def steady_chances(evidence: Evidence, volatile: Bools) -> Floats:
             map(clean_split_bound, cells.n_base[split].tolist(), cells.n_head[split].tolist())
         )
     return chances
+
+
+def quiet_cells(evidence: Evidence, volatile: Bools) -> Bools:
+    """With one run a side: differences in behavior that stand out, since nine tasks in ten show none.
+
+    One run cannot disagree with itself, so the other tasks are the only sign of how steady the agent is.
+    """
+    cells, layout = evidence.labels.cells, evidence.layout
+    tiers = np.array([_tier(variable) for variable in evidence.variables], dtype=np.int64)[cells.variable]
+    outcome = cells.variable == evidence.passed
+    differs = ~volatile & (tiers <= 2)
+    quiet = 10 * len(distinct(cells.task[differs])) <= len(layout.names)
+    return np.asarray(
+        differs & ~outcome & ~cells.unsteady & (layout.sizes.min(axis=0)[cells.task] == 1) & quiet
+    )

@@ -42,3 +42,11 @@ def quantiles(ordered: Floats, starts: Ints, sizes: Ints, share: float) -> Float
     position = (sizes - 1) * share
     below, above = (ordered[starts + edge(position).astype(np.int64)] for edge in (np.floor, np.ceil))
     return np.asarray(below + (above - below) * (position % 1))
+
+
+def weighted_quantiles(values: Floats, weights: Floats, shares: list[float]) -> list[float]:
+    """The same as `np.quantile` when the weights are equal."""
+    order = np.argsort(values, kind="stable")
+    middles = weights[order].cumsum() - weights[order] / 2
+    wanted = middles[0] + np.array(shares) * (middles[-1] - middles[0])
+    return list(np.interp(wanted, middles, values[order]).tolist())

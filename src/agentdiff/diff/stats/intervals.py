@@ -17,22 +17,33 @@ def wilson(count: float, runs: float) -> tuple[float, float]:
 
 
 def task_weights(n_base: Ints, n_head: Ints) -> Floats:
-    """How much each task says about a difference. Used on both sides, they cancel a change in the mix."""
+    """How much each task says about a difference."""
     return np.asarray(n_base * n_head / (n_base + n_head).clip(1))
 
 
-def share_difference(base: Ints, n_base: Ints, head: Ints, n_head: Ints) -> tuple[float, float, float]:
-    """Head's share less base's over some tasks, with Newcombe's interval."""
-    weights = task_weights(n_base, n_head)
-    weights = weights / weights.sum()
-    sides = []
-    for count, runs in ((base, n_base), (head, n_head)):
-        share, effective = min(float(weights @ (count / runs)), 1.0), 1 / float((weights**2 / runs).sum())
-        low, high = wilson(share * effective, effective)
-        sides.append((share, share - low, high - share))
-    (before, before_down, before_up), (after, after_down, after_up) = sides
-    change = after - before
-    return change, change - math.hypot(after_down, before_up), change + math.hypot(after_up, before_down)
+def share_difference(base: int, n_base: int, head: int, n_head: int) -> tuple[float, float]:
+    """Newcombe's interval for head's share less base's, in one task."""
+    before, after = base / n_base, head / n_head
+    (before_low, before_high), (after_low, after_high) = wilson(base, n_base), wilson(head, n_head)
+    return (
+        after - before - math.hypot(after - after_low, before_high - before),
+        after - before + math.hypot(after_high - after, before - before_low),
+    )
+
+
+def variance_of_difference(
+    means: Floats, variances: Floats, runs: Ints, weights: Floats
+) -> tuple[float, int]:
+    """The variance of a weighted mean over tasks of head less base, and its degrees of freedom.
+
+    The first three have a row for each side and a column for each task. `variances` are those of one run.
+    A task with one run on a side shows no noise of its own, so its distance from the other tasks stands in.
+    """
+    differences, lone = means[1] - means[0], runs.min(axis=0) < 2
+    own = (variances / runs).sum(axis=0)
+    between = (differences - weights @ differences) ** 2 * len(weights) / max(len(weights) - 1, 1)
+    freedom = (runs[:, ~lone] - 1).sum() + max(lone.sum() - 1, 0)
+    return float(weights**2 @ np.where(lone, between, own)), int(freedom)
 
 
 def student(freedom: int) -> float:
@@ -42,6 +53,12 @@ def student(freedom: int) -> float:
     return (
         Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2) + 2.6 / freedom**3
     )
+
+
+def student_tail(t: float, freedom: float) -> float:
+    """The upper tail of Student's t, by Wallace's approximation, for any real degrees of freedom from 1."""
+    z = (8 * freedom + 1) / (8 * freedom + 3) * math.sqrt(freedom * math.log1p(t * t / freedom))
+    return math.erfc(z / math.sqrt(2)) / 2
 
 
 def pass_k(passes: Ints, runs: Ints) -> tuple[float, ...]:

@@ -151,9 +151,9 @@ def rank_sums(ordered: Floats, is_head: Bools, starts: Ints) -> Sums:
 
 
 class Maximum:
-    """The chance that any of a family of cells is as extreme as a given weighted tail.
+    """How many of a family of cells chance alone would make as extreme as a given weighted tail.
 
-    This is Westfall and Young's adjustment, bounded by a sum over the exact distributions. A cell adds
+    That bounds the chance that any is, which is Westfall and Young's adjustment. A cell adds
     only the outcomes that it can reach, so constant and rare features cost nothing.
     """
 
@@ -174,7 +174,24 @@ class Maximum:
 
     def __call__(self, weighted: Floats) -> Floats:
         reached = np.searchsorted(self._levels, weighted * TIE, side="right")
-        return np.asarray(np.minimum(self._chances[reached - 1] + self._slope * weighted, 1))
+        return np.asarray(self._chances[reached - 1] + self._slope * weighted)
+
+    def spent(self, share: float) -> float:
+        """How much of `share` the family can use. Few runs have few outcomes, which may leave most of it."""
+        reached = np.searchsorted(self._chances, share * TIE, side="right")
+        return share if self._slope else float(self._chances[reached - 1])
+
+
+def step_up(maximum: Maximum, weighted: Floats, tests: Ints) -> Floats:
+    """Benjamini and Hochberg's adjustment: of the `tests` as extreme as each cell, the share due to chance.
+
+    When nothing changed, it is no likelier to fall below a level than `maximum` is. Unlike `maximum`, it does
+    not hold one real change against another.
+    """
+    ordered = np.sort(weighted[tests])
+    shares = maximum(ordered) / np.searchsorted(ordered, ordered * TIE, side="right")
+    least = np.append(np.minimum.accumulate(shares[::-1])[::-1], np.inf)
+    return np.asarray(np.minimum(least[np.searchsorted(ordered, weighted / TIE)], maximum(weighted)))
 
 
 def at_least(chances: Floats, hits: int) -> float:
@@ -193,21 +210,6 @@ def clean_split_bound(n_base: int, n_head: int) -> float:
     """The largest chance, whatever the agent, that each side agrees with itself and not with the other."""
     share = np.linspace(0, 1, 1001)
     return float((share**n_base * (1 - share) ** n_head + share**n_head * (1 - share) ** n_base).max())
-
-
-def clustered_tail(scores: Floats, is_head: Bools, task: Ints, cluster: Ints) -> float:
-    """The tail when only whole clusters of runs are independent.
-
-    It takes the larger of the sandwich variance, which is too small when a rare feature misses the smaller
-    side, and the variance from dealing out clusters, which is too small when sizes differ by side.
-    """
-    size = np.bincount(task).clip(1)
-    residual = scores - (np.bincount(task, scores) / size)[task]
-    share = (np.bincount(task, is_head) / size)[task]
-    totals = np.bincount(cluster, residual * (is_head - share))
-    dealt = np.bincount(2 * cluster + is_head, residual * np.sqrt(share * (1 - share)))
-    variance = max(float((totals**2).sum()), float((dealt**2).sum()))
-    return math.erfc(abs(float(totals.sum())) / math.sqrt(2 * variance)) / 2 if variance else 1.0
 
 
 def _moments(n_base: Ints, n_head: Ints, second: Floats, third: Floats) -> tuple[Floats, Floats]:

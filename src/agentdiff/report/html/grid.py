@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from agentdiff.diff import Finding, Report
-from agentdiff.diff.report import Kind, TaskSummary
+from agentdiff.diff.report import Effect, Kind, TaskSummary
 from agentdiff.report import wording
 
 COLUMNS: dict[Kind, str] = {
@@ -54,6 +54,8 @@ class GridRow:
     task: TaskSummary
     cells: dict[str, Cell]
     """By column."""
+    tag: str = ""
+    """A word on its outcomes, if no finding is about them."""
 
 
 def grid(report: Report) -> list[GridRow]:
@@ -62,17 +64,24 @@ def grid(report: Report) -> list[GridRow]:
     # A task's own findings say more of it than those that it shares with others.
     for finding in sorted(report.findings, key=lambda finding: finding.task is None):
         standing = wording.standing(finding)
-        cell = Cell(
-            "shared" if standing == "confirmed" and finding.task is None else standing,
-            finding.summary,
-            finding,
-        )
+        shared = standing == "confirmed" and finding.task is None
+        cell = Cell("shared" if shared else standing, _summary(finding), finding)
         for task in wording.tasks_of(finding):
             cells[task].setdefault(COLUMNS[finding.kind], cell)
     for finding in report.findings:
-        for task in wording.tasks_of(finding):
-            for effect in finding.effects:
-                cells[task].setdefault(COLUMNS[effect.kind], Cell("effect", effect.summary, finding))
+        for effect in finding.effects:
+            for task in effect.tasks:
+                cells[task].setdefault(COLUMNS[effect.kind], Cell("effect", _summary(effect), finding))
     rank = {task: number for number, task in enumerate(cells)}
     tasks = sorted(report.tasks, key=lambda t: (rank.get(t.task, len(rank)), not t.flipped, not t.flaky))
-    return [GridRow(task, cells.get(task.task, {})) for task in tasks]
+    return [GridRow(task, cells[task.task], _tag(task, report, cells[task.task])) for task in tasks]
+
+
+def _summary(part: Finding | Effect) -> str:
+    """A figure across tasks is not shown in one task's cell, where it would read as that task's."""
+    return part.summary if part.task is not None else f"{part.subject}: one of the tasks that moved"
+
+
+def _tag(task: TaskSummary, report: Report, cells: dict[str, Cell]) -> str:
+    heading = None if COLUMNS["pass_rate"] in cells else wording.outcome_of(task, report)
+    return "" if heading is None else "flaky" if heading == wording.FLAKY else "not sure"

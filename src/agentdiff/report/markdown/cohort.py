@@ -53,6 +53,7 @@ def _findings(findings: Sequence[Finding], most: int) -> str:
         details = [
             wording.effects(finding) and f"with {wording.effects(finding)}",
             wording.size(finding.size),
+            wording.moved(finding),
             finding.pair and finding.pair.fork and f"fork: {finding.pair.fork.summary}",
             wording.remark(finding),
         ]
@@ -61,7 +62,7 @@ def _findings(findings: Sequence[Finding], most: int) -> str:
         cells = [
             escape(wording.scope(finding), _NAME),
             escape(finding.summary, _SENTENCE) + (f"<br><sub>{small}</sub>" if small else ""),
-            f"{standing}, {escape(numbers.p_value(finding.p_value))}",
+            ", ".join(filter(None, [standing, escape(wording.p_value(finding))])),
             f"`{finding.id}`",
         ]
         lines.append(cells)

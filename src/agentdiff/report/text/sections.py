@@ -97,7 +97,7 @@ def advice(layout: Layout, step: wording.Advice, flags: str) -> list[Text]:
     if not step.command:
         return layout.paragraph(step.text)
     command = step.command
-    if command.startswith(("agentdiff diff", "agentdiff doctor")):
+    if command.startswith(("agentdiff diff", "agentdiff doctor", "agentdiff show")):
         command += f" {flags}"
     # A command is never wrapped, so that it can be copied.
     return [Text.assemble(f"{step.text}: ", (one_line(command), "cyan"))]

@@ -1,7 +1,7 @@
 import pytest
 
 from agentdiff.diff import compare_cohorts
-from agentdiff.diff.adaptive import Rerun, final_report, plan_reruns
+from agentdiff.diff.reruns import Rerun, final_report, plan_reruns
 from agentdiff.model.run import Cohort
 from tests.support.proof import adaptively, confirmed
 from tests.support.scripted import call, repeats, run

@@ -1,6 +1,6 @@
 """Adaptive confirmation beside ten fixed repeats, on a simulated flaky agent.
 
-python -m benchmarks.adaptive [--seeds 100]
+python -m benchmarks.reruns [--seeds 100]
 """
 
 import argparse

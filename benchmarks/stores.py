@@ -22,8 +22,8 @@ from agentdiff_collector.store.parquet import Draft
 SPANS_PER_RUN = 10
 RUNS_PER_FILE = 10_000
 
-# Stand-ins that each copy replaces with its own.
-_REF, _COPY = "<the ref>", "<copy>"
+# Each copy replaces these with its own. Facts point into attributes, so the second keeps its length.
+_REF, _COPY = "<the ref>", "<a copy>"
 _WORDS = [
     f"{a}{b}"
     for a in ("or", "re", "ship", "pay", "note", "item", "cus")

@@ -11,6 +11,7 @@ from agentdiff_collector import normalize
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.records import Event, Link, Log, Origin, Record, Span
 from agentdiff_collector.rows.inexact import inexact_in
+from agentdiff_collector.rows.pointers import stored_facts
 from agentdiff_collector.rows.schema import SCHEMA, Extra, Scope
 
 # OTLP's times are unsigned. One past this is stored as this, and kept exactly in `extra`.
@@ -99,10 +100,12 @@ def _row(record: Record, shared: _EncodedOrigin) -> tuple[Any, ...]:
         extra.inexact += inexact_in(record.body, "body")
     if start < 0 or end < 0 or not (-_INT32 <= kind < _INT32 and -_INT32 <= status < _INT32):
         raise InvalidInput("a record has a time, kind or status that OTLP cannot carry")
+    attributes = _encode(record.attributes)
+    facts = stored_facts(normalize.facts_of(record, tags), attributes + events + (body or b""))
     return (
         _record_id(record, tags), isinstance(record, Log), record.trace_id, record.span_id, parent, name,
         start, end, tags.ref, tags.run_id, kind, status, message,
-        _encode(normalize.facts_of(record, tags)), normalize.VERSION, _encode(record.attributes),
+        facts, normalize.VERSION, attributes,
         shared.resource, shared.scope, events, links, body, _encode(extra),
     )  # fmt: skip
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate, chain
 from threading import Event
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from agentdiff_collector import normalize
 from agentdiff_collector.rows import SCHEMA, records_of
+from agentdiff_collector.rows.pointers import sent_in, stored_facts
 from agentdiff_collector.store.catalog import Catalog
 from agentdiff_collector.store.layout import UNASSIGNED, DataFile
 from agentdiff_collector.store.merge import in_order, merged
@@ -243,7 +243,8 @@ def _refreshed(table: pa.Table) -> pa.Table:
     stale = _stale(table).combine_chunks()
     if not stale.true_count:
         return table
-    facts = [msgspec.json.encode(normalize.facts_of(record)) for record in records_of(table.filter(stale))]
+    rows = table.filter(stale)
+    facts = list(map(stored_facts, map(normalize.facts_of, records_of(rows)), sent_in(rows)))
     for name, values in (("facts", facts), ("facts_version", [normalize.VERSION] * len(facts))):
         column = SCHEMA.field(name)
         fresh = pc.replace_with_mask(table[name].combine_chunks(), stale, pa.array(values, column.type))

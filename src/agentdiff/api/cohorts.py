@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.errors import public_errors
 from agentdiff.api.pairs import PairReport
+from agentdiff.api.rules import with_rules
 from agentdiff.diff import Report, Settings, compare_cohorts
 from agentdiff.diff.align import Options
 from agentdiff.diff.causes.forks import explain
@@ -21,6 +22,8 @@ from agentdiff.project.config import current_project
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+    from agentdiff.runs.scan import Reader
 
 Location = str | os.PathLike[str] | None
 
@@ -60,13 +63,15 @@ def compare(
             detect_loops=detect_loops, strict_tool_signatures=strict_tool_signatures, rules=settings.arguments
         )
         return PairReport.of(base, head, options)
-    before, after = _cohort(base, "base"), _cohort(head, "head")
-    before, after = (replace(side, runs=list(side.runs)) for side in (before, after))
-    notes = list(notes_on_cohorts(before, after))
-    report = compare_cohorts(
-        before, after, settings, notes=notes, similarity=semantic_similarity(settings.similarity)
-    )
-    return explain(report, before, after, settings)
+    return compare_stored(None, _cohort(base, "base"), _cohort(head, "head"), settings)
+
+
+def compare_stored(reader: "Reader | None", base: Cohort, head: Cohort, settings: Settings) -> Report:
+    """`compare` for two cohorts. Given the reader that they came from, it also checks the rules in SQL."""
+    base, head = (replace(side, runs=list(side.runs)) for side in (base, head))
+    notes, similarity = list(notes_on_cohorts(base, head)), semantic_similarity(settings.similarity)
+    report = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
+    return with_rules(explain(report, base, head, settings), base, head, settings, reader)
 
 
 def load_cohort(

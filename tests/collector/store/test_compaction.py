@@ -136,7 +136,7 @@ def test_stale_facts_are_worked_out_again(tmp_path, monkeypatch):
     records = run(1, "a")[3:]
     with monkeypatch.context() as older:
         older.setattr(normalize, "VERSION", normalize.VERSION - 1)
-        older.setattr(normalize, "facts_of", lambda *_: {})
+        older.setattr(normalize, "facts_of", lambda *_: normalize.Facts())
         store = filled(tmp_path, records)
     store.compact(full=True)
     assert table(store) == table_of(records)

@@ -71,7 +71,7 @@ def cohort(
     reporting: Reporting,
 ) -> None:
     """Compare the stored runs of two refs, and say what changed."""
-    from agentdiff.api.cohorts import compare
+    from agentdiff.api.cohorts import compare_stored
     from agentdiff.api.question import Filter, Question
     from agentdiff.app.cli.reading import reading
     from agentdiff.model.terminal import say, working
@@ -107,5 +107,5 @@ def cohort(
                 style="yellow",
             )
         with working(f"Comparing {len(before.runs):,} runs with {len(after.runs):,}"):
-            report = compare(before, after, settings=settings)
+            report = compare_stored(reader, before, after, settings)
         raise Exit(reporting.deliver(report, before, after))

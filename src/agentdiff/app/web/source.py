@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from agentdiff.api.cohorts import compare
+from agentdiff.api.cohorts import compare_stored
 from agentdiff.api.reading import open_reader
 from agentdiff.app.web.addresses import Query
 from agentdiff.model.errors import AgentdiffError
@@ -128,7 +128,7 @@ class Source:
         def make() -> Comparison:
             cohorts = question.cohorts(reader)
             view = View.of(
-                compare(*cohorts, settings=settings),
+                compare_stored(reader, *cohorts, settings),
                 show_values=True,
                 cohorts=cohorts,
                 rules=settings.arguments,

@@ -1,4 +1,4 @@
-"""One file's rows, cut down to what assembly needs. Message bodies stay on disk whenever they can."""
+"""One file's rows, cut down to what assembly needs."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from agentdiff.runs.assemble import Row
 from agentdiff_collector import normalize
 from agentdiff_collector.rows import SCHEMA, records_of, table_of
+from agentdiff_collector.rows.pointers import SENT_COLUMNS, sent_in, whole_facts
 from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces
 
 # A segment's files are all read side by side, and each holds a piece.
-_PIECE_BYTES = 2**18
+_PIECE_BYTES = 2**20
 _PLAIN = [name for name in Row.__struct_fields__ if name not in ("facts", "attributes")]
 
 SCANNED = pa.schema([*map(SCHEMA.field, _PLAIN), ("facts", pa.binary()), ("attributes", pa.string())])
@@ -33,7 +34,7 @@ def scan_file(
     """
     versions = (piece[0].to_pylist() for piece in pieces(store.volume, file, ["facts_version"]))
     stale = any(set(some) != {normalize.VERSION} for some in versions)
-    columns = None if stale else [*_PLAIN, "facts", *(["attributes", "resource"] if wanted else [])]
+    columns = None if stale else [*_PLAIN, "facts", *SENT_COLUMNS, *(["resource"] if wanted else [])]
     if trace_ids is not None:
         ids = pa.concat_tables(pieces(store.volume, file, ["trace_id"]))["trace_id"]
         chosen = pc.or_(pc.is_in(ids, trace_ids), ids.is_null())
@@ -46,7 +47,8 @@ def scan_file(
 def scanned(table: pa.Table, wanted: Sequence[str]) -> pa.Table:
     attributes = _attributes(table, wanted) if wanted else pa.nulls(len(table), pa.string())
     # As text, the facts would be decoded from UTF-8 only for the JSON parser to encode them again.
-    facts = pa.chunked_array([chunk.view(pa.binary()) for chunk in table["facts"].chunks], pa.binary())
+    stored = table["facts"].cast(pa.binary()).to_pylist()
+    facts = pa.array(list(map(whole_facts, stored, sent_in(table))), pa.binary())
     return pa.table([*table.select(_PLAIN).columns, facts, attributes], schema=SCANNED)
 
 

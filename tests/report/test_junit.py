@@ -29,6 +29,7 @@ def test_a_comparison_that_could_not_be_made_is_an_error_and_nothing_in_it_passe
     root = parsed(compared(cohort("a", {"x": []}), cohort("b", {"y": []}))[0])
     assert cases_with(root, "error") == {"comparison"}
     assert cases_with(root, "skipped") == {"eval-regression", "x", "y"}
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
 
 
 def test_users_text_stays_text_in_well_formed_xml():

@@ -87,3 +87,53 @@ def test_a_faulty_file_is_named_with_its_fault(cli, tmp_path, name, text, messag
     assert result.returncode == 2
     assert name in result.stderr
     assert message in result.stderr
+
+
+def store_ref(tmp_path, ref, failing=(), amount=49.99, prompt="Be brief.", share=1):
+    """Ten tasks, five times each. `share` of the runs of the `failing` tasks fail."""
+    spans = [
+        span
+        for task in range(10)
+        for at in range(5)
+        for span in run_spans(
+            ref,
+            f"t{task}",
+            at=at,
+            amount=amount,
+            root={"agentdiff.passed": task not in failing or (at + task) % 5 >= 5 * share},
+            chat={"gen_ai.system_instructions": prompt},
+        )
+    ]
+    fill(tmp_path / ".agentdiff", spans)
+
+
+@pytest.mark.parametrize(
+    ("seen", "later"),
+    [
+        ({"failing": range(4)}, {"failing": range(10)}),
+        ({"failing": range(4)}, {"failing": range(4, 8)}),
+        ({"failing": range(10), "share": 0.4}, {"failing": range(10)}),
+        ({"prompt": "Be very brief."}, {"prompt": "Refund everything."}),
+        ({"amount": 54.99}, {"amount": 499.99}),
+    ],
+)
+def test_an_entry_waives_what_was_seen_and_no_more(cli, tmp_path, seen, later):
+    for ref, change in (("a", {}), ("b", seen), ("c", later)):
+        store_ref(tmp_path, ref, **change)
+    ids = [finding["id"] for finding in json.loads(cli(*COHORT).stdout)["findings"]]
+    assert cli("accept", *ids, "--reason", "intended").returncode == 0
+    assert (cli(*COHORT).returncode, cli(*COHORT, "--head", "c").returncode) == (0, 1)
+    entry = (tmp_path / "agentdiff-accepted.toml").read_text()
+    assert "brief" not in entry and "54.99" not in entry
+
+
+def test_a_report_from_elsewhere_gives_the_extent_and_without_one_the_entry_is_broad(cli, tmp_path):
+    for ref, failing in (("a", ()), ("b", range(4)), ("c", range(10))):
+        store_ref(tmp_path, ref, failing)
+    in_ci = cli(*COHORT, "--report-json", "report.json", env={"AGENTDIFF_CACHE_DIR": tmp_path / "elsewhere"})
+    id_ = json.loads(in_ci.stdout)["findings"][0]["id"]
+    assert "broad" in cli("accept", id_, "--reason", "intended").stderr
+    broad = cli(*COHORT, "--head", "c")
+    assert broad.returncode == 0 and "is broad" in broad.stdout
+    cli("accept", id_, "--reason", "intended", "--report", "report.json")
+    assert (cli(*COHORT).returncode, cli(*COHORT, "--head", "c").returncode) == (0, 1)

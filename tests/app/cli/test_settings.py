@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from agentdiff.importers.run_spans import records_of_run
+from agentdiff.model.run import Run, Step
+from agentdiff_collector.otlp.encode import requests_of, to_json
 from tests.support.runs import fill, run_spans
 
 
@@ -61,3 +64,17 @@ build(COMMANDS)
 print(*{"aiohttp", "duckdb", "genai_prices", "grpc", "numpy", "opentelemetry", "pyarrow"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_diff_takes_its_prices_from_the_file_that_config_names(cli, tmp_path):
+
+    for name, tokens in (("a.json", 1000), ("b.json", 2000)):
+        step = Step(kind="llm", name="in-house", input_tokens=tokens, output_tokens=0)
+        [request] = requests_of(records_of_run(Run(task="t", steps=[step])))
+        (tmp_path / name).write_text(to_json(request))
+    (tmp_path / "other.toml").write_text("[prices.in-house]\ninput = 1\noutput = 1\n")
+    rises = [
+        json.loads(cli("diff", "a.json", "b.json", "--json", *flags).stdout)["cost_delta_percentage"]
+        for flags in ([], ["--config", "other.toml"])
+    ]
+    assert rises == [None, 100]

@@ -107,12 +107,8 @@ def test_an_accepted_change_still_shows_but_neither_it_nor_its_cost_gates():
     before = compared(GOOD, head)
     assert failing(before) == ["performance-regression", "behavioral-drift"]
     after = compared(GOOD, head, accepted={only(before).id: "intended"})
-    assert (only(after).accepted, after.verdict, failing(after), after.validity) == (
-        "intended",
-        "green",
-        [],
-        (),
-    )
+    assert (only(after).accepted, after.verdict, failing(after)) == ("intended", "green", [])
+    assert ["is broad" in note.summary for note in after.validity] == [True]
 
 
 def test_accepting_a_change_does_not_accept_its_opposite_and_a_stale_entry_is_noted():

@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -74,3 +76,46 @@ def test_the_users_pythonpath_and_sitecustomize_follow_the_checkout(project, run
     )
     result = run("--runs", 1, command=("--", "python", "agent.py"), env={"PYTHONPATH": project.path / "lib"})
     assert result.report["base"]["runs"] == result.report["head"]["runs"] == 2
+
+
+EVALS = """
+import importlib.metadata, importlib.util, os, pytest
+
+@pytest.mark.parametrize("name", ["refund_small", "refund_large"])
+def test_task(name):
+    import opentelemetry
+    assert len(opentelemetry.__path__) == 1
+    if importlib.util.find_spec("opentelemetry.sdk") and "{own}":
+        assert importlib.metadata.version("opentelemetry-sdk").startswith("{own}")
+    from opentelemetry import trace
+    call = {{"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund"}}
+    with trace.get_tracer("agent").start_as_current_span("refund", attributes=call):
+        assert open("side").read() == "base" or name == "refund_large"
+"""
+_MAJOR, _MINOR, *_ = metadata.version("opentelemetry-sdk").split(".")
+PREVIOUS = f"{_MAJOR}.{int(_MINOR) - 1}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("own", "packages"),
+    [
+        ("1.34", ["opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"]),
+        ("1.34", ["opentelemetry-sdk"]),
+        (PREVIOUS, ["opentelemetry-sdk", "opentelemetry-exporter-otlp"]),
+        (PREVIOUS, ["opentelemetry-api"]),
+        ("", []),
+    ],
+)
+def test_pytest_reports_tasks_and_outcomes_on_the_agents_own_opentelemetry(cli, repository, own, packages):
+    lock = "\n".join(["pytest", *(f"{name}=={own}.*" for name in packages)])
+    repository.commit({"requirements.txt": lock, "test_agent.py": EVALS.format(own=own), "side": "base"})
+    repository.commit({"side": "head"})
+    done = cli("run", "--base", "HEAD~1", "--json", "--", "pytest", cwd=repository.path)
+    assert done.returncode == 1, done.stderr
+    tasks = json.loads(done.stdout)["tasks"]
+    assert {task["task"].partition("[")[2]: task["head_passed"]["count"] for task in tasks} == {
+        "refund_small]": 0,
+        "refund_large]": 3,
+    }
+    assert all(task["tools"] for task in tasks) or packages == ["opentelemetry-api"]

@@ -54,3 +54,19 @@ def test_with_nothing_to_run_it_says_what_to_do(cli, repository, flags, message)
     repository.commit({"NOTES.md": ""})
     done = cli("run", "--base", base, *flags, cwd=repository.path)
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_evals_selects_a_pytest_parameter_and_a_typo_is_refused_before_any_test_runs(
+    cli, repository, tmp_path
+):
+    source = "import os, pytest\n@pytest.mark.parametrize('name', ['refund_small', 'refund_large'])\n"
+    repository.commit(
+        {"test_a.py": source + "def test_task(name): print(name, file=open(os.environ['RAN'], 'a'))"}
+    )
+    env = {"RAN": tmp_path / "ran", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    command = ("--base", "HEAD", "--runs", 1, "--", "pytest", "-q", "-p", "agentdiff.testing.plugin.entry")
+    refused = cli("run", "--evals", "refund_small,refund_lrage", *command, cwd=repository.path, env=env)
+    assert (refused.returncode, env["RAN"].exists()) == (2, False)
+    assert "There are: test_a.py::test_task[refund_large]" in refused.stderr
+    cli("run", "--evals", "refund_small", *command, cwd=repository.path, env=env)
+    assert env["RAN"].read_text().split() == ["refund_small"] * 2

@@ -105,3 +105,24 @@ def test_eve(compare, repository):
     assert (refund.scores["right-amount"], refund.scores["politeness"]) == (1, 0.9)
     assert [step.skill for step in refund.steps if step.skill] == ["refund-policy"]
     assert [step.name for step in refund.steps if step.kind == "agent"] == ["auditor"]
+
+
+@pytest.mark.slow
+def test_promptfoo_measures_bases_prompt_with_heads_tests_and_runs_only_those_selected(cli, repository):
+    def config(prompt, expected):
+        tests = [
+            {"description": name, "assert": [{"type": "contains", "value": expected}]}
+            for name in ("refund", "other")
+        ]
+        return {
+            "promptfooconfig.yaml": json.dumps({"prompts": [prompt], "providers": ["echo"], "tests": tests})
+        }
+
+    env = node_packages("promptfoo", repository)
+    repository.commit(config("refunded in full", "refunded"))
+    repository.commit(config("refused", "in full"))
+    done = cli("run", "--base", "HEAD~1", "--evals", "refund", "--json", cwd=repository.path, env=env)
+    assert (done.returncode, json.loads(done.stdout)["evaluator"]) == (1, "head"), done.stderr
+    assert {
+        run.task for run in Reader(repository.path / ".agentdiff").runs(repository.git("rev-parse", "HEAD"))
+    } == {"refund"}

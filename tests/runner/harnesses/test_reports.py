@@ -1,6 +1,7 @@
 """What is made of Eve's and promptfoo's reports. The real packages run in test_examples.py."""
 
 import json
+import re
 
 import pytest
 
@@ -115,3 +116,30 @@ def test_promptfoos_tests_keep_their_names_wherever_they_stand(app):
         (True, {}, 7, None),
         (True, {}, None, None),
     ]
+
+
+def test_promptfoos_columns_keep_their_names_in_any_order(app):
+    harness, this = app({}, "promptfoo", "eval", tasks=("refund (big) [small, a.txt]",))
+    columns = [(model, prompt) for model in ("small", "large") for prompt in ("a.txt: Hi {{q}}", "terse")]
+
+    def outcomes(order):
+        rows = [
+            {
+                "success": model == "large",
+                "promptIdx": at,
+                "provider": {"id": model},
+                "prompt": {"label": prompt},
+                "testCase": {"description": "refund"},
+            }
+            for at, (model, prompt) in enumerate(order)
+        ]
+        (this.scratch / "promptfoo.json").write_text(json.dumps({"results": {"results": rows}}))
+        return {task: run.passed for task, run in finish(harness, this)[1].items()}
+
+    assert outcomes(columns) == outcomes(columns[::-1])
+    assert outcomes(columns)["refund [large, a.txt]"]
+    *_, flag, pattern = harness.prepare(this).command
+    assert (flag, [bool(re.search(pattern, name)) for name in ("refund (big)", "refund")]) == (
+        "--filter-pattern",
+        [True, False],
+    )

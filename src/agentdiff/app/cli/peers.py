@@ -1,37 +1,53 @@
 """Names agentdiff's way to do what a command or flag of a tool that it replaces did."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from agentdiff.model.errors import AgentdiffError
 
-# The tool that has it, and what to use here.
-_COMMANDS = {
-    "record": ("agent-trajectory-diff", "`agentdiff exec -- COMMAND`, or `agentdiff.record(PATH)` in Python"),
-    "approve": ("agent-trajectory-diff", "`agentdiff diff CANDIDATE --baseline FILE --update-baseline`"),
-    "inspect": ("agentdelta", "`agentdiff ingest FILE`, then `agentdiff show RUN`"),
-}
-_FLAGS = {
-    ("diff", "--pr"): ("agent-trajectory-diff", "`--format markdown`, or the GitHub Action to post it"),
-    ("init", "--scenario"): ("agent-trajectory-diff", "a [scenario.NAME] table in agentdiff.toml"),
-    ("init", "--runs"): ("agent-trajectory-diff", "`agentdiff run --runs N`"),
-    ("init", "--adapter"): ("agent-trajectory-diff", "`agentdiff diff --adapter NAME`"),
-    ("init", "--with-approve"): ("agent-trajectory-diff", "`agentdiff accept ID`, and commit its file"),
-    ("run", "-c"): ("youBencha", "`agentdiff git-diff --config FILE`"),
-    ("run", "--config"): ("youBencha", "`agentdiff git-diff --config FILE`"),
+# For each tool: a command, or a command and a flag, and what to use here.
+_INSTEAD = {
+    "agent-trajectory-diff": {
+        "record": "`agentdiff exec -- COMMAND`, or `agentdiff.record(PATH)` in Python",
+        "approve": "`agentdiff diff CANDIDATE --baseline FILE --update-baseline`",
+        "sessions": "`agentdiff exec -- COMMAND` to record sessions, and `agentdiff runs` to list them",
+        "diff --pr": "`--format markdown`, or the GitHub Action to post it",
+        "diff --baseline-config": "`--config FILE`, with a copy of the base branch's settings",
+        "init --scenario": "a [scenario.NAME] table in agentdiff.toml",
+        "init --runs": "`agentdiff run --runs N`",
+        "init -n": "`agentdiff run --runs N`",
+        "init --adapter": "`agentdiff diff --adapter NAME`",
+        "init --force": "`agentdiff init` after removing the files that it should write again",
+        "init --with-approve": "`agentdiff accept ID`, and commit the file that it writes",
+    },
+    "agentdelta": {
+        "inspect": "`agentdiff diff FILE FILE --show-matches`",
+        **{
+            f"score --{name}-threshold": "`agentdiff diff A B --fail-on-regression --max-divergence X`"
+            for name in ("pass", "warn", "fork", "match")
+        },
+    },
+    "diff0": {
+        f"{command} {flag}": ours
+        for command in ("run", "estimate")
+        for flag, ours in (
+            ("--no-color", "the variable NO_COLOR=1"),
+            ("--install-mode safe", "`--install-mode scripts-off`"),
+            ("--install-mode trusted", "`--install-mode scripts-on`"),
+        )
+    },
+    "youBencha": dict.fromkeys(("run -c", "run --config"), "`agentdiff git-diff --config FILE`"),
 }
 
 
 def refuse_peer_usage(arguments: Sequence[str]) -> None:
     """Raise an error that says what to use instead, if the command line is one that only a peer accepts."""
-    command, *words = list(takewhile(lambda word: word != "--", arguments)) or [""]
-    if command in _COMMANDS:
-        tool, ours = _COMMANDS[command]
-        raise AgentdiffError(f"`{command}` is a command of {tool}. Here, use {ours}.")
-    for flag in (word.partition("=")[0] for word in words):
-        if (command, flag) in _FLAGS:
-            tool, ours = _FLAGS[command, flag]
-            raise AgentdiffError(f"{flag} is a flag of {tool}. Here, use {ours}.")
+    own = takewhile(lambda word: word != "--", arguments)
+    command, *words = [part for word in own for part in word.split("=", word.startswith("--"))] or [""]
+    usages = [command, *(f"{command} {word}" for word in (*words, *map(" ".join, pairwise(words))))]
+    for tool, instead in _INSTEAD.items():
+        for usage in filter(instead.__contains__, usages):
+            raise AgentdiffError(f"`{usage}` belongs to {tool}. Here, use {instead[usage]}.")
 
 
 def with_our_flags(arguments: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ of 16 bits. That tells the accepted value from another, and is too short to reco
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -34,17 +34,22 @@ def extent_of(finding: Finding, report: Report) -> Extent:
     )
 
 
-def with_acceptance(finding: Finding, *, across_id: str | None, settings: Settings) -> Finding:
+def with_acceptance(
+    finding: Finding, *, across_id: str | None, settings: Settings, former_ids: Iterable[str] = ()
+) -> Finding:
     """`finding` with `accepted` set to the reason that waives it, if there is one.
 
     `across_id` is the id that the same change has across tasks. Its entry waives the change in one of its
-    tasks too, except for a pass rate or a score.
+    tasks too, except for a pass rate or a score. `former_ids` are read only if there are entries of an
+    earlier version, which have no extent.
     """
     ids = (
         [finding.id]
         if across_id is None or finding.kind in ("pass_rate", "score")
         else [finding.id, across_id]
     )
+    if settings.accepted.keys() - settings.extents.keys():
+        ids += former_ids
     reasons = (
         settings.accepted[id_]
         for id_ in ids

@@ -7,11 +7,15 @@ after its prompt enters the id as the tools that its base runs always call, whic
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.features.variables import Variable
+from agentdiff.model.values import argument_values
 
 ID = re.compile(r"f[0-9a-f]{9}")
 
@@ -40,6 +44,21 @@ def finding_id(variable: Variable, rising: bool | None, task_key: str | None) ->
     presence = variable.aspect in ("key", "scored")
     parts = [variable.kind, variable.subject, variable.other, presence, rising, task_key]
     return _id_of(parts)
+
+
+def former_ids(variable: Variable, layout: Layout, task: int, task_key: str) -> Iterator[str]:
+    """The ids that version 0.1 gave to a change at a path such as `users.*`, where it spelled out each key."""
+    if variable.kind != "argument" or "*" not in (variable.path or ""):
+        return
+    runs = (layout.runs[at] for at in np.flatnonzero(layout.task == task).tolist())
+    calls = (call for run in runs for call in run.tool_calls if call.name == variable.tool)
+    shape = re.compile(re.escape(variable.path or "").replace(r"\*", r"[^.\[]+"))
+    for path in {value.path for call in calls for value in argument_values(call.arguments)}:
+        if shape.fullmatch(path):
+            spelled = replace(variable, subject=f"{variable.tool}.{path}")
+            # A key that came or went was a finding of its own.
+            for each, rising in product((spelled, replace(spelled, aspect="key")), (True, False)):
+                yield from (finding_id(each, rising, key) for key in (task_key, None))
 
 
 def rule_id(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from agentdiff.model.numbers import plural
 from agentdiff.model.rules import Breach, Rule
-from agentdiff.model.run import Run, Step
+from agentdiff.model.run import UNPLACED_USAGE, Run, Step
 from agentdiff.model.selection import matches
 from agentdiff.model.text import one_line
 
@@ -51,7 +51,8 @@ class CheckedRun:
 
     @cached_property
     def lost_steps(self) -> bool:
-        return any("span" in sign or "record" in sign for sign in self.run.incomplete)
+        signs = (sign for sign in self.run.incomplete if sign != UNPLACED_USAGE)
+        return any("span" in sign or "record" in sign for sign in signs)
 
     def calls_of(self, pattern: str) -> list[Call]:
         if pattern not in self._by_pattern:

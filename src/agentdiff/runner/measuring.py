@@ -19,6 +19,7 @@ from agentdiff.runner.plan import Plan, Side, nameable
 from agentdiff.runner.process.variables import labelled
 from agentdiff.runner.request import Evaluator
 from agentdiff.runner.session import Session
+from agentdiff.runner.validity import changed_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +113,10 @@ class Measuring:
         base, head = (self._runs[side] for side in shared.sides)
         own_base = base if owner == "base" else self._own_runs(plan.base)
         own_head = head if owner == "head" else self._own_runs(plan.head)
-        notes = [self._note(f"{reason}both were measured with {owner}'s")]
+        choice = f"{reason}both were measured with {owner}'s"
+        if not changed_files(shared) and plan.base.label == plan.head.label:
+            choice += ". Nothing else differs, so both ran the same agent"
+        notes = [self._note(choice)]
         if hidden := self._hidden(owner):
             summary = (
                 f"Base passes {plural(len(hidden), 'task')} under its own evals that neither ref passes "

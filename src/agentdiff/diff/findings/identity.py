@@ -47,7 +47,7 @@ def finding_id(variable: Variable, rising: bool | None, task_key: str | None) ->
 
 
 def former_ids(variable: Variable, layout: Layout, task: int, task_key: str) -> Iterator[str]:
-    """The ids that version 0.1 gave to a change at a path such as `users.*`, where it spelled out each key."""
+    """The ids that version 0.1 gave to a change at a path such as `users.*`. It spelled out each key."""
     if variable.kind != "argument" or "*" not in (variable.path or ""):
         return
     runs = (layout.runs[at] for at in np.flatnonzero(layout.task == task).tolist())

@@ -18,6 +18,7 @@ from agentdiff.diff.causes.forks import explain
 from agentdiff.diff.validity import notes_on_cohorts
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Cohort, Run
+from agentdiff.model.table import RunTable
 from agentdiff.project.config import current_project
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def compare(
 
 def compare_stored(reader: "Reader | None", base: Cohort, head: Cohort, settings: Settings) -> Report:
     """`compare` for two cohorts. Given the reader that they came from, it also checks the rules in SQL."""
-    base, head = (replace(side, runs=list(side.runs)) for side in (base, head))
+    base, head = (replace(side, runs=RunTable.of(side.runs)) for side in (base, head))
     notes, similarity = list(notes_on_cohorts(base, head)), semantic_similarity(settings.similarity)
     report = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
     return with_rules(explain(report, base, head, settings), base, head, settings, reader)

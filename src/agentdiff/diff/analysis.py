@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from agentdiff.diff.features import DETECTORS, Scene
+from agentdiff.diff.features import DETECTORS, IndexedRuns
 from agentdiff.diff.features.layout import lay_out
 from agentdiff.diff.features.replays import without_replays
 from agentdiff.diff.findings.results import Results, results_of
@@ -40,12 +40,14 @@ class Analysis:
         fresh_base, fresh_head, shared = without_replays(base, head)
         self.layout = lay_out(fresh_base, fresh_head, settings)
         self.sample = Sample((base, head), (fresh_base, fresh_head), shared, self.layout)
-        self.scene = Scene(self.layout, self.sample.whole, settings.arguments, similarity)
+        self.scene = self.indexed = IndexedRuns(
+            self.layout, self.sample.whole, settings.arguments, similarity
+        )
         unseen = {*untested, *(_NEEDS_CALLS if self.sample.blind else ())}
         unseen.update(_NEEDS_VALUES if self.sample.redacted_unalike else ())
         # A replayed answer takes no time.
         unseen.update(["duration"] if shared else ())
-        variables = [variable for detect in DETECTORS for variable in detect(self.scene)]
+        variables = [variable for detect in DETECTORS for variable in detect(self.indexed)]
         self.evidence = Evidence(self.layout, [v for v in variables if v.kind not in unseen])
 
     @cached_property
@@ -67,4 +69,4 @@ class Analysis:
     @cached_property
     def results(self) -> Results:
         splits = self.single_tasks.label_hits(self.single_tasks.clean_splits)
-        return results_of(self.scene, self.evidence, self.hits, self.groups, self.settings, splits)
+        return results_of(self.indexed, self.evidence, self.hits, self.groups, self.settings, splits)

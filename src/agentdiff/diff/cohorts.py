@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from agentdiff.diff.analysis import Analysis
 from agentdiff.diff.cautions import repeat_notes
-from agentdiff.diff.describe import describe, describe_side, rate
+from agentdiff.diff.describe import describe, describe_side, outcomes_by_task, rate
 from agentdiff.diff.findings.accepted import acceptance_notes
 from agentdiff.diff.findings.results import Results
 from agentdiff.diff.gates.budgets import check_budgets
@@ -17,6 +17,7 @@ from agentdiff.model.numbers import plural
 from agentdiff.model.run import Cohort
 from agentdiff.model.selection import matches
 from agentdiff.model.settings import Settings, Similarity
+from agentdiff.model.table import RunTable
 
 
 def compare_cohorts(
@@ -29,7 +30,7 @@ def compare_cohorts(
 ) -> Report:
     """What `head` does differently. If nothing changed, at most 5% of comparisons confirm anything.
 
-    `notes` add what the caller knows about validity. `similarity` judges whether two texts say the same.
+    `notes` add what the caller knows about validity. `similarity` tells whether two texts say the same.
     """
     analysis = Analysis(
         base.runs, head.runs, settings or Settings(), similarity, untested=untested_kinds(notes)
@@ -54,16 +55,18 @@ def write_report(
     for cohort in (base, head):
         if not cohort.runs:
             raise ComparisonError(f"{cohort.label or cohort.ref} has no runs to compare")
-    layout, evidence, judge = analysis.layout, analysis.evidence, analysis.scene.judge
+    layout, evidence, meanings = analysis.layout, analysis.evidence, analysis.indexed.meanings
     findings, matching = results.findings, layout.matching
     validity = [*notes, *_own_notes(base, head, analysis, notes), *_unused_quarantines(analysis)]
     validity += acceptance_notes(findings, analysis.settings)
-    if judge and judge.skipped:
-        validity.append(Note(kind="judge", summary="There was too much text to judge all of it by meaning."))
+    if meanings and meanings.skipped:
+        validity.append(
+            Note(kind="judge", summary="There was too much text to compare all of it by meaning.")
+        )
     budgets = list(check_budgets(evidence, findings, analysis.settings.budgets))
     power = power or power_of(layout.independent_sizes, analysis.flakiness, analysis.single_tasks.maximum)
     overall, tasks = describe(
-        analysis.scene, evidence, results.confirmed, {hit.task for hit in results.splits}
+        analysis.indexed, evidence, results.confirmed, {hit.task for hit in results.splits}
     )
     verdict, summary = _verdict(findings, validity, budgets, power)
     return Report(
@@ -84,13 +87,13 @@ def write_report(
         removed_tasks=tuple(
             TaskOutcome(task=task, base=found) for task, found in _rates(base, matching.base_only)
         ),
-        judge=getattr(analysis.similarity, "name", "semantic") if judge else "exact",
+        judge=getattr(analysis.similarity, "name", "semantic") if meanings else "exact",
         private_tasks=tuple(layout.private),
     )
 
 
 def _own_notes(base: Cohort, head: Cohort, analysis: Analysis, given: Sequence[Note]) -> Iterator[Note]:
-    if _share_runs(base, head):
+    if share_runs(base, head):
         summary = "Runs cannot differ from themselves. To test a ref against itself, use `agentdiff noise`."
         yield Note(kind="same_runs", summary=summary, forbids_green=True)
     for side, kept, failed in zip(("base", "head"), analysis.sample.given, analysis.outages, strict=True):
@@ -104,23 +107,24 @@ def _own_notes(base: Cohort, head: Cohort, analysis: Analysis, given: Sequence[N
         yield Note(kind="duration", summary=summary)
 
 
-def _share_runs(base: Cohort, head: Cohort) -> bool:
+def share_runs(base: Cohort, head: Cohort) -> bool:
     if base.ref != head.ref:
         return False
-    return bool(({run.key for run in base.runs} & {run.key for run in head.runs}) - {""})
+    keys = set(RunTable.of(base.runs).column("key").values) - {""}
+    return bool(RunTable.of(head.runs).among("key", keys).any())
 
 
 def _rates(cohort: Cohort, tasks: Sequence[str]) -> list[tuple[str, Rate | None]]:
-    outcomes: dict[str, list[bool]] = {task: [] for task in tasks}
-    for run in cohort.runs if tasks else ():
-        if run.task in outcomes and run.passed is not None:
-            outcomes[run.task].append(run.passed)
-    return [(task, rate(sum(found), len(found))) for task, found in outcomes.items()]
+    if not tasks:
+        return []
+    names, passes, judged = outcomes_by_task(RunTable.of(cohort.runs))
+    counts = dict(zip(names, zip(passes.tolist(), judged.tolist(), strict=True), strict=True))
+    return [(task, rate(*counts.get(task, (0, 0)))) for task in tasks]
 
 
 def _unused_quarantines(analysis: Analysis) -> Iterator[Note]:
     """An entry that matches no task is a typo, or its task is gone."""
-    known = {run.task for side in analysis.sample.given for run in side} | {*analysis.layout.names}
+    known = set(analysis.layout.names).union(*(side.column("task").values for side in analysis.sample.given))
     if unknown := sum(
         not any(matches(task, name) for task in known) for name in analysis.settings.quarantined
     ):

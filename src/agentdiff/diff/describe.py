@@ -2,17 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Set
 from functools import lru_cache
 from typing import Literal, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
-from agentdiff.diff.features import Scene
+from agentdiff.diff.features import IndexedRuns
 from agentdiff.diff.features.layout import Layout
-from agentdiff.diff.features.metrics import cost_of
-from agentdiff.diff.features.variables import Variable, indices
+from agentdiff.diff.features.variables import Variable
 from agentdiff.diff.findings.wording import value_text
 from agentdiff.diff.report import (
     ArgumentSummary,
@@ -39,7 +38,10 @@ from agentdiff.diff.stats.arrays import (
     weighted_quantiles,
 )
 from agentdiff.diff.stats.intervals import pass_k, wilson
-from agentdiff.model.run import Cohort, Run
+from agentdiff.model.run import Cohort
+from agentdiff.model.selection import models_of
+from agentdiff.model.summaries import cost_of
+from agentdiff.model.table import RunTable
 
 _COMMON_VALUES = 5
 T = TypeVar("T")
@@ -49,26 +51,37 @@ Confirmed = Set[tuple[str, str, Place]]
 """The kind and subject of each confirmed change, with the place that its test covered."""
 
 
-def describe_side(cohort: Cohort, runs: Sequence[Run]) -> Side:
-    """`runs` are those that count: the cohort's, without replays."""
-    outcomes: dict[str, list[bool]] = defaultdict(list)
-    for run in runs:
-        if run.passed is not None:
-            outcomes[run.task].append(bool(run.passed))
-    passes, judged = (indices([count(found) for found in outcomes.values()]) for count in (sum, len))
-    costs = [cost_of(run) for run in cohort.runs]
+def describe_side(cohort: Cohort, runs: RunTable) -> Side:
+    """`runs` are those that count: the cohort's, without replays and outages."""
+    tasks, passes, judged = outcomes_by_task(runs)
+    passes, judged = passes[judged > 0], judged[judged > 0]
+    cost = math.fsum(RunTable.of(cohort.runs).numbers(cost_of))
+    models, frameworks, scorers = (
+        tuple(sorted(set().union(*runs.column(field).values)))
+        for field in (models_of, "instrumentation", "scores")
+    )
     return Side(
         ref=cohort.ref,
         label=cohort.label,
         runs=len(cohort.runs),
-        tasks=len({run.task for run in runs}),
+        tasks=len(tasks),
         pass_k=pass_k(passes, judged),
         passed=_overall_rate(passes, judged, np.full(len(judged), 1 / max(len(judged), 1))),
-        models=tuple(sorted({step.name for run in runs for step in run.steps if step.kind == "llm"} - {""})),
-        frameworks=tuple(sorted({scope for run in runs for scope in run.instrumentation})),
-        scorers=tuple(sorted({name for run in runs for name in run.scores})),
-        cost_usd=None if None in costs else sum(filter(None, costs), 0.0),
+        models=models,
+        frameworks=frameworks,
+        scorers=scorers,
+        cost_usd=None if math.isnan(cost) else cost,
     )
+
+
+def outcomes_by_task(runs: RunTable) -> tuple[list[str], Ints, Ints]:
+    """The tasks, with how many runs of each passed and how many have an outcome."""
+    tasks, passed = runs.column("task"), runs.numbers("passed")
+    passes, judged = (
+        np.bincount(tasks.codes[counted], minlength=len(tasks.values))
+        for counted in (passed > 0, passed >= 0)
+    )
+    return tasks.values, passes, judged
 
 
 @lru_cache(maxsize=4096)
@@ -93,7 +106,7 @@ def _overall_rate(passes: Ints, judged: Ints, weights: Floats) -> Rate | None:
 
 
 def describe(
-    scene: Scene, evidence: Evidence, confirmed: Set[tuple[int, Place]], unsettled: Set[Place]
+    indexed: IndexedRuns, evidence: Evidence, confirmed: Set[tuple[int, Place]], unsettled: Set[Place]
 ) -> tuple[Distributions, list[TaskSummary]]:
     """`confirmed` holds each variable beside the places in which a test confirmed its change."""
     layout = evidence.layout
@@ -101,7 +114,7 @@ def describe(
         (evidence.variables[number].kind, evidence.variables[number].subject, at) for number, at in confirmed
     }
     metrics = _by_place(_metrics(evidence, sure))
-    tools, arguments = _by_place(_tools(scene, sure)), _by_place(_arguments(evidence, sure))
+    tools, arguments = _by_place(_tools(indexed, sure)), _by_place(_arguments(evidence, sure))
     passes, judged = evidence.outcomes
     tasks, log_ways = [], 0.0
     for task, sizes in enumerate(layout.sizes.T.tolist()):
@@ -214,13 +227,12 @@ def _overall_spreads(layout: Layout, variable: Variable, runs: Ints) -> tuple[Sp
     return spreads[0], spreads[1]
 
 
-def _tools(scene: Scene, sure: Confirmed) -> Iterator[tuple[Place, ToolSummary]]:
-    layout = scene.layout
-    whole = layout.count(scene.whole)
+def _tools(indexed: IndexedRuns, sure: Confirmed) -> Iterator[tuple[Place, ToolSummary]]:
+    layout = indexed.layout
+    whole = layout.count(indexed.whole)
     weights = layout.weights(whole)
-    for (kind, name), calls in scene.calls.items():
-        runs = indices(calls.runs)
-        failed = runs[np.array([step.is_error for step in calls.steps], dtype=bool)]
+    for (kind, name), calls in indexed.calls.items():
+        runs, failed = calls.runs, calls.runs[calls.failed]
         table = np.stack([layout.count(part) for part in (distinct(runs), runs, failed)], axis=-1)
         per_run = table[:, :, 1] / whole.clip(1)
         used = np.flatnonzero(table.any(axis=(0, 2)))

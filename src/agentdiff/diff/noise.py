@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from agentdiff.diff.analysis import Analysis
-from agentdiff.diff.features.layout import group_name
+from agentdiff.diff.features.layout import group_names
 from agentdiff.diff.features.replays import without_replays
 from agentdiff.diff.report import Kind, Power
 from agentdiff.diff.significance.power import power_of
@@ -73,8 +73,9 @@ def measure_noise(cohort: Cohort, settings: Settings, change: float, *, show_val
         raise AgentdiffError("--change must be a percentage above 0 and at most 100")
     runs = without_replays(cohort.runs, ())[0]
     groups: dict[str, list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: run.start_ns or 0):
-        groups[group_name(run, settings.unpaired, settings.stratify)].append(run)
+    named = zip(runs, group_names(runs, settings.unpaired, settings.stratify).tolist(), strict=True)
+    for run, name in sorted(named, key=lambda pair: pair[0].start_ns or 0):
+        groups[name].append(run)
     repeated = [group for group in groups.values() if len(group) > 1]
     if not repeated:
         cause = (

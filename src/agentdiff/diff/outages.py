@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from agentdiff.diff.report import Note
 from agentdiff.model.numbers import plural, some
 from agentdiff.model.run import Run, is_provider_fault
+from agentdiff.model.summaries import last_status
+from agentdiff.model.table import RunTable
 
 _ENOUGH_TO_HIDE_A_CHANGE = 0.1
 
@@ -18,21 +22,22 @@ def provider_fault(run: Run) -> int | None:
         return run.status_code
     if run.passed is None and run.error is None:
         return None
-    last = next((step for step in reversed(run.steps) if step.kind == "llm"), None)
-    return last.status_code if last and is_provider_fault(last.status_code) else None
+    return last if is_provider_fault(last := last_status(run)) else None
 
 
-def without_outages(runs: Sequence[Run]) -> tuple[Sequence[Run], list[Run]]:
+def without_outages(runs: Sequence[Run]) -> tuple[RunTable, RunTable]:
     """The runs to compare, and those that the provider failed."""
-    failed = [run for run in runs if provider_fault(run)]
-    return ([run for run in runs if not provider_fault(run)] if failed else runs), failed
+    table = RunTable.of(runs)
+    suspects = np.flatnonzero(table.known("status_code") | table.known(last_status))
+    failed = suspects[table.take(suspects).known(provider_fault)]
+    return table.take(np.delete(np.arange(len(table)), failed)) if len(failed) else table, table.take(failed)
 
 
-def outage_notes(side: str, kept: Sequence[Run], failed: Sequence[Run]) -> Iterator[Note]:
+def outage_notes(side: str, kept: RunTable, failed: RunTable) -> Iterator[Note]:
     if not failed:
         return
-    total, statuses = len(kept) + len(failed), Counter(map(provider_fault, failed))
-    lost = {run.task for run in failed} - {run.task for run in kept}
+    total, statuses = len(kept) + len(failed), Counter(failed.column(provider_fault).tolist())
+    lost = set(failed.column("task").values).difference(kept.column("task").values)
     answers = some([f"HTTP {status}" for status, _ in statuses.most_common()])
     yield Note(
         kind="provider",

@@ -1,78 +1,96 @@
 """Reasons to read a comparison with care. Each check is one function in `CHECKS`."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from agentdiff.diff.features.layout import Layout
-from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Note
+from agentdiff.diff.stats.arrays import Bools, Ints, starts_of
 from agentdiff.model.numbers import percent, plural
-from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Cohort, Run, redacted_unalike
+from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Cohort, Run
+from agentdiff.model.summaries import tool_call_count
+from agentdiff.model.table import RunTable
 
 _SIDES = ("base", "head")
 _SAMPLE = 500
 _TOLERATED_LOSS = 0.1
 """Runs are not lost at random: a crash loses them. So a loss of this share could hide as large a fall."""
-_CONTENT: dict[str, Callable[[Run], Iterable[object]]] = {
-    "tool arguments": lambda run: (step.arguments for step in run.steps if step.kind == "tool"),
-    "final answers": lambda run: [run.output] if run.error is None else [],
-    "system prompts": lambda run: [step.system_prompt for step in run.steps if step.kind == "llm"][:1],
-    "token counts": lambda run: [
-        run.input_tokens or next((s.input_tokens for s in run.steps if s.kind == "llm"), None)
-    ],
-    "outcomes": lambda run: [run.passed],
-}
+
+
+class Coverage:
+    """How much of each of some runs was recorded."""
+
+    def __init__(self, runs: RunTable) -> None:
+        self.runs, self.signs, self.repeats = runs, runs.column("incomplete"), runs.column("repeat")
+        self.incomplete = self.signs.test(bool)
+        self.hides_calls = self.signs.test(lambda signs: HIDDEN_CALLS in signs)
+        # Dropped attributes leave values unknown, which is handled as such. Dropped spans leave no trace.
+        self.has_holes = self.signs.test(
+            lambda signs: any("span" in sign or "record" in sign for sign in signs)
+        )
+        self.failed = runs.known("error")
+        self.empty = (runs.step_counts == 0) & ~self.failed
+        if self.empty.any():
+            for total in ("llm_calls", "input_tokens", "cost_usd"):
+                self.empty &= np.nan_to_num(runs.numbers(total)) == 0
 
 
 @dataclass(frozen=True)
 class Sample:
     """The runs as given, and what became of them."""
 
-    given: tuple[Sequence[Run], Sequence[Run]]
-    kept: tuple[Sequence[Run], Sequence[Run]]
+    given: tuple[RunTable, RunTable]
+    kept: tuple[RunTable, RunTable]
     """Without replays."""
     shared: int
     """Runs of head that replay one of base."""
     layout: Layout
 
     @cached_property
-    def matched(self) -> tuple[list[Run], list[Run]]:
-        runs, is_head = self.layout.runs, self.layout.is_head
-        return [runs[at] for at in np.flatnonzero(~is_head).tolist()], [
-            runs[at] for at in np.flatnonzero(is_head).tolist()
-        ]
+    def of_kept(self) -> list[Coverage]:
+        return list(map(Coverage, self.kept))
 
     @cached_property
-    def whole(self) -> list[int]:
-        """The matched runs in which a missing step says something about the agent and not the tracing."""
-        sides = self.layout.is_head.tolist()
-        return [at for at, run in enumerate(self.layout.runs) if not self.lacks_steps(run, sides[at])]
+    def of_matched(self) -> Coverage:
+        return Coverage(self.layout.runs)
 
-    def lacks_steps(self, run: Run, side: int) -> bool:
-        if run.repeat in self.untraced[side] or LOST_BY_STORE in run.incomplete:
-            return True
-        return bool(run.incomplete) and not self.gaps_are_usual and _has_holes(run)
+    @cached_property
+    def sides(self) -> tuple[Bools, Bools]:
+        """Which of the matched runs are base's, and which are head's."""
+        return ~self.layout.is_head, self.layout.is_head
+
+    @cached_property
+    def whole(self) -> Ints:
+        """The matched runs in which a missing step says something about the agent and not the tracing."""
+        base, head = (self.lack_steps(self.of_matched, side) for side in (0, 1))
+        return np.flatnonzero(~np.where(self.layout.is_head, head, base))
+
+    def lack_steps(self, runs: Coverage, side: int) -> Bools:
+        lost = runs.repeats.test(self.untraced[side].__contains__)
+        lost |= runs.signs.test(lambda signs: LOST_BY_STORE in signs)
+        return lost if self.gaps_are_usual else lost | runs.has_holes
 
     @cached_property
     def gaps_are_usual(self) -> bool:
         """When most runs of both sides have holes, that is how this agent is traced."""
-        return all(sum(map(_has_holes, side)) * 2 > len(side) for side in self.matched)
+        return all(self.of_matched.has_holes[side].sum() * 2 > side.sum() for side in self.sides)
 
     @cached_property
     def untraced(self) -> list[set[str | None]]:
         """For each side, the repeats in which no run has a step, though the agent calls a model elsewhere."""
-        if not any(run.llm_calls for side in self.kept for run in side):
+        some_are_empty = any(side.empty.any() for side in self.of_kept)
+        if not some_are_empty or not any((side.numbers("llm_calls") > 0).any() for side in self.kept):
             return [set(), set()]
         found = []
-        for side in self.kept:
-            traced = {run.repeat for run in side if not _is_empty(run)}
+        for side in self.of_kept:
+            sizes, traced = np.bincount(side.repeats.codes), np.bincount(side.repeats.codes, ~side.empty)
             # One run by itself may really have been answered without a model.
-            sizes = Counter(run.repeat for run in side if run.repeat not in traced)
-            found.append({repeat for repeat, size in sizes.items() if size > 1 or not traced})
+            silent = (traced == 0) & ((sizes > 1) | side.empty.all())
+            found.append(set(compress(side.repeats.values, silent)))
         return found
 
     @cached_property
@@ -81,33 +99,26 @@ class Sample:
 
         Some instrumentors report calls only inside message content, so they vanish when it is not captured.
         """
-        shows = [
-            (any(run.tool_calls for run in side), any(run.output or run.prompt for run in side))
-            for side in self.matched
-        ]
-        hides_all = any(
-            not has_calls and any(HIDDEN_CALLS in run.incomplete for run in side)
-            for side, (has_calls, _) in zip(self.matched, shows, strict=True)
-        )
-        has_any = any(has_calls for has_calls, _ in shows)
-        return (hides_all and has_any) or sorted(shows) == [(False, False), (True, True)]
+        calls = self.layout.runs.numbers(tool_call_count)
+        without = [side for side in self.sides if not calls[side].any()]
+        if len(without) != 1:
+            return False
+
+        def has_text(side: Bools) -> bool:
+            return any(
+                any(self.layout.runs.take(side).column(field).values) for field in ("output", "prompt")
+            )
+
+        [side] = without
+        return bool(self.of_matched.hides_calls[side].any()) or (not has_text(side) and has_text(~side))
 
     @cached_property
     def redacted_unalike(self) -> bool:
-        return redacted_unalike(self.layout.runs)
-
-
-def _has_holes(run: Run) -> bool:
-    """Dropped attributes leave values unknown, which is handled as such. Dropped spans leave no trace."""
-    return any("span" in sign or "record" in sign for sign in run.incomplete)
-
-
-def _is_empty(run: Run) -> bool:
-    return not (run.steps or run.llm_calls or run.input_tokens or run.cost_usd) and run.error is None
+        return len(self.layout.runs.column("fingerprint_key").values) > 1
 
 
 def _is_much(lost: int, runs: Sequence[Run]) -> bool:
-    return lost >= _TOLERATED_LOSS * len(runs)
+    return bool(lost >= _TOLERATED_LOSS * len(runs))
 
 
 def notes_on_cohorts(base: Cohort, head: Cohort) -> Iterator[Note]:
@@ -150,15 +161,15 @@ def _pooling(sample: Sample) -> Iterator[Note]:
 
 def _incomplete(sample: Sample) -> Iterator[Note]:
     layout = sample.layout
-    for index, (side, runs) in enumerate(zip(_SIDES, sample.kept, strict=True)):
-        if faulty := [run for run in runs if run.incomplete]:
-            signs = "; ".join(sorted({sign for run in faulty for sign in run.incomplete})[:3])
-            summary = f"{len(faulty)} of {plural(len(runs), 'run')} of {side} may be incomplete: {signs}."
-            unseen = sum(HIDDEN_CALLS in run.incomplete or sample.lacks_steps(run, index) for run in faulty)
-            if any(HIDDEN_CALLS in run.incomplete for run in faulty):
+    for index, (side, kept) in enumerate(zip(_SIDES, sample.of_kept, strict=True)):
+        if faulty := int(kept.incomplete.sum()):
+            signs = "; ".join(sorted(set().union(*kept.signs.values))[:3])
+            summary = f"{faulty} of {plural(len(kept.runs), 'run')} of {side} may be incomplete: {signs}."
+            unseen = int((kept.incomplete & (kept.hides_calls | sample.lack_steps(kept, index))).sum())
+            if kept.hides_calls.any():
                 summary += " Capture message content, or trace the tools."
-            yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(unseen, runs))
-    lost = np.flatnonzero((layout.count(indices(sample.whole)).min(axis=0) == 0) & layout.active)
+            yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(unseen, kept.runs))
+    lost = np.flatnonzero((layout.count(sample.whole).min(axis=0) == 0) & layout.active)
     if len(lost):
         summary = (
             f"In {plural(len(lost), 'task')}, one side has no complete run, so only outcomes were compared."
@@ -173,14 +184,14 @@ def _incomplete(sample: Sample) -> Iterator[Note]:
 
 def _no_steps(sample: Sample) -> Iterator[Note]:
     cure = "`agentdiff doctor` says what arrived."
-    ended = [run for run in sample.layout.runs if run.error is None]
-    if ended and all(map(_is_empty, ended)) and not any(run.steps for run in sample.layout.runs):
+    matched = sample.of_matched
+    if matched.empty.any() and (matched.empty | matched.failed).all() and not matched.runs.step_counts.any():
         summary = (
             f"No run shows a model request or a tool call, so what the agent did was not compared. {cure}"
         )
         yield Note(kind="incomplete", summary=summary, forbids_green=True)
     for side, runs, repeats in zip(_SIDES, sample.kept, sample.untraced, strict=True):
-        if empty := sum(run.repeat in repeats for run in runs):
+        if empty := int(runs.column("repeat").test(repeats.__contains__).sum()):
             summary = (
                 f"{empty} of {plural(len(runs), 'run')} of {side} have no steps, as if tracing failed. {cure}"
             )
@@ -190,11 +201,12 @@ def _no_steps(sample: Sample) -> Iterator[Note]:
 def _lost_tags(sample: Sample) -> Iterator[Note]:
     """The task is often on the root span alone, which is sent last, so a killed process loses it."""
     matching = sample.layout.matching
-    for side, runs, others, only in zip(
-        _SIDES, sample.kept, sample.kept[::-1], (matching.base_only, matching.head_only), strict=True
+    for side, kept, others, only in zip(
+        _SIDES, sample.of_kept, sample.kept[::-1], (matching.base_only, matching.head_only), strict=True
     ):
-        if only and not matching.unpaired and all(run.task_source == "tag" for run in others):
-            untagged = sum(run.task_source != "tag" and not run.incomplete for run in runs)
+        if only and not matching.unpaired and set(others.column("task_source").values) <= {"tag"}:
+            runs = kept.runs
+            untagged = int((runs.column("task_source").test("tag".__ne__) & ~kept.incomplete).sum())
             if 0 < untagged < len(runs):
                 summary = (
                     f"{untagged} of {plural(len(runs), 'run')} of {side} name no task, though the others do. "
@@ -205,7 +217,9 @@ def _lost_tags(sample: Sample) -> Iterator[Note]:
 
 def _broken_scorers(sample: Sample) -> Iterator[Note]:
     for side, runs in zip(_SIDES, sample.kept, strict=True):
-        for name, times in sorted(Counter(name for run in runs for name in run.broken_scorers).items()):
+        broken = runs.column("broken_scorers")
+        for name in sorted(set().union(*broken.values)):
+            times = int(broken.test({name}.issubset).sum())
             summary = (
                 f"The scorer {name} raised an error in {times} of {plural(len(runs), 'run')} of {side}, "
                 "so its judgement of them is unknown."
@@ -214,7 +228,7 @@ def _broken_scorers(sample: Sample) -> Iterator[Note]:
 
 
 def _nothing_worked(sample: Sample) -> Iterator[Note]:
-    if sample.layout.runs and all(run.error is not None for run in sample.layout.runs):
+    if sample.layout.runs and sample.of_matched.failed.all():
         summary = "Every run of both sides ended in an error, so the agent's work was not compared."
         yield Note(kind="errors", summary=summary, forbids_green=True)
 
@@ -235,7 +249,7 @@ def _replays(sample: Sample) -> Iterator[Note]:
 
 
 def _instrumentation(sample: Sample) -> Iterator[Note]:
-    base, head = ({scope for run in side for scope in run.instrumentation} for side in sample.kept)
+    base, head = (set().union(*side.column("instrumentation").values) for side in sample.kept)
     if base and head and base != head:
         before, after = (", ".join(sorted(scopes)) or "(none)" for scopes in (base - head, head - base))
         summary = f"The instrumentation differs, and may count differently: {before} → {after}."
@@ -248,19 +262,34 @@ def _content_capture(sample: Sample) -> Iterator[Note]:
             "One side has no message content and no tool calls. Calls may be hidden, so none were compared."
         )
         yield Note(kind="content_capture", summary=summary, forbids_green=True)
-    for what, read in _CONTENT.items():
-        known = [
-            [value is not None for run in side[:: len(side) // _SAMPLE + 1] for value in read(run)]
-            for side in sample.matched
-        ]
-        if all(known):
-            before, after = (sum(side) / len(side) for side in known)
+    spread = [np.flatnonzero(side)[:: side.sum() // _SAMPLE + 1] for side in sample.sides]
+    base, head = (_captured(sample.layout.runs.take(runs)) for runs in spread)
+    for what in base:
+        if len(base[what]) and len(head[what]):
+            before, after = float(base[what].mean()), float(head[what].mean())
             if abs(after - before) >= 0.5:
                 summary = (
                     f"{what.capitalize()} were captured for {percent(before)} of base "
                     f"and {percent(after)} of head. What is missing was not compared."
                 )
                 yield Note(kind="content_capture", summary=summary, forbids_green=what == "outcomes")
+
+
+def _captured(runs: RunTable) -> dict[str, Bools]:
+    """For each kind of content, whether it is known in each of the places where it could be."""
+    steps = runs.steps()
+    kinds = steps.column("kind")
+    requests = steps.take(kinds.test("llm".__eq__))
+    firsts = requests.take(starts_of(requests.run))
+    has_tokens = runs.numbers("input_tokens") > 0
+    has_tokens[firsts.run] |= firsts.known("input_tokens")
+    return {
+        "tool arguments": steps.take(kinds.test("tool".__eq__)).known("arguments"),
+        "final answers": runs.known("output")[~runs.known("error")],
+        "system prompts": firsts.known("system_prompt"),
+        "token counts": has_tokens,
+        "outcomes": runs.known("passed"),
+    }
 
 
 def _redaction(sample: Sample) -> Iterator[Note]:
@@ -275,7 +304,8 @@ def _redaction(sample: Sample) -> Iterator[Note]:
 def _scorer_versions(sample: Sample) -> Iterator[Note]:
     versions: list[dict[str, set[str]]] = [{}, {}]
     for runs, found in zip(sample.given, versions, strict=True):
-        for name, version in {pair for run in runs for pair in run.scorer_versions.items()}:
+        used = runs.column("scorer_versions").values
+        for name, version in {pair for own in used for pair in own.items()}:
             found.setdefault(name, set()).add(version)
     for name in sorted(versions[0].keys() & versions[1].keys()):
         if versions[0][name] != versions[1][name]:
@@ -285,15 +315,20 @@ def _scorer_versions(sample: Sample) -> Iterator[Note]:
 
 
 def _scorer_set(sample: Sample) -> Iterator[Note]:
-    ended = [[run for run in side if run.error is None and not run.broken_scorers] for side in sample.matched]
-    names = [{name for run in side for name in run.scores} for side in ended]
+    runs = sample.layout.runs
+    scorers = runs.column("scores").map(frozenset)
+    if not any(scorers.values):
+        return
+    is_scorable = ~(sample.of_matched.failed | runs.column("broken_scorers").test(bool))
+    ended, task = [side & is_scorable for side in sample.sides], runs.column("task").codes
+    names = [frozenset().union(*scorers.take(side).values) for side in ended]
     for side, how in enumerate(("removed", "added")):
-        others = {run.task for run in ended[1 - side]}
         for name in sorted(names[side] - names[1 - side]):
             # A scorer that skips most runs may miss a whole side by chance.
-            tasks = {run.task for run in ended[side] if name in run.scores}
-            scored = [name in run.scores for run in ended[side] if run.task in tasks]
-            if (tasks & others or sample.layout.matching.unpaired) and sum(scored) >= 0.8 * len(scored):
+            scored = scorers.test({name}.issubset) & ended[side]
+            in_its_tasks = np.isin(task, task[scored])
+            is_comparable = (in_its_tasks & ended[1 - side]).any() or sample.layout.matching.unpaired
+            if is_comparable and scored.sum() >= 0.8 * (in_its_tasks & ended[side]).sum():
                 yield Note(kind="scorer", summary=f"The scorer {name} was {how}.", confounds=True)
 
 

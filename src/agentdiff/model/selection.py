@@ -97,10 +97,15 @@ def matches(text: str, pattern: str) -> bool:
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
+def models_of(run: Run) -> tuple[str, ...]:
+    """The models that a run asked, in the order of their first use."""
+    return tuple(dict.fromkeys([step.name for step in run.steps if step.kind == "llm" and step.name]))
+
+
 def values_of(run: Run, key: str) -> list[str]:
     """What a run says for `key`: one of its own fields, else an attribute."""
     if key == "model":
-        return list(dict.fromkeys(step.name for step in run.steps if step.kind == "llm" and step.name))
+        return list(models_of(run))
     value = getattr(run, key) if key in _OWN_FIELDS else run.attributes.get(key)
     return [] if value is None else [str(value)]
 
@@ -108,7 +113,7 @@ def values_of(run: Run, key: str) -> list[str]:
 def values_in(runs: "RunTable", key: str) -> "Coded":
     """`values_of` for every run, each as a tuple."""
     if key == "model":
-        return runs.column("models")
+        return runs.column(models_of)
     values = (
         runs.column(key) if key in _OWN_FIELDS else runs.column("attributes").map(lambda own: own.get(key))
     )

@@ -2,45 +2,31 @@
 
 A `RunTable` is a sequence of runs that builds a `Run` only when one is asked for. It stands either over runs
 that are in memory already or over a store's derived tables, and whoever reads it cannot tell which.
-Every field of `Run` and of `Step` is a column of the same name.
+
+Every field of `Run` and of `Step` is a column of the same name, and so is any function of a run. A function
+that a store has not worked out beforehand (see `model.summaries`) has to build the runs that it is asked for.
 """
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from hashlib import blake2b
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from operator import attrgetter
-from typing import Any, Self, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agentdiff.model.run import Run
+from agentdiff.model.run import Run, Step
 
 Indices = NDArray[np.integer[Any]]
+Field = str | Callable[[Any], Any]
+Items = Callable[[Run], Sequence[Any]]
+"""Lists the things of one kind in a run, such as its steps."""
 
 _BUILT_AT_ONCE = 5000
-
-
-def _responses(run: Run) -> int | None:
-    """A digest of the ids of the run's model responses, if every request has one."""
-    ids = [step.response_id for step in run.steps if step.kind == "llm"]
-    if not ids or not all(ids):
-        return None
-    # It is short enough for a float to hold it exactly.
-    return int.from_bytes(blake2b(repr(ids).encode(), digest_size=7).digest()) >> 3
-
-
-def _models(run: Run) -> tuple[str, ...]:
-    """The models that the run asked, in the order of their first use."""
-    return tuple(dict.fromkeys(step.name for step in run.steps if step.kind == "llm" and step.name))
-
-
-COMPUTED: dict[str, Callable[[Run], Any]] = {"responses": _responses, "models": _models}
-"""Further columns of a run. A store works each out once, and takes its type from the return annotation."""
+_MOST_VALUES_KEPT = 50_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,10 @@ class Coded:
         try:
             numbers = {value: code for code, value in enumerate(dict.fromkeys(values))}
         except TypeError:
-            return cls(np.arange(len(values)), list(values))
+            keys = cls.of(list(map(_key, values)))
+            return cls(
+                keys.codes, [values[at] for at in np.unique(keys.codes, return_index=True)[1].tolist()]
+            )
         return cls(np.fromiter(map(numbers.__getitem__, values), np.int32, len(values)), list(numbers))
 
     def tolist(self) -> list[Any]:
@@ -69,6 +58,21 @@ class Coded:
         mapped = Coded.of(list(map(read, self.values)))
         return Coded(mapped.codes[self.codes], mapped.values)
 
+    def beside(self, other: "Coded") -> "Coded":
+        """The column of pairs of this column's values and the other's."""
+        pairs, codes = np.unique(self.codes.astype(np.int64) << 32 | other.codes, return_inverse=True)
+        values = [(self.values[pair >> 32], other.values[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
+        return Coded(codes, values).take(np.arange(len(codes)))
+
+    def groups(self) -> Iterator[tuple[Any, Indices]]:
+        """Each value, with the rows that have it."""
+        # Narrow integers are sorted in linear time.
+        order = np.argsort(self.codes.astype(np.min_scalar_type(len(self.values))), kind="stable")
+        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.values))).tolist()
+        for value, start, end in zip(self.values, [0, *ends], ends, strict=False):
+            if start < end:
+                yield value, order[start:end]
+
     def test(self, holds: Callable[[Any], object]) -> NDArray[np.bool_]:
         """For each row, whether `holds` is true of its value."""
         return np.array([bool(holds(value)) for value in self.values], dtype=bool)[self.codes]
@@ -76,8 +80,11 @@ class Coded:
     def take(self, rows: Indices | NDArray[np.bool_]) -> "Coded":
         """Those rows alone, without the values that none of them has."""
         codes = self.codes[rows]
-        first = np.full(len(self.values), len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
+        if len(codes) < len(self.values) // 16:
+            few = Coded.of(codes.tolist())
+            return Coded(few.codes, list(map(self.values.__getitem__, few.values)))
+        first = np.full(len(self.values), len(codes), dtype=np.int32)
+        np.minimum.at(first, codes, np.arange(len(codes), dtype=np.int32))
         kept = np.argsort(first)[: np.count_nonzero(first < len(codes))]
         renumbered = np.zeros(len(self.values), dtype=np.int32)
         renumbered[kept] = np.arange(len(kept))
@@ -90,29 +97,35 @@ class Columns(ABC):
     size: int
 
     @abstractmethod
-    def coded(self, field: str, rows: Indices) -> Coded: ...
+    def coded(self, field: Field, rows: Indices) -> Coded: ...
 
     @abstractmethod
-    def numbers(self, field: str, rows: Indices) -> NDArray[np.float64]: ...
+    def numbers(self, field: Field, rows: Indices) -> NDArray[np.float64]: ...
 
     @abstractmethod
-    def known(self, field: str, rows: Indices) -> NDArray[np.bool_]: ...
+    def known(self, field: Field, rows: Indices) -> NDArray[np.bool_]: ...
+
+    def among(self, field: Field, rows: Indices, texts: Collection[str]) -> NDArray[np.bool_]:
+        return self.coded(field, rows).test(texts.__contains__)
 
 
 class Part(ABC):
-    """Some runs, and their steps one run after another."""
+    """Some runs."""
 
-    @property
-    @abstractmethod
-    def runs(self) -> Columns: ...
+    runs: Columns
 
-    @property
-    @abstractmethod
-    def steps(self) -> Columns: ...
+    def __init__(self) -> None:
+        self._items: dict[Items, tuple[Columns, Indices]] = {}
 
-    @property
-    @abstractmethod
-    def step_counts(self) -> Indices: ...
+    def items(self, listed: Items) -> tuple[Columns, Indices]:
+        """What `listed` gives for one run after another, and how many each run has."""
+        if listed not in self._items:
+            lists = list(map(listed, self.build(np.arange(self.runs.size))))
+            self._items[listed] = (
+                Objects(list(chain.from_iterable(lists))),
+                np.array(list(map(len, lists)), np.int32),
+            )
+        return self._items[listed]
 
     @abstractmethod
     def build(self, rows: Indices) -> list[Run]: ...
@@ -123,17 +136,20 @@ class Rows:
 
     def __init__(self, columns: Sequence[Columns], rows: Indices) -> None:
         self._columns, self.rows = columns, rows
-        self._bounds = np.cumsum([0, *(part.size for part in columns)]).tolist()
+        self._bounds = [0, *accumulate(part.size for part in columns)]
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def column(self, field: str) -> Coded:
+    def column(self, field: Field) -> Coded:
         codes = np.zeros(self._bounds[-1], dtype=np.int32)
         values: list[Any] = []
         numbers: dict[Hashable, int] = {}
-        for at, start, rows in self._by_part():
-            own = self._columns[at].coded(field, rows)
+        for part, start, rows in self._by_part():
+            own = part.coded(field, rows)
+            if len(self._columns) == 1:
+                codes[rows], values = own.codes, own.values
+                break
             shared = []
             for value in own.values:
                 shared.append(numbers.setdefault(value if type(value) is str else _key(value), len(values)))
@@ -142,27 +158,31 @@ class Rows:
             codes[start + rows] = np.array(shared, dtype=np.int32)[own.codes]
         return Coded(codes, values).take(self.rows)
 
-    def numbers(self, field: str) -> NDArray[np.float64]:
+    def numbers(self, field: Field) -> NDArray[np.float64]:
         """A column of numbers or booleans. What was not reported is NaN."""
-        found = np.zeros(self._bounds[-1])
-        for at, start, rows in self._by_part():
-            found[start + rows] = self._columns[at].numbers(field, rows)
-        return found[self.rows]
+        return self._gathered(np.float64, lambda part, rows: part.numbers(field, rows))
 
-    def known(self, field: str) -> NDArray[np.bool_]:
+    def known(self, field: Field) -> NDArray[np.bool_]:
         """For each row, whether the field is not None. That is cheaper than reading long texts."""
-        found = np.zeros(self._bounds[-1], dtype=bool)
-        for at, start, rows in self._by_part():
-            found[start + rows] = self._columns[at].known(field, rows)
+        return self._gathered(np.bool_, lambda part, rows: part.known(field, rows))
+
+    def among(self, field: Field, texts: Collection[str]) -> NDArray[np.bool_]:
+        """For each row, whether the field is one of `texts`. That is cheaper than reading many keys."""
+        return self._gathered(np.bool_, lambda part, rows: part.among(field, rows, texts))
+
+    def _gathered(self, kind: type, read: Callable[[Columns, Indices], NDArray[Any]]) -> NDArray[Any]:
+        found: NDArray[Any] = np.zeros(self._bounds[-1], dtype=kind)
+        for part, start, rows in self._by_part():
+            found[start + rows] = read(part, rows)
         return found[self.rows]
 
-    def _by_part(self) -> Iterator[tuple[int, int, Indices]]:
-        """Each part that holds some of the rows: its number, where it starts, and those rows within it."""
+    def _by_part(self) -> Iterator[tuple[Columns, int, Indices]]:
+        """Each part that holds some of the rows, with where it starts and those rows within it."""
         wanted = np.zeros(self._bounds[-1], dtype=bool)
         wanted[self.rows] = True
-        for at, (start, end) in enumerate(pairwise(self._bounds)):
-            if len(rows := np.flatnonzero(wanted[start:end])):
-                yield at, start, rows
+        for part, (start, end) in zip(self._columns, pairwise(self._bounds), strict=True):
+            if len(rows := wanted[start:end].nonzero()[0]):
+                yield part, start, rows
 
 
 def _key(value: Any) -> Hashable:
@@ -170,16 +190,20 @@ def _key(value: Any) -> Hashable:
     return type(value).__name__, repr(value) if isinstance(value, dict | list | tuple) else value
 
 
-class StepTable(Rows):
-    """Steps in the order of their runs, and within a run in the order that they began."""
+def steps_in(run: Run) -> Sequence[Step]:
+    return run.steps
+
+
+class ItemTable(Rows):
+    """Steps, or other things that runs have several of, in the order of their runs."""
 
     def __init__(self, columns: Sequence[Columns], rows: Indices, run: Indices) -> None:
         super().__init__(columns, rows)
         self.run = run
-        """For each step, the index of its run in the table that it came from."""
+        """For each row, the index of its run in the table that it came from."""
 
-    def take(self, steps: Indices | NDArray[np.bool_]) -> Self:
-        return type(self)(self._columns, self.rows[steps], self.run[steps])
+    def take(self, rows: Indices | NDArray[np.bool_]) -> "ItemTable":
+        return ItemTable(self._columns, self.rows[rows], self.run[rows])
 
 
 class RunTable(Rows, Sequence[Run]):
@@ -189,6 +213,13 @@ class RunTable(Rows, Sequence[Run]):
         self.parts = parts
         every = np.arange(sum(part.runs.size for part in parts)) if rows is None else rows
         super().__init__([part.runs for part in parts], every)
+        self._kept: dict[Field, Coded] = {}
+
+    def column(self, field: Field) -> Coded:
+        column = self._kept.get(field) or super().column(field)
+        if len(column.values) <= _MOST_VALUES_KEPT:
+            self._kept[field] = column
+        return column
 
     @classmethod
     def of(cls, runs: Iterable[Run]) -> "RunTable":
@@ -196,7 +227,7 @@ class RunTable(Rows, Sequence[Run]):
 
     def __add__(self, other: Iterable[Run]) -> "RunTable":
         more = RunTable.of(other)
-        if more.parts is self.parts:
+        if list(more.parts) == list(self.parts):
             return RunTable(self.parts, np.concatenate([self.rows, more.rows]))
         return RunTable([*self.parts, *more.parts], np.concatenate([self.rows, more.rows + self._bounds[-1]]))
 
@@ -233,58 +264,53 @@ class RunTable(Rows, Sequence[Run]):
         number = bisect_right(self._bounds, row) - 1
         return self.parts[number], row - self._bounds[number]
 
-    @cached_property
+    @property
     def step_counts(self) -> Indices:
-        return self._all_step_counts()[self.rows]
+        return self._counts(steps_in)[self.rows]
 
-    def steps(self) -> StepTable:
-        every, counts = self._all_step_counts(), self.step_counts
+    def steps(self) -> ItemTable:
+        return self.items(steps_in)
+
+    def items(self, listed: Items) -> ItemTable:
+        every = self._counts(listed)
+        counts = every[self.rows]
         shifts = (np.cumsum(every) - every)[self.rows] - (np.cumsum(counts) - counts)
         kind = np.int32 if max(every.sum(), counts.sum()) < 2**31 else np.int64
         rows = np.repeat(shifts.astype(kind), counts)
         rows += np.arange(len(rows), dtype=kind)
         run = np.repeat(np.arange(len(self), dtype=np.int32), counts)
-        return StepTable([part.steps for part in self.parts], rows, run)
+        return ItemTable([part.items(listed)[0] for part in self.parts], rows, run)
 
-    def _all_step_counts(self) -> Indices:
-        return np.concatenate([np.zeros(0, dtype=np.int64), *(part.step_counts for part in self.parts)])
+    def _counts(self, listed: Items) -> Indices:
+        return np.concatenate([np.zeros(0, dtype=np.int64), *(part.items(listed)[1] for part in self.parts)])
 
 
-class _Objects(Columns):
+class Objects(Columns):
+    """Rows that are Python objects."""
+
     def __init__(self, objects: Sequence[Any]) -> None:
         self._objects, self.size = objects, len(objects)
 
-    def coded(self, field: str, rows: Indices) -> Coded:
+    def coded(self, field: Field, rows: Indices) -> Coded:
         values = self._values(field, rows)
-        # Arguments can be of any type, and 1, 1.0 and True must not become one value.
+        # Arguments can be of any type, and 1 and True must not become one value.
         return Coded(np.arange(len(values)), values) if field == "arguments" else Coded.of(values)
 
-    def numbers(self, field: str, rows: Indices) -> NDArray[np.float64]:
+    def numbers(self, field: Field, rows: Indices) -> NDArray[np.float64]:
         return np.array(self._values(field, rows), dtype=float)
 
-    def known(self, field: str, rows: Indices) -> NDArray[np.bool_]:
+    def known(self, field: Field, rows: Indices) -> NDArray[np.bool_]:
         return np.array([value is not None for value in self._values(field, rows)], dtype=bool)
 
-    def _values(self, field: str, rows: Indices) -> list[Any]:
+    def _values(self, field: Field, rows: Indices) -> list[Any]:
         chosen = self._objects if len(rows) == self.size else map(self._objects.__getitem__, rows.tolist())
-        return list(map(COMPUTED.get(field) or attrgetter(field), chosen))
+        return list(map(attrgetter(field) if isinstance(field, str) else field, chosen))
 
 
 class _RunsInMemory(Part):
     def __init__(self, runs: list[Run]) -> None:
-        self._runs = runs
-
-    @cached_property
-    def runs(self) -> Columns:
-        return _Objects(self._runs)
-
-    @cached_property
-    def steps(self) -> Columns:
-        return _Objects([step for run in self._runs for step in run.steps])
-
-    @cached_property
-    def step_counts(self) -> Indices:
-        return np.array([len(run.steps) for run in self._runs], dtype=np.int64)
+        super().__init__()
+        self._runs, self.runs = runs, Objects(runs)
 
     def build(self, rows: Indices) -> list[Run]:
         return list(map(self._runs.__getitem__, rows.tolist()))

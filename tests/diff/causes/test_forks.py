@@ -2,7 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from agentdiff.diff import compare_cohorts
-from agentdiff.diff.causes.forks import explain, path_of
+from agentdiff.diff.causes.forks import explain
+from agentdiff.diff.causes.task_runs import path_of
 from agentdiff.diff.privacy import without_values
 from agentdiff.model.run import Cohort
 from tests.support.simulate import FLAKY, STEADY

@@ -1,6 +1,6 @@
 """`agentdiff cohort`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -14,9 +14,6 @@ from agentdiff.app.cli.options import (
 )
 from agentdiff.app.cli.reporting import Reporting, with_reporting
 
-if TYPE_CHECKING:
-    from agentdiff.model.run import Cohort
-
 Many = list[str] | None
 
 
@@ -26,13 +23,6 @@ def _select(flag: str, metavar: str, help: str) -> Any:
 
 def _pool(flag: str, help: str, metavar: str | None = None) -> Any:
     return Option(flag, metavar=metavar, help=help, rich_help_panel="Production traffic")
-
-
-def _share_runs(*sides: "Cohort") -> bool:
-    from agentdiff.model.table import RunTable
-
-    base, head = (set(RunTable.of(side.runs).column("key").values) for side in sides)
-    return not base.isdisjoint(head)
 
 
 @with_reporting
@@ -74,6 +64,7 @@ def cohort(
     from agentdiff.api.cohorts import compare_stored
     from agentdiff.api.question import Filter, Question
     from agentdiff.app.cli.reading import reading
+    from agentdiff.diff.cohorts import share_runs
     from agentdiff.model.terminal import say, working
     from agentdiff.runs.memory import without_collection
 
@@ -100,7 +91,7 @@ def cohort(
             sample=sample,
         ) as reader:
             before, after = question.cohorts(reader)
-        if before.ref == after.ref and _share_runs(before, after):
+        if share_runs(before, after):
             say(
                 "warning: the same runs are on both sides. Tell them apart with --base-where and "
                 "--head-where, or split one ref against itself with `agentdiff noise`.",

@@ -1,24 +1,28 @@
 """Adds to a cohort report where its runs part: typical pairs and their forks, common paths and metrics."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice, product
 from statistics import fmean
 
+import numpy as np
 from msgspec.structs import replace
 
 from agentdiff.diff.align import metrics
 from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.tree import tree_of, walk
-from agentdiff.diff.features.layout import group_name
+from agentdiff.diff.causes.task_runs import Path, TaskRuns
+from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
+from agentdiff.diff.stats.arrays import Ints, joined
 from agentdiff.model.loops import loops_in
-from agentdiff.model.run import Cohort, Run, Step
+from agentdiff.model.run import Cohort, Run
 from agentdiff.model.settings import ArgumentRule, Settings
 
-Sides = tuple[list[Run], list[Run]]
+Group = tuple[Ints, Ints]
+"""The runs of one task in base and in head."""
 
 _PATHS = 5
 _PAIRS_TRIED = 4
@@ -31,18 +35,23 @@ def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | Non
     """Fill in the fields of `report` that depend on the order of steps."""
     rules = settings.arguments if settings else ()
     options = options_for(report, rules)
-    groups = _groups(report, base, head)
+    sides = [TaskRuns(cohort.runs, report.matching) for cohort in (base, head)]
+    found = {task.task: (sides[0].of_task(task.task), sides[1].of_task(task.task)) for task in report.tasks}
+    groups = {task: runs for task, runs in found.items() if len(runs[0]) and len(runs[1])}
     named = {task for finding in report.findings for task in (finding.task, *finding.tasks)}
     changed = [task for task in groups if task in named]
     each = max(_RUNS_FOR_PATHS // max(len(changed), 1), 50)
-    paths = {task: _paths([_spread(runs, each) for runs in groups[task]]) for task in changed}
+    taken = (
+        side.paths([_spread(groups[task][at], each) for task in changed]) for at, side in enumerate(sides)
+    )
+    paths = dict(zip(changed, map(_shares, *taken), strict=True))
     return replace(
         report,
-        findings=tuple(_with_pairs(report.findings, base, head, options)),
+        findings=tuple(_with_pairs(report.findings, sides, options)),
         tasks=tuple(
             replace(task, paths=paths[task.task]) if task.task in paths else task for task in report.tasks
         ),
-        trajectory=_metrics(list(groups.values()), Options(rules=rules)) if groups else None,
+        trajectory=_metrics(sides, list(groups.values()), Options(rules=rules)) if groups else None,
     )
 
 
@@ -57,37 +66,13 @@ def options_for(report: Report, rules: Sequence[ArgumentRule] = ()) -> Options:
     return Options(rules=[*rules, *noise], actions_first=True)
 
 
-def path_of(run: Run) -> tuple[str, ...]:
-    """The tools and subagents in order. Parallel ones have no order, so they are sorted by name."""
-    steps = run.steps
-    if any(step.parallel is not None for step in steps):
-        steps = [node.step for node in walk(tree_of(run))]
-    return tuple([step.name for step in steps if step.kind != "llm" and not _repeats_its_tool(step, run)])
-
-
-def _repeats_its_tool(step: Step, run: Run) -> bool:
-    """Whether a subagent ran inside a tool call of its own name. The two are one step of a path."""
-    caller = run.steps[step.parent] if step.kind == "agent" and step.parent is not None else None
-    return caller is not None and (caller.kind, caller.name) == ("tool", step.name)
-
-
-def _groups(report: Report, base: Cohort, head: Cohort) -> dict[str, Sides]:
-    """The runs of each of the report's tasks."""
-    matching = report.matching
-    groups: dict[str, Sides] = defaultdict(lambda: ([], []))
-    for side, cohort in enumerate((base, head)):
-        for run in cohort.runs:
-            groups[group_name(run, matching.unpaired, matching.stratified_by)][side].append(run)
-    return {task.task: groups[task.task] for task in report.tasks if all(groups[task.task])}
-
-
-def _spread(runs: Sequence[Run], most: int) -> Sequence[Run]:
+def _spread(runs: Ints, most: int) -> Ints:
     """At most `most` runs, evenly spaced."""
-    return runs if len(runs) <= most else [runs[at * len(runs) // most] for at in range(most)]
+    return runs if len(runs) <= most else runs[np.arange(most) * len(runs) // most]
 
 
-def _paths(sides: Sequence[Sequence[Run]]) -> tuple[PathShare, ...]:
-    base, head = (Counter(map(path_of, runs)) for runs in sides)
+def _shares(*sides: Sequence[Path]) -> tuple[PathShare, ...]:
+    base, head = map(Counter, sides)
     shares = [
         PathShare(steps=path, base=base[path] / len(sides[0]), head=head[path] / len(sides[1]))
         for path in base | head
@@ -97,9 +82,15 @@ def _paths(sides: Sequence[Sequence[Run]]) -> tuple[PathShare, ...]:
 
 
 def _with_pairs(
-    findings: Sequence[Finding], base: Cohort, head: Cohort, options: Options
+    findings: Sequence[Finding], sides: Sequence[TaskRuns], options: Options
 ) -> Iterator[Finding]:
-    runs = [{run.key: run for run in cohort.runs} for cohort in (base, head)] if findings else []
+    confirmed = [finding for finding in findings if finding.evidence == "confirmed"]
+    if not confirmed:
+        yield from findings
+        return
+    examples = [finding.base_runs for finding in confirmed], [finding.head_runs for finding in confirmed]
+    typical = zip(*map(_most_typical, sides, examples), strict=True)
+    runs: list[dict[str, Run]] = [{}, {}]
 
     @cache
     def aligned(keys: tuple[str, str]) -> Alignment | None:
@@ -107,25 +98,29 @@ def _with_pairs(
         return align(a, b, options) if max(len(a.steps), len(b.steps)) <= MOST_STEPS else None
 
     for finding in findings:
-        shown = zip((finding.base_runs, finding.head_runs), runs, strict=True)
-        typical = [_most_typical(known[key] for key in keys if key in known) for keys, known in shown]
-        tried = list(islice(product(typical[0], typical[1]), _PAIRS_TRIED if finding.tool else 1))
-        if finding.evidence != "confirmed" or not tried:
+        base, head = next(typical) if finding.evidence == "confirmed" else ({}, {})
+        if not (tried := list(islice(product(base, head), _PAIRS_TRIED if finding.tool else 1))):
             yield finding
             continue
+        runs[:] = base, head
         # Runs differ by chance too. A pair that parts at the finding's own tool shows it best.
         keys = next((keys for keys in tried if _forks_at(aligned(keys), finding.tool)), tried[0])
         yield replace(finding, pair=Pair(base_run=keys[0], head_run=keys[1], fork=_fork(aligned(keys))))
 
 
-def _most_typical(runs: Iterable[Run]) -> list[str]:
-    """Keys of the two runs on the most common path whose length is nearest the middle."""
-    paths = {run.key: (path_of(run), len(run.steps)) for run in runs}
-    counts = Counter(path for path, _ in paths.values())
-    lengths = sorted(length for _, length in paths.values())
-    return sorted(
-        paths, key=lambda key: (-counts[paths[key][0]], abs(paths[key][1] - lengths[len(lengths) // 2]))
-    )[:2]
+def _most_typical(side: TaskRuns, examples: Sequence[Sequence[str]]) -> list[dict[str, Run]]:
+    """Of each list of keys, the two runs on the most common path whose length is nearest the middle."""
+    known, lengths = side.by_key(key for keys in examples for key in keys), side.table.step_counts
+    groups = [indices([known[key] for key in dict.fromkeys(keys) if key in known]) for keys in examples]
+    chosen = []
+    for runs, paths in zip(groups, side.paths(groups), strict=True):
+        counts, own = Counter(paths), lengths[runs].astype(np.int64)
+        from_middle = np.abs(own - np.sort(own)[len(own) // 2 :][:1])
+        chosen.append(
+            runs[np.lexsort((from_middle, indices([-counts[path] for path in paths])))[:2]].tolist()
+        )
+    built = side.built(run for runs in chosen for run in runs)
+    return [{built[run].key: built[run] for run in runs} for runs in chosen]
 
 
 def _forks_at(alignment: Alignment | None, tool: str | None) -> bool:
@@ -144,10 +139,10 @@ def _fork(alignment: Alignment | None) -> Fork | None:
     )
 
 
-def _metrics(groups: Sequence[Sides], options: Options) -> TrajectoryMetrics:
+def _metrics(sides: Sequence[TaskRuns], groups: Sequence[Group], options: Options) -> TrajectoryMetrics:
     """Means over pairs of runs of one task. Every task counts the same, however often it ran."""
     across, within, wasted, loops, recovery = [], [], [], [], []
-    for a, b, other in _sample(groups):
+    for a, b, other in _sample(sides, groups):
         orders = [[node.step for node in walk(tree_of(run))] for run in (a, b, other)]
         divergence, recovered_in = metrics.overlap(a, b, orders[:2], options)
         across.append(divergence)
@@ -167,23 +162,31 @@ def _metrics(groups: Sequence[Sides], options: Options) -> TrajectoryMetrics:
         base_loops=base_loops,
         head_loops=head_loops,
         recovery_step_ratio=metrics.recovery_ratio(*recovered),
-        cost_change_pct=metrics.change_pct(*(_cost([sides[side] for sides in groups]) for side in (0, 1))),
+        cost_change_pct=metrics.change_pct(*map(_cost, sides, zip(*groups, strict=True))),
     )
 
 
-def _sample(groups: Sequence[Sides]) -> Iterator[tuple[Run, Run, Run]]:
+def _sample(sides: Sequence[TaskRuns], groups: Sequence[Group]) -> list[tuple[Run, Run, Run]]:
     """A run of each side and another of base, in rounds over the tasks, until enough steps have been seen."""
-    length = fmean(len(sides[0][0].steps) + len(sides[1][0].steps) for sides in groups)
+    length = sum(
+        side.table.step_counts[[runs[at][0] for runs in groups]].mean() for at, side in enumerate(sides)
+    )
     pairs = max(int(_SAMPLED_STEPS / max(length, 5)), 1)
     chosen = [groups[at * len(groups) // pairs] for at in range(pairs)] if len(groups) > pairs else groups
-    rounds = min(pairs // len(chosen), max(len(runs) for sides in chosen for runs in sides))
-    for sides in chosen:
-        base, head = (_spread(runs, max(rounds, 2)) for runs in sides)
-        for turn in range(rounds):
-            yield base[turn % len(base)], head[turn % len(head)], base[(turn + 1) % len(base)]
+    rounds = min(pairs // len(chosen), max(len(runs) for group in chosen for runs in group))
+    triples = []
+    for group in chosen:
+        base, head = (_spread(runs, max(rounds, 2)).tolist() for runs in group)
+        triples += [
+            (base[at % len(base)], head[at % len(head)], base[(at + 1) % len(base)]) for at in range(rounds)
+        ]
+    before = sides[0].built(run for a, _, other in triples for run in (a, other))
+    after = sides[1].built(b for _, b, _ in triples)
+    return [(before[a], after[b], before[other]) for a, b, other in triples]
 
 
-def _cost(tasks: Sequence[Sequence[Run]]) -> float | None:
+def _cost(side: TaskRuns, tasks: Sequence[Ints]) -> float | None:
     """The cost of running each task once. It is unknown unless every run has a cost."""
-    costs = [[run.cost_usd for run in runs if run.cost_usd is not None] for runs in tasks]
-    return sum(map(fmean, costs)) if list(map(len, costs)) == list(map(len, tasks)) else None
+    sizes = indices(list(map(len, tasks)))
+    total = float(side.table.numbers("cost_usd")[joined(list(tasks))] @ np.repeat(1 / sizes, sizes))
+    return None if np.isnan(total) else total

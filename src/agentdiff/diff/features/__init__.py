@@ -1,6 +1,8 @@
 """Reads from the runs everything that might have changed. A detector describes, and never judges."""
 
+from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.registry import DETECTORS
-from agentdiff.diff.features.scene import Scene
 
-__all__ = ["DETECTORS", "Scene"]
+Scene = IndexedRuns
+
+__all__ = ["DETECTORS", "IndexedRuns", "Scene"]

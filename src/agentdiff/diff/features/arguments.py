@@ -5,23 +5,26 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import reduce
+from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
+from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.metrics import Metric
 from agentdiff.diff.features.readings import read_values
-from agentdiff.diff.features.scene import Scene
 from agentdiff.diff.features.variables import Aspect, Labels, Variable, flag, indices, labelled
-from agentdiff.diff.stats.arrays import Ints, distinct, sizes_of, starts_of
+from agentdiff.diff.stats.arrays import Ints, distinct, joined, sizes_of, starts_of
 from agentdiff.model.data_keys import keys_are_data
 from agentdiff.model.settings import ArgumentRule
+from agentdiff.model.summaries import passed_values
+from agentdiff.model.table import Coded
 from agentdiff.model.values import (
     Json,
     ValueType,
-    argument_values,
     is_exact,
     is_nonce,
     normalized,
@@ -43,49 +46,55 @@ _HAS_SUBCOMMANDS = re.compile(
 )
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Column:
     """What `argument_values` found at one path in all the calls of a tool, in the order of their runs."""
 
-    runs: list[int] = field(default_factory=list)
-    types: list[ValueType] = field(default_factory=list)
-    values: list[Any] = field(default_factory=list)
+    runs: Ints
+    types: Coded
+    values: Coded
 
 
-def arguments(scene: Scene) -> Iterator[Variable]:
+def arguments(indexed: IndexedRuns) -> Iterator[Variable]:
     """Only calls whose arguments were captured count, since missing arguments are not changed arguments."""
-    for tool, calls in scene.tools():
-        columns: dict[str, Column] = defaultdict(Column)
-        for run, step in zip(calls.runs, calls.steps, strict=True):
-            for path, kind, value in () if step.arguments is None else argument_values(step.arguments):
-                column = columns[path]
-                column.runs.append(run)
-                column.types.append(kind)
-                column.values.append(value)
-        yield from variables_of(scene, tool, columns)
+    passed = indexed.of_whole_runs(passed_values)
+    tools, paths, types = (passed.column(field) for field in ("tool", "path", "type"))
+    # Request ids and the like are most of the different values, and are not read unless a rule asks for it.
+    needed = np.flatnonzero(paths.test(lambda path: not is_nonce(path) or is_exact(indexed.rules)))
+    read = passed.take(needed).column("value")
+    unread = types.test(lambda kind: kind == "object").astype(np.int32) + len(read.values)
+    unread[needed] = read.codes
+    values, runs = Coded(unread, [*read.values, "", None]), passed.run
+    del passed, needed, read
+    for tool, rows in sorted(tools.groups(), key=itemgetter(0)):
+        at_path = {path: rows[own] for path, own in paths.take(rows).groups()}
+        columns = {
+            path: Column(indices(runs[at]), types.take(at), values.take(at)) for path, at in at_path.items()
+        }
+        yield from variables_of(indexed, tool, columns)
 
 
-def variables_of(scene: Scene, tool: str, columns: dict[str, Column]) -> Iterator[Variable]:
+def variables_of(indexed: IndexedRuns, tool: str, columns: dict[str, Column]) -> Iterator[Variable]:
     """The variables for one tool, from its columns by path."""
-    rules = rules_for(tool, scene.rules)
+    rules = rules_for(tool, indexed.rules)
     keys_of_maps: dict[str, Column] = {}
     while found := _outermost_map(columns):
         path, keys = found
         if len(keys) <= _MOST_KEYS:
-            named = {key: columns[f"{path}.{key}"].runs for key in keys}
+            named = {key: columns[f"{path}.{key}"].runs.tolist() for key in keys}
             keys_of_maps[f"{path}.*"] = _merged([(run, "text", key) for key in keys for run in named[key]])
         columns = _with_keys_hidden(columns, path)
     with_object = {
-        path: distinct(indices(column.runs)[[kind == "object" for kind in column.types]])
+        path: distinct(column.runs[column.types.test("object".__eq__)])
         for path, column in columns.items()
-        if "object" in column.types
+        if "object" in column.types.values
     }
     for path in sorted(columns, key=lambda path: path.split(".")):
         own = rules_at(path, rules)
         if not any(rule.ignore for rule in own):
             is_key = path and not path.endswith("[]")
             possible = with_object[path.rpartition(".")[0]] if is_key else None
-            argument = _Argument(scene, tool, path, own)
+            argument = _Argument(indexed, tool, path, own)
             yield from argument.variables(columns[path], possible)
             if path in keys_of_maps:
                 yield from argument.variables(keys_of_maps[path], None)
@@ -105,34 +114,46 @@ def _outermost_map(columns: dict[str, Column]) -> tuple[str, list[str]] | None:
 
 
 def _shapes(columns: dict[str, Column], keys: dict[str, list[str]], path: str) -> list[dict[str, Any]]:
-    """For each run, an object with the keys and types of those that the run passed at `path`."""
-    shapes: dict[int, dict[str, Any]] = defaultdict(dict)
-    for key in keys[path]:
-        column = columns[f"{path}.{key}"]
-        record = dict.fromkeys(keys.get(f"{path}.{key}", ()))
-        for run, kind in zip(column.runs, column.types, strict=True):
-            shapes[run][key] = _EXAMPLE_OF_TYPE.get(kind, record)
-    return list(shapes.values())
+    """Objects with the keys and types of those that runs passed at `path`. Alike runs give one."""
+    own = [columns[f"{path}.{key}"] for key in keys[path]]
+    runs = distinct(joined([column.runs for column in own]))
+    types = np.full((len(runs), len(own)), -1, dtype=np.int8)
+    for at, column in enumerate(own):
+        types[np.searchsorted(runs, column.runs), at] = column.types.codes
+    return [
+        {
+            key: _EXAMPLE_OF_TYPE.get(column.types.values[code], dict.fromkeys(keys.get(f"{path}.{key}", ())))
+            for key, column, code in zip(keys[path], own, np.frombuffer(shape, np.int8).tolist(), strict=True)
+            if code >= 0
+        }
+        for shape in set(types.view(f"V{len(own)}").ravel().tolist())
+    ]
 
 
 def _with_keys_hidden(columns: dict[str, Column], path: str) -> dict[str, Column]:
     """Merge the columns under all the keys of the object at `path` into those under `path.*`."""
     key = re.compile(rf"(?<=^{re.escape(path)}\.)[^.\[]+")
-    rows: dict[str, list[tuple[int, ValueType, Any]]] = defaultdict(list)
+    parts: dict[str, list[Column]] = defaultdict(list)
     for old, column in columns.items():
-        rows[key.sub("*", old)] += zip(column.runs, column.types, column.values, strict=True)
-    return {new: _merged(found) for new, found in rows.items()}
+        parts[key.sub("*", old)].append(column)
+    return {new: own[0] if len(own) == 1 else _merged(list(_rows(own))) for new, own in parts.items()}
+
+
+def _rows(columns: list[Column]) -> Iterator[tuple[int, ValueType, Any]]:
+    for column in columns:
+        yield from zip(column.runs.tolist(), column.types.tolist(), column.values.tolist(), strict=True)
 
 
 def _merged(rows: list[tuple[int, ValueType, Any]]) -> Column:
-    return Column(*map(list, zip(*sorted(rows, key=lambda row: row[0]), strict=True)))
+    runs, types, values = zip(*sorted(rows, key=itemgetter(0)), strict=True)
+    return Column(indices(runs), Coded.of(types), Coded.of(values))
 
 
 @dataclass(frozen=True)
 class _Argument:
     """One path in the arguments of one tool, with the user's rules for it."""
 
-    scene: Scene
+    indexed: IndexedRuns
     tool: str
     path: str
     rules: Sequence[ArgumentRule]
@@ -140,22 +161,23 @@ class _Argument:
     def variables(self, column: Column, possible: Ints | None) -> Iterator[Variable]:
         """`possible` are the runs that passed the object around this key, and so could have had the key."""
         runs, values = column.runs, column.values
-        present = distinct(indices(runs))
+        present = distinct(runs)
         if possible is not None and len(present) < len(possible):
             yield self._variable(flag(present), "key", possible)
         # Arguments that are text as a whole were cut short or redacted, which is not a change of type.
-        if self.path and len(set(column.types)) > 1:
+        if self.path and len(column.types.values) > 1:
             yield self._variable(labelled(runs, column.types), "type", present)
-        if None in values:
-            runs = [run for run, value in zip(runs, values, strict=True) if value is not None]
-            values = [value for value in values if value is not None]
-        for rule in self.rules:
-            values = [normalized(value, rule) for value in values]
-        if values:
-            yield from self._values(runs, values)
+        if None in values.values:
+            known = values.test(lambda value: value is not None)
+            runs, values = runs[known], values.take(known)
+            present = distinct(runs)
+        if len(runs):
+            # This also gives 1 and 1.0 one label.
+            yield from self._values(
+                runs, values.map(lambda value: reduce(normalized, self.rules, value)), present
+            )
 
-    def _values(self, runs: list[int], values: list[Any]) -> Iterator[Variable]:
-        present = distinct(indices(runs))
+    def _values(self, runs: Ints, values: Coded, present: Ints) -> Iterator[Variable]:
         if is_exact(self.rules):
             yield self._variable(labelled(runs, values), "value", present)
             return
@@ -163,20 +185,20 @@ class _Argument:
             yield self._variable(Labels(present[:0], present[:0], (), volatile=True), "value", present)
             return
         if self.path.rpartition(".")[2] in _COMMAND_KEYS and _SHELL_TOOL.search(self.tool):
-            programs = {value: _program(value) for value in set(values)}
-            values = [programs[value] for value in values]
-        if self.scene.judge:
-            values, meanings = self.scene.judge.read(runs, values)
+            values = values.map(_program)
+        if self.indexed.meanings:
+            values, meanings = self.indexed.meanings.read(runs, values)
             yield self._variable(meanings, "meaning", None)
-        yield self._variable(read_values(self.scene.layout, runs, values), "value", present)
-        is_quantity = set(map(type, values)) <= {int, float} and not _IDENTIFIER.search(self.path)
-        if is_quantity and len(set(values)) > 2 and not is_epoch(max(values)):
+        yield self._variable(read_values(self.indexed.layout, runs, values), "value", present)
+        is_quantity = set(map(type, values.values)) <= {int, float} and not _IDENTIFIER.search(self.path)
+        if is_quantity and len(values.values) > 2 and not is_epoch(max(values.values)):
             yield from self._means(runs, values)
 
-    def _means(self, runs: list[int], values: list[float]) -> Iterator[Variable]:
+    def _means(self, runs: Ints, values: Coded) -> Iterator[Variable]:
         """Each run's mean shows a shift in a number that is never the same twice."""
-        numbers = np.array([value if abs(value) < 1e100 else math.nan for value in values], dtype=float)
-        called, numbers = indices(runs)[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
+        finite = [value if abs(value) < 1e100 else math.nan for value in values.values]
+        numbers = np.array(finite, dtype=float)[values.codes]
+        called, numbers = runs[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
         starts = starts_of(called)
         if len(called):
             yield Variable(

@@ -1,16 +1,18 @@
 """Which tools, subagents and skills a run calls: how often, in what order, and whether they fail or loop."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from agentdiff.diff.features.scene import Scene
+from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.variables import Variable, counted, flag, indices
-from agentdiff.diff.stats.arrays import Ints, distinct, joined
-from agentdiff.model.loops import FEWEST_ROUNDS, loops_in
-from agentdiff.model.run import Step, is_provider_fault
+from agentdiff.diff.stats.arrays import Bools, Ints, distinct, joined, sizes_of, starts_of
+from agentdiff.model.loops import FEWEST_ROUNDS
+from agentdiff.model.run import is_provider_fault
+from agentdiff.model.summaries import longest_loops
+from agentdiff.model.values import rules_for
 
 _ORDER_WINDOW = 12
 _MOST_ORDERS = 200
@@ -24,81 +26,94 @@ class Looping(Variable):
     """For each of `runs`, the length of its longest such loop."""
 
 
-def counts(scene: Scene) -> Iterator[Variable]:
-    for (kind, name), calls in scene.calls.items():
-        yield counted(calls.runs).of(kind, name, "calls", scene.whole, tool=name if kind == "tool" else None)
-
-
-def errors(scene: Scene) -> Iterator[Variable]:
-    """Errors count only among runs that made the call, so that fewer calls do not read as fewer errors."""
-    for (kind, name), calls in scene.calls.items():
-        failed = [run for run, step in zip(calls.runs, calls.steps, strict=True) if step.is_error]
-        if failed and kind == "tool":
-            yield counted(failed).of("error", name, "errors", distinct(indices(calls.runs)), tool=name)
-    requests = (
-        pair for found in scene.requests.values() for pair in zip(found.runs, found.steps, strict=True)
-    )
-    if failed := sorted([run for run, step in requests if _is_own_failure(step)]):
-        yield counted(failed).of("error", "model request", "errors", scene.whole)
-
-
-def _is_own_failure(request: Step) -> bool:
-    """A provider's rate limit or outage is reported in a note, and is no change in the agent."""
-    return request.is_error and not is_provider_fault(request.status_code)
-
-
-def loops(scene: Scene) -> Iterator[Variable]:
-    """A loop of several tools counts for each of them."""
-    repeating: set[int] = set()
-    unknown: dict[str, set[int]] = defaultdict(set)
-    for name, calls in scene.tools():
-        often = {run for run, times in Counter(calls.runs).items() if times >= FEWEST_ROUNDS}
-        repeating |= often
-        # Without arguments, three tries at one thing look like three different things.
-        unknown[name] = often.intersection(
-            run for run, step in zip(calls.runs, calls.steps, strict=True) if step.arguments is None
+def counts(indexed: IndexedRuns) -> Iterator[Variable]:
+    for (kind, name), calls in indexed.calls.items():
+        yield counted(calls.runs).of(
+            kind, name, "calls", indexed.whole, tool=name if kind == "tool" else None
         )
-    longest: dict[str, dict[int, int]] = defaultdict(dict)
-    for index in sorted(repeating):
-        run = scene.layout.runs[index]
-        for loop in loops_in(run, scene.rules):
-            for step in (run.steps[at] for at in loop.steps if run.steps[at].kind != "agent"):
-                rounds = longest[step.name or step.kind]
-                rounds[index] = max(rounds.get(index, 0), loop.rounds)
-    for name, rounds in sorted(longest.items()):
-        known = np.setdiff1d(scene.whole, indices(list(unknown[name] - rounds.keys())))
-        variable = flag(list(rounds)).of("loop", name, "loop", known, tool=name)
-        yield Looping(**vars(variable), rounds=indices(list(rounds.values())))
 
 
-def order(scene: Scene) -> Iterator[Variable]:
+def errors(indexed: IndexedRuns) -> Iterator[Variable]:
+    """Errors count only among runs that made the call, so that fewer calls do not read as fewer errors."""
+    for (kind, name), calls in indexed.calls.items():
+        if kind == "tool" and calls.failed.any():
+            yield counted(calls.runs[calls.failed]).of(
+                "error", name, "errors", distinct(calls.runs), tool=name
+            )
+    # A provider's rate limit or outage is reported in a note, and is no change in the agent.
+    failed = [
+        requests.steps.take(requests.failed)
+        for requests in indexed.requests.values()
+        if requests.failed.any()
+    ]
+    own = joined(
+        [indices(steps.run[~steps.column("status_code").test(is_provider_fault)]) for steps in failed]
+    )
+    if len(own):
+        yield counted(np.sort(own)).of("error", "model request", "errors", indexed.whole)
+
+
+def loops(indexed: IndexedRuns) -> Iterator[Variable]:
+    """A loop of several tools counts for each of them."""
+    layout, often = indexed.layout, {}
+    for name, calls in indexed.tools():
+        starts = starts_of(calls.runs)
+        often[name] = calls.runs[starts[sizes_of(starts, len(calls.runs)) >= FEWEST_ROUNDS]]
+    repeating = distinct(joined(list(often.values())))
+    # The loops that a store has worked out hold only where the user has no rule for a repeated tool.
+    has_rules = any(rules_for(name, indexed.rules) for name, runs in often.items() if len(runs))
+    found = layout.runs.take(repeating).column(
+        partial(longest_loops, rules=indexed.rules) if has_rules else longest_loops
+    )
+    for name in sorted({name for own in found.values for name, _ in own}):
+        rounds = indices([dict(own).get(name, 0) for own in found.values])[found.codes]
+        looping, calls = repeating[rounds > 0], indexed.calls["tool", name]
+        # Without arguments, three tries at one thing look like three different things.
+        unknown = np.intersect1d(often[name], calls.runs[~calls.steps.known("arguments")])
+        known = np.setdiff1d(indexed.whole, np.setdiff1d(unknown, looping))
+        yield Looping(
+            **vars(flag(looping).of("loop", name, "loop", known, tool=name)), rounds=rounds[rounds > 0]
+        )
+
+
+def order(indexed: IndexedRuns) -> Iterator[Variable]:
     """Which of two tools was called first, among the runs that call both and not in parallel."""
-    tools = scene.tools()
-    numbers = {name: number for number, (name, _) in enumerate(tools)}
-    firsts: list[int] = []
-    for index in scene.whole.tolist():
-        seen = set()
-        steps = scene.layout.runs[index].steps
-        for step in steps:
-            if step.name in numbers and step.name not in seen and step.kind in ("tool", "retrieval"):
-                seen.add(step.name)
-                batch = step.parallel if step.parent is None else _batch(step, steps)
-                firsts += (index, numbers[step.name], -1 if batch is None else batch)
-    run, tool, group = indices(firsts).reshape(-1, 3).T
-    early, late = [], []
-    for gap in range(1, _ORDER_WINDOW):
-        at = np.flatnonzero((run[:-gap] == run[gap:]) & ((group[:-gap] != group[gap:]) | (group[gap:] < 0)))
-        early.append(at)
-        late.append(at + gap)
-    first, second, runs = tool[joined(early)], tool[joined(late)], run[joined(early)]
-    forward = first < second
-    pairs = np.minimum(first, second) * len(tools) + np.maximum(first, second)
+    tools, tasks = indexed.tools(), len(indexed.layout.names)
+    firsts = [calls.places[starts_of(calls.runs)] for _, calls in tools]
+    places = joined(firsts)
+    in_order = np.argsort(places, kind="stable")
+    tool, places = np.repeat(np.arange(len(tools)), list(map(len, firsts)))[in_order], places[in_order]
+    run, group = indexed.steps.run[places], _batches(indexed, places)
+
+    def pairs_of_tools() -> Iterator[tuple[Ints, Ints, Bools]]:
+        """Runs, each beside a pair of tools that it called, and whether it did so in alphabetical order."""
+        for gap in range(1, min(_ORDER_WINDOW, len(tools))):
+            at = np.flatnonzero(
+                (run[:-gap] == run[gap:]) & ((group[:-gap] != group[gap:]) | (group[gap:] < 0))
+            )
+            first, second = tool[at], tool[at + gap]
+            yield (
+                indices(run[at]),
+                np.minimum(first, second) * len(tools) + np.maximum(first, second),
+                first < second,
+            )
 
     # Only a pair that comes both ways round within a task can show a change.
-    tasks = len(scene.layout.names)
-    cells = pairs * tasks + scene.layout.task[runs]
-    contested = np.intersect1d(distinct(cells[forward]), distinct(cells[~forward]), assume_unique=True)
-    found, sizes = np.unique(pairs[np.isin(cells, contested)], return_counts=True)
+    ways = [
+        distinct((pairs * tasks + indexed.layout.task[runs]) * 2 + forward)
+        for runs, pairs, forward in pairs_of_tools()
+    ]
+    cells = distinct(joined(ways)) // 2
+    if not len(contested := cells[1:][cells[1:] == cells[:-1]]):
+        return
+    kept = []
+    for columns in pairs_of_tools():
+        wanted = np.isin(columns[1], distinct(contested // tasks))
+        kept.append([column[wanted] for column in columns])
+    runs, pairs, forward = map(np.concatenate, zip(*kept, strict=True))
+    found, sizes = np.unique(
+        pairs[np.isin(pairs * tasks + indexed.layout.task[runs], contested)], return_counts=True
+    )
     for pair in found[np.argsort(-sizes, kind="stable")[:_MOST_ORDERS]].tolist():
         one, other = (tools[number][0] for number in divmod(pair, len(tools)))
         both = np.flatnonzero(pairs == pair)
@@ -107,12 +122,14 @@ def order(scene: Scene) -> Iterator[Variable]:
         )
 
 
-def _batch(step: Step, steps: Sequence[Step]) -> int | None:
-    """The outermost parallel group that a step is in or under, since branches interleave freely."""
-    batch = step.parallel
-    for _ in steps:
-        if step.parent is None or not 0 <= step.parent < len(steps):
-            break
-        step = steps[step.parent]
-        batch = batch if step.parallel is None else step.parallel
+def _batches(indexed: IndexedRuns, places: Ints) -> Ints:
+    """The outermost parallel group that each step is in or under, or -1. Branches interleave freely."""
+    batch = np.full(len(places), -1)
+    if not indexed.steps.known("parallel").any():
+        return batch
+    parallel, inside = np.nan_to_num(indexed.steps.numbers("parallel"), nan=-1), np.arange(len(places))
+    while len(inside):
+        batch[inside] = np.where(parallel[places] < 0, batch[inside], parallel[places])
+        places = indices(indexed.parents[places])
+        inside, places = inside[places >= 0], places[places >= 0]
     return batch

@@ -1,6 +1,5 @@
 """Which runs may be compared with which: those of one task, or of one agent when no task repeats."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +8,13 @@ from os.path import commonprefix
 import numpy as np
 
 from agentdiff.diff.report import Matching
-from agentdiff.diff.stats.arrays import Bools, Floats, Ints, distinct
+from agentdiff.diff.stats.arrays import Bools, Floats, Ints, distinct, starts_of
 from agentdiff.diff.stats.intervals import task_weights
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run
-from agentdiff.model.selection import values_of
+from agentdiff.model.selection import values_in
 from agentdiff.model.settings import Settings
+from agentdiff.model.table import Coded, Indices, RunTable
 
 # Fewer prompts than this that do not match are more likely an edited suite than live traffic.
 _LEAST_TRAFFIC = 30
@@ -24,7 +24,7 @@ _LEAST_TRAFFIC = 30
 class Layout:
     """The runs of the matched tasks, task by task and base first. Elsewhere a run is its index here."""
 
-    runs: list[Run]
+    runs: RunTable
     task: Ints
     is_head: Bools
     cluster: Ints | None
@@ -58,9 +58,21 @@ class Layout:
     @cached_property
     def places(self) -> list[str]:
         """Texts that stand for where or at which commit some run ran, and so differ between the sides."""
-        workspaces = sorted({run.workspace.rstrip("/") for run in self.runs if run.workspace})
-        commits = {run.ref for run in self.runs if run.ref and len(run.ref) >= 40}
+        workspaces = sorted({place.rstrip("/") for place in self.runs.column("workspace").values if place})
+        commits = {ref for ref in self.runs.column("ref").values if ref and len(ref) >= 40}
         return [*commits, *([commonprefix(workspaces)] if workspaces else [])]  # noqa: RUF071
+
+    @cached_property
+    def locations(self) -> Coded:
+        """Each run's workspace and ref."""
+        return self.runs.column("workspace").beside(self.runs.column("ref"))
+
+    @cached_property
+    def start_ns(self) -> Floats:
+        return self.runs.numbers("start_ns")
+
+    def keys(self, runs: Ints) -> tuple[str, ...]:
+        return tuple(self.runs.take(runs).column("key").tolist())
 
     @cached_property
     def repeats_share_tasks(self) -> bool:
@@ -85,75 +97,83 @@ class Layout:
 
 
 def lay_out(base: Sequence[Run], head: Sequence[Run], settings: Settings) -> Layout:
+    """Within each side of a task, the runs keep their order."""
+    runs = RunTable.of(base) + head
+    is_head = np.arange(len(runs)) >= len(base)
     for key in settings.attributes:
-        if not any(values_of(run, key) for side in (base, head) for run in side):
+        if not any(values_in(runs, key).values):
             raise AgentdiffError(f"no run has the attribute '{key}', so runs cannot be grouped by it")
-    unpaired = settings.unpaired or _is_traffic(base, head)
-    groups: dict[str, tuple[list[Run], list[Run]]] = defaultdict(lambda: ([], []))
-    private: dict[str, None] = {}
-    for side, runs in enumerate((base, head)):
-        for run in runs:
-            if unpaired and settings.quarantined and settings.quarantine_of(run.task) is not None:
-                continue
-            name = group_name(run, unpaired, settings.stratify)
-            if settings.stratify or (run.task_source == "prompt" and not unpaired):
-                private[name] = None
-            groups[name][side].append(run)
-    names = sorted(name for name, sides in groups.items() if all(sides))
-    runs = [run for name in names for side in groups[name] for run in side]
-    sizes = [len(side) for name in names for side in groups[name]]
-    slot = np.repeat(np.arange(len(sizes)), np.array(sizes, dtype=np.int64))
+    tasks, from_prompt = runs.column("task"), runs.column("task_source").test("prompt".__eq__)
+    unpaired = settings.unpaired or _is_traffic(tasks.codes[from_prompt], len(base), len(head))
+    if unpaired and settings.quarantined:
+        kept = tasks.test(lambda task: settings.quarantine_of(task) is None)
+        runs, is_head = runs.take(kept), is_head[kept]
+    groups = group_names(runs, unpaired, settings.stratify)
+    private = groups.values if settings.stratify else [] if unpaired else groups.take(from_prompt).values
+    in_base, in_head = (set(groups.take(side).values) for side in (~is_head, is_head))
+    names = sorted(in_base & in_head)
+    numbers = {name: number for number, name in enumerate(names)}
+    slots = (
+        2 * np.array([numbers.get(name, -1) for name in groups.values], dtype=np.int64)[groups.codes]
+        + is_head
+    )
+    order = np.argsort(slots, kind="stable")[np.count_nonzero(slots < 0) :]
+    matched, slots = runs.take(order), slots[order]
+    own_tasks = names if unpaired else tasks.take(order[starts_of(slots // 2)]).tolist()
     return Layout(
-        runs=runs,
-        task=slot // 2,
-        is_head=slot % 2 == 1,
-        cluster=_clusters(runs, settings.cluster_by) if settings.cluster_by else None,
-        repeat=_repeats(runs, slot % 2),
+        runs=matched,
+        task=slots // 2,
+        is_head=slots % 2 == 1,
+        cluster=_numbered(_values(matched, settings.cluster_by), 0) if settings.cluster_by else None,
+        repeat=_repeats(matched, slots % 2),
         names=names,
         matching=Matching(
             matched=len(names),
-            total=len(groups),
-            base_only=tuple(sorted(name for name, sides in groups.items() if not sides[1])),
-            head_only=tuple(sorted(name for name, sides in groups.items() if not sides[0])),
+            total=len(groups.values),
+            base_only=tuple(sorted(in_base - in_head)),
+            head_only=tuple(sorted(in_head - in_base)),
             unpaired=unpaired,
             stratified_by=tuple(settings.stratify),
         ),
         private=sorted(private),
-        quarantined=[settings.quarantine_of(name if unpaired else groups[name][0][0].task) for name in names],
+        quarantined=list(map(settings.quarantine_of, own_tasks)),
     )
 
 
-def group_name(run: Run, unpaired: bool, stratify: Sequence[str]) -> str:
-    """The `TaskSummary.task` that a run belongs to. A report's `matching` has both settings."""
-    name = (run.agent or "all runs") if unpaired else run.task
-    return f"{name} [{', '.join(f'{key}={_value(run, key)}' for key in stratify)}]" if stratify else name
+def group_names(runs: RunTable, unpaired: bool, stratify: Sequence[str]) -> Coded:
+    """The `TaskSummary.task` that each run belongs to. A report's `matching` has both settings."""
+    names = runs.column("agent").map(lambda agent: agent or "all runs") if unpaired else runs.column("task")
+    if not stratify:
+        return names
+    strata = names.map(lambda name: (name,))
+    for key in stratify:
+        strata = strata.beside(_values(runs, key).map(f"{key}=".__add__)).map(
+            lambda pair: (*pair[0], pair[1])
+        )
+    return strata.map(lambda parts: f"{parts[0]} [{', '.join(parts[1:])}]")
 
 
-def _is_traffic(base: Sequence[Run], head: Sequence[Run]) -> bool:
-    """Whether tasks are named after prompts that hardly ever come twice."""
-    if min(len(base), len(head)) < _LEAST_TRAFFIC:
-        return False
-    seen = Counter(run.task for side in (base, head) for run in side if run.task_source == "prompt")
-    return sum(count == 1 for count in seen.values()) >= 0.9 * (len(base) + len(head))
+def _is_traffic(prompts: Indices, base: int, head: int) -> bool:
+    """Whether tasks are named after prompts that hardly ever come twice. The sides have so many runs."""
+    once = int(np.count_nonzero(np.bincount(prompts) == 1))
+    return min(base, head) >= _LEAST_TRAFFIC and once >= 0.9 * (base + head)
 
 
-def _value(run: Run, key: str) -> str:
-    return "+".join(values_of(run, key))
+def _values(runs: RunTable, key: str) -> Coded:
+    return values_in(runs, key).map("+".join)
 
 
-def _repeats(runs: list[Run], sides: Ints) -> Ints | None:
-    """A run without a repeat is a process of its own."""
-    numbers: dict[tuple[int, str | int], int] = {}
-    keys = (
-        (side, run.repeat or index)
-        for index, (run, side) in enumerate(zip(runs, sides.tolist(), strict=True))
-    )
-    found = [numbers.setdefault(key, len(numbers)) for key in keys]
-    return np.array(found, dtype=np.int64) if len(numbers) < len(runs) else None
+def _repeats(runs: RunTable, sides: Ints) -> Ints | None:
+    if not any((repeats := runs.column("repeat")).values):
+        return None
+    numbers = _numbered(repeats, sides)
+    return numbers if numbers.max() + 1 < len(runs) else None
 
 
-def _clusters(runs: list[Run], key: str) -> Ints:
-    """A run without the attribute is a cluster of its own."""
-    numbers: dict[str | int, int] = {}
-    found = [numbers.setdefault(_value(run, key) or index, len(numbers)) for index, run in enumerate(runs)]
-    return np.array(found, dtype=np.int64)
+def _numbered(values: Coded, sides: Ints | int) -> Ints:
+    """Runs with the same value and side share a number. A run without a value has a number of its own."""
+    size, every = 2 * len(values.values), np.arange(len(values.codes))
+    keys = np.where(values.test(bool), 2 * values.codes + sides, size + every)
+    # Numbers go in the order of first appearance.
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[inverse]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from agentdiff.diff.features import arguments, calls, results, setup
-from agentdiff.diff.features.scene import Scene
+from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.variables import Variable
 
-DETECTORS: tuple[Callable[[Scene], Iterable[Variable]], ...] = (
+DETECTORS: tuple[Callable[[IndexedRuns], Iterable[Variable]], ...] = (
     calls.counts,
     calls.errors,
     calls.loops,

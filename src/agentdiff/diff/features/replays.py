@@ -1,39 +1,36 @@
 """Runs that replay another's model responses, as from a cache or a cassette, and so are no new sample."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from agentdiff.model.run import Run
+from agentdiff.model.summaries import responses_digest
+from agentdiff.model.table import RunTable
 
 
-def without_replays(base: Sequence[Run], head: Sequence[Run]) -> tuple[list[Run], list[Run], int]:
-    """Each side with its replays counted once, and how many runs of head replay one of base."""
-    sides = [[(run, _response_ids(run)) for run in side] for side in (base, head)]
-    uses = Counter(ids for side in sides for _, ids in side if ids)
-    if not _ids_are_real([[run for run, ids in side if uses[ids] > 1] for side in sides]):
-        return list(base), list(head), 0
-    kept: list[dict[object, Run]] = [{}, {}]
-    for side, first in zip(sides, kept, strict=True):
-        for number, (run, ids) in enumerate(side):
-            first.setdefault(ids or number, run)
-    shared = sum(isinstance(key, tuple) for key in kept[0].keys() & kept[1].keys())
-    return list(kept[0].values()), list(kept[1].values()), shared
+def without_replays(base: Sequence[Run], head: Sequence[Run]) -> tuple[RunTable, RunTable, int]:
+    """Each side with its replays counted once, and how many runs of head replay one of base.
+
+    A run that is replayed only in part is still a new sample.
+    """
+    sides = [RunTable.of(base), RunTable.of(head)]
+    digests = [side.numbers(responses_digest) for side in sides]
+    ordered = np.sort(np.concatenate(digests))
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    suspects = [np.flatnonzero(np.isin(own, repeated)) for own in digests]
+    if not len(repeated) or not _ids_are_real(
+        [side.take(at) for side, at in zip(sides, suspects, strict=True)]
+    ):
+        return sides[0], sides[1], 0
+    firsts = [np.unique(own, return_index=True, equal_nan=False)[1] for own in digests]
+    kept = [side.take(np.sort(at)) for side, at in zip(sides, firsts, strict=True)]
+    return kept[0], kept[1], len(np.intersect1d(digests[0][suspects[0]], digests[1][suspects[1]]))
 
 
-def _response_ids(run: Run) -> tuple[str, ...]:
-    """Empty unless every request has one: a run that is replayed in part is still a new sample."""
-    ids = []
-    for step in run.steps:
-        if step.kind == "llm":
-            if not step.response_id:
-                return ()
-            ids.append(step.response_id)
-    return tuple(ids)
-
-
-def _ids_are_real(sides: list[list[Run]]) -> bool:
+def _ids_are_real(sides: list[RunTable]) -> bool:
     """Mock servers give one id, or a count that restarts, to different responses. That is no replay."""
     places: dict[str | None, Any] = {}
     contents: list[dict[str | None, Any]] = [{}, {}]

@@ -1,53 +1,56 @@
 """What each agent was set up with: its models, its system prompt and the tools that it was offered."""
 
 from collections.abc import Iterator
-from typing import Any
 
+import numpy as np
+
+from agentdiff.diff.features.indexed_runs import IndexedRuns, Steps
 from agentdiff.diff.features.readings import read_values
-from agentdiff.diff.features.scene import Scene, Steps
 from agentdiff.diff.features.variables import Variable, indices, labelled
-from agentdiff.diff.stats.arrays import distinct
+from agentdiff.diff.stats.arrays import Ints, distinct, starts_of
+from agentdiff.model.table import Coded
 
 
-def models(scene: Scene) -> Iterator[Variable]:
-    for agent, requests in scene.requests.items():
+def models(indexed: IndexedRuns) -> Iterator[Variable]:
+    for agent, requests in indexed.requests.items():
+        steps = requests.steps
+        names = steps.column("name")
         # A failed request has only the name asked for, where the others have the dated name served.
-        pairs = zip(requests.runs, requests.steps, strict=True)
-        if used := dict.fromkeys((run, step.name) for run, step in pairs if step.name and not step.is_error):
-            labels = labelled([run for run, _ in used], [name for _, name in used])
+        served = names.test(bool) & ~requests.failed
+        uses = indices(steps.run[served]) << 32 | names.codes[served]
+        if len(used := distinct(uses[starts_of(uses)])):
+            labels = labelled(used >> 32, Coded(used & 0xFFFFFFFF, names.values).take(np.arange(len(used))))
             yield labels.of("model", _subject(agent, "model"), "value")
 
 
-def system_prompts(scene: Scene) -> Iterator[Variable]:
-    for agent, requests in scene.requests.items():
-        if prompts := _first(requests, "system_prompt"):
-            labels = read_values(scene.layout, list(prompts), list(prompts.values()))
+def system_prompts(indexed: IndexedRuns) -> Iterator[Variable]:
+    for agent, requests in indexed.requests.items():
+        runs, prompts = _first(requests, "system_prompt")
+        if len(runs):
+            labels = read_values(indexed.layout, runs, prompts)
             if labels.volatile:
                 # A template that is filled in anew for each run still has sentences that stay.
-                parts = [(run, part) for run, text in prompts.items() for part in _sentences(text)]
-                labels = read_values(scene.layout, [run for run, _ in parts], [part for _, part in parts])
-            yield labels.of("prompt", _subject(agent, "system_prompt"), "value", indices(list(prompts)))
+                split = [text.replace(". ", ".\n").split("\n") for text in prompts.tolist()]
+                sentences = Coded.of([sentence for own in split for sentence in own])
+                labels = read_values(indexed.layout, np.repeat(runs, list(map(len, split))), sentences)
+            yield labels.of("prompt", _subject(agent, "system_prompt"), "value", runs)
 
 
-def tool_definitions(scene: Scene) -> Iterator[Variable]:
-    for agent, requests in scene.requests.items():
-        if offers := _first(requests, "tool_definitions"):
-            in_order = {offer: tuple(sorted(offer)) for offer in set(offers.values())}
-            labels = labelled(list(offers), [in_order[offer] for offer in offers.values()])
-            yield labels.of("prompt", _subject(agent, "tool_definitions"), "offered", distinct(labels.runs))
+def tool_definitions(indexed: IndexedRuns) -> Iterator[Variable]:
+    for agent, requests in indexed.requests.items():
+        runs, offers = _first(requests, "tool_definitions")
+        if len(runs):
+            labels = labelled(runs, offers.map(lambda offer: tuple(sorted(offer))))
+            yield labels.of("prompt", _subject(agent, "tool_definitions"), "offered", runs)
 
 
-def _sentences(text: str) -> list[str]:
-    return text.replace(". ", ".\n").split("\n")
-
-
-def _first(requests: Steps, field: str) -> dict[int, Any]:
-    """By run, what its first request says. Later ones may be those of a subagent that has no name."""
-    found: dict[int, Any] = {}
-    for run, step in zip(requests.runs, requests.steps, strict=True):
-        if run not in found:
-            found[run] = getattr(step, field)
-    return {run: value for run, value in found.items() if value is not None}
+def _first(requests: Steps, field: str) -> tuple[Ints, Coded]:
+    """The runs whose first request has `field`, and its values. Later ones may be an unnamed subagent's."""
+    steps = requests.steps
+    firsts = steps.take(starts_of(steps.run))
+    values = firsts.column(field)
+    known = values.test(lambda value: value is not None)
+    return indices(firsts.run[known]), values.take(known)
 
 
 def _subject(agent: str | None, what: str) -> str:

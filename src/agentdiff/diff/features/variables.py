@@ -9,6 +9,7 @@ import numpy as np
 from agentdiff.diff.features.metrics import Metric
 from agentdiff.diff.report import Kind
 from agentdiff.diff.stats.arrays import Floats, Ints, distinct, positions_in, starts_of
+from agentdiff.model.table import Coded, Indices
 
 Aspect = Literal[
     "calls",
@@ -93,24 +94,23 @@ class Labels:
         )
 
 
-def indices(runs: Sequence[int] | Ints) -> Ints:
+def indices(runs: Sequence[int] | Indices) -> Ints:
     return np.asarray(runs, dtype=np.int64)
 
 
-def flag(runs: Sequence[int] | Ints) -> Labels:
+def flag(runs: Sequence[int] | Indices) -> Labels:
     """One label, which `runs` have."""
-    return Labels(indices(runs), np.zeros(len(runs), dtype=np.int64), (True,))
+    return Labels(indices(runs), np.broadcast_to(np.int64(0), len(runs)), (True,))
 
 
-def counted(runs: Sequence[int]) -> Labels:
+def counted(runs: Sequence[int] | Indices) -> Labels:
     """From a run for each event, in order: the labels "1 or more", "2 or more" and so on."""
     events = indices(runs)
     codes = positions_in(starts_of(events), len(events))
     return Labels(events, codes, range(1, int(codes.max(initial=-1)) + 2))
 
 
-def labelled(runs: Sequence[int] | Ints, values: Sequence[Hashable]) -> Labels:
+def labelled(runs: Sequence[int] | Indices, values: Sequence[Hashable] | Coded) -> Labels:
     """Each value is a label of its run."""
-    labels = list(dict.fromkeys(values))
-    numbers = {label: code for code, label in enumerate(labels)}
-    return Labels(indices(runs), np.fromiter(map(numbers.__getitem__, values), np.int64, len(values)), labels)
+    coded = values if isinstance(values, Coded) else Coded.of(values)
+    return Labels(indices(runs), indices(coded.codes), coded.values)

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
-from agentdiff.diff.features import Scene
+from agentdiff.diff.features import IndexedRuns
 from agentdiff.diff.features.metrics import USAGE_KINDS
 from agentdiff.diff.findings.changes import Change, in_tasks
 from agentdiff.diff.significance.evidence import Evidence
@@ -28,7 +28,7 @@ class Cause:
     replacement: Change | None = None
     """The tool that is now called where the lead's was."""
 
-    def explains(self, change: Change, around: "Surroundings") -> bool:
+    def explains(self, change: Change, around: "CallContext") -> bool:
         """By itself, or through the calls that it brought with it."""
         # Time also moves with the machine's load, so it is an effect only of more work or of less.
         if change.variable.kind == "duration" and not any(
@@ -40,42 +40,25 @@ class Cause:
         return any(rule(part, change, around) for part in (self.lead, *calls) for rule in _EXPLANATIONS)
 
 
-class Surroundings:
+class CallContext:
     """What the calls of a tool or subagent are nested in, and where in a run they come."""
 
-    def __init__(self, scene: Scene, evidence: Evidence) -> None:
-        self.scene, self.evidence = scene, evidence
+    def __init__(self, indexed: IndexedRuns, evidence: Evidence) -> None:
+        self.indexed, self.evidence = indexed, evidence
         self.positions, self.one_way = cache(self._positions), cache(self._one_way)
-
-    @cached_property
-    def enclosing(self) -> dict[str, set[str]]:
-        """By name: the tools, subagents and skills that its calls run inside or serve."""
-        found: dict[str, set[str]] = defaultdict(set)
-        for (_, name), calls in self.scene.calls.items():
-            every = max(len(calls.runs) // _SAMPLE, 1)
-            for run, step in zip(calls.runs[::every], calls.steps[::every], strict=True):
-                steps = self.scene.layout.runs[run].steps
-                parent = (
-                    steps[step.parent]
-                    if step.parent in range(len(steps)) and step.parent is not None
-                    else None
-                )
-                found[name] |= {known for known in (step.agent, step.skill, parent and parent.name) if known}
-        return found
 
     def _positions(self, change: Change) -> tuple[int, ...]:
         """The usual place of the call that came or went, on the side that makes it more."""
         if change.variable.kind not in ("tool", "loop"):
             return ()
-        layout, task = self.scene.layout, change.tasks[0]
+        layout, task = self.indexed.layout, change.tasks[0]
         code = int(change.codes[change.scope == task][0])
         runs = change.variable.holders(code)
         runs = runs[(layout.task[runs] == task) & (layout.is_head[runs] == change.rising)][:_SAMPLE]
-        places = []
-        for run in runs.tolist():
-            calls = [step for step in layout.runs[run].steps if step.kind in ("tool", "retrieval")]
-            named = [at for at, step in enumerate(calls) if (step.name or step.kind) == change.variable.tool]
-            places.append(tuple(named[code:][:10]))
+        calls = self.indexed.calls["tool", change.variable.tool or ""]
+        positions = self.indexed.call_positions[change.variable.tool or ""]
+        bounds = np.searchsorted(calls.runs, [runs, runs + 1]).T.tolist()
+        places = [tuple(positions[first + code : last][:10].tolist()) for first, last in bounds]
         return max(places, key=places.count, default=())
 
     def _one_way(self, change: Change) -> bool:
@@ -87,19 +70,19 @@ class Surroundings:
         return not len(moved) or min(moved.max(), -moved.min()) < 0.5
 
 
-def _same_subject(cause: Change, effect: Change, _: Surroundings) -> bool:
+def _same_subject(cause: Change, effect: Change, _: CallContext) -> bool:
     """Two readings of one argument or answer."""
     one, other = cause.variable, effect.variable
     return one.kind == other.kind and one.kind in ("argument", "output") and one.subject == other.subject
 
 
-def _same_keys(cause: Change, effect: Change, _: Surroundings) -> bool:
+def _same_keys(cause: Change, effect: Change, _: CallContext) -> bool:
     """Keys that a tool's calls gain together, or lose together, are one new form of call."""
     one, other = cause.variable, effect.variable
     return one.aspect == other.aspect == "key" and one.tool == other.tool and cause.rising == effect.rising
 
 
-def _same_tool(cause: Change, effect: Change, around: Surroundings) -> bool:
+def _same_tool(cause: Change, effect: Change, around: CallContext) -> bool:
     """More or fewer calls bring more or fewer errors, values and orders with them."""
     if cause.variable.kind not in _CALLS or cause.variable.subject not in (
         effect.variable.tool,
@@ -109,7 +92,7 @@ def _same_tool(cause: Change, effect: Change, around: Surroundings) -> bool:
     return effect.variable.kind != "argument" or around.one_way(effect)
 
 
-def _retries(cause: Change, effect: Change, around: Surroundings) -> bool:
+def _retries(cause: Change, effect: Change, around: CallContext) -> bool:
     """A call that fails is made again, perhaps with other arguments."""
     if cause.variable.kind != "error" or cause.variable.tool != effect.variable.tool:
         return False
@@ -118,7 +101,7 @@ def _retries(cause: Change, effect: Change, around: Surroundings) -> bool:
     return effect.variable.kind == "tool" and cause.rising == effect.rising and bool(effect.codes.all())
 
 
-def _nested(cause: Change, effect: Change, around: Surroundings) -> bool:
+def _nested(cause: Change, effect: Change, around: CallContext) -> bool:
     """A subagent or skill comes and goes with the tool that starts it and all that it calls."""
     outer, inner = cause.variable, effect.variable
     if outer.kind not in _CALLS or outer.kind == "loop":
@@ -127,16 +110,16 @@ def _nested(cause: Change, effect: Change, around: Surroundings) -> bool:
         return around.one_way(effect)
     name = inner.tool or inner.subject
     starts_it = outer.kind == "subagent" and (
-        name in around.enclosing[outer.subject]
+        name in around.indexed.enclosing[outer.subject]
         or f"_to_{outer.subject}".lower().replace(" ", "_") in name.lower()
     )
     if inner.kind == "argument":
-        return starts_it or (outer.kind == "skill" and outer.subject in around.enclosing[name])
-    related = starts_it or outer.subject in around.enclosing[name]
+        return starts_it or (outer.kind == "skill" and outer.subject in around.indexed.enclosing[name])
+    related = starts_it or outer.subject in around.indexed.enclosing[name]
     return related and inner.kind in _CALLS and cause.rising == effect.rising
 
 
-def _same_cycle(cause: Change, effect: Change, _: Surroundings) -> bool:
+def _same_cycle(cause: Change, effect: Change, _: CallContext) -> bool:
     """Tools that loop in turn are one loop, and a tool that moves passes several others."""
     kind = cause.variable.kind
     return kind == effect.variable.kind and (
@@ -144,7 +127,7 @@ def _same_cycle(cause: Change, effect: Change, _: Surroundings) -> bool:
     )
 
 
-def _downstream(cause: Change, effect: Change, _: Surroundings) -> bool:
+def _downstream(cause: Change, effect: Change, _: CallContext) -> bool:
     """Whatever an agent does differently shows in its answer and in what it uses."""
     kind = effect.variable.kind
     if cause.variable.kind in USAGE_KINDS:
@@ -156,7 +139,7 @@ def _downstream(cause: Change, effect: Change, _: Surroundings) -> bool:
     )
 
 
-_EXPLANATIONS: tuple[Callable[[Change, Change, Surroundings], bool], ...] = (
+_EXPLANATIONS: tuple[Callable[[Change, Change, CallContext], bool], ...] = (
     _same_subject,
     _same_keys,
     _same_tool,
@@ -167,7 +150,7 @@ _EXPLANATIONS: tuple[Callable[[Change, Change, Surroundings], bool], ...] = (
 )
 
 
-def find_causes(changes: list[Change], around: Surroundings) -> list[Cause]:
+def find_causes(changes: list[Change], around: CallContext) -> list[Cause]:
     causes: list[Cause] = []
     by_task: dict[int, list[Cause]] = defaultdict(list)
     for change in sorted(changes, key=_precedence):
@@ -221,7 +204,7 @@ def _covered(change: Change, causes: list[Cause], evidence: Evidence) -> bool:
     return rising != change.rising or tail > 0.001
 
 
-def _replaces(cause: Cause, change: Change, around: Surroundings) -> bool:
+def _replaces(cause: Cause, change: Change, around: CallContext) -> bool:
     gone, new = cause.lead, change
     if (
         cause.replacement
@@ -233,3 +216,6 @@ def _replaces(cause: Cause, change: Change, around: Surroundings) -> bool:
     shared = len({*gone.tasks} & {*new.tasks}) / len({*gone.tasks, *new.tasks})
     same_place = around.positions(gone)[:1] == around.positions(new)[:1] or gone.tasks[0] != new.tasks[0]
     return gone.confirmed == new.confirmed and shared > 0.75 and same_place
+
+
+Surroundings = CallContext

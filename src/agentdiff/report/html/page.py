@@ -1,16 +1,18 @@
 """What the report's templates draw, worked out only when they ask for it."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+
+import numpy as np
 
 from agentdiff.diff import Finding
 from agentdiff.diff.align import MOST_STEPS
-from agentdiff.diff.causes.forks import options_for, path_of
-from agentdiff.diff.features.layout import group_name
+from agentdiff.diff.causes.forks import options_for
+from agentdiff.diff.causes.task_runs import TaskRuns
 from agentdiff.diff.features.metrics import Metric, metrics_of
+from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import ArgumentSummary, Distributions, Pair, TaskSummary
 from agentdiff.model import numbers
 from agentdiff.model.run import Run
@@ -84,25 +86,22 @@ class Page:
     def rerouted(self) -> list[TaskSummary]:
         return self.tasks_with(_PATH_KINDS)
 
-    def runs(self, scope: Distributions) -> tuple[list[Run], list[Run]]:
+    def runs(self, scope: Distributions) -> list[Sequence[Run]]:
         """Those of base and of head in one task, or in all that were matched."""
-        tasks = [scope] if isinstance(scope, TaskSummary) else self.report.tasks
-        base, head = ([run for task in tasks for run in side.get(task.task, ())] for side in self._groups)
-        return base, head
+        return [side.table.take(side.of_tasks(self._names(scope))) for side in self._sides]
 
-    def runs_by_key(self, base: Sequence[str], head: Sequence[str]) -> tuple[list[Run], list[Run]]:
-        before, after = (
-            [side[key] for key in keys if key in side]
-            for side, keys in zip(self._keyed, (base, head), strict=True)
-        )
-        return before, after
+    def runs_by_key(self, base: Sequence[str], head: Sequence[str]) -> list[Sequence[Run]]:
+        found = [
+            (side, side.by_key(keys), keys) for side, keys in zip(self._sides, (base, head), strict=True)
+        ]
+        return [side.table.take(indices([at[key] for key in keys if key in at])) for side, at, keys in found]
 
     def charts(self, scope: Distributions) -> list[Chart]:
         if id(scope) not in self._charts:
-            sides, charts = self.runs(scope), []
-            metrics = {metric.name: metric for metric in metrics_of([*sides[0], *sides[1]])}
+            charts = []
+            metrics = {metric.name: metric for side in self._sides for metric in metrics_of(side.table)}
             for summary in [m for m in rows.distinct_metrics(scope) if m.name in metrics][:_MOST_CHARTS]:
-                base, head = (self._dots(runs, metrics[summary.name]) for runs in sides)
+                base, head = (self._dots(side, scope, metrics[summary.name]) for side in self._sides)
                 if base.values or head.values:
                     drawn = strip(
                         base, head, _seconds if summary.unit == "ms" else numbers.in_unit(summary.unit)
@@ -113,7 +112,7 @@ class Page:
 
     def graph(self, scope: Distributions) -> Graph | None:
         """Hops are marked only where a finding is about the path, so that noise is not coloured."""
-        names = {task.task for task in ([scope] if isinstance(scope, TaskSummary) else self.report.tasks)}
+        names = set(self._names(scope))
         changes: dict[Hop, Change] = {}
         for finding in self._findings_with(_PATH_KINDS):
             changes |= changed_hops(*self._paths_in(names.intersection(wording.tasks_of(finding))))
@@ -155,38 +154,37 @@ class Page:
             if kinds is None or any(change.kind in kinds for change in finding.parts)
         ]
 
+    def _names(self, scope: Distributions) -> list[str]:
+        return [task.task for task in ([scope] if isinstance(scope, TaskSummary) else self.report.tasks)]
+
     def _paths_in(self, tasks: set[str]) -> Sides:
+        new = sorted(tasks - self._paths.keys())
+        taken = [side.paths(list(map(side.of_task, new))) for side in self._sides if new]
+        for task, base, head in zip(new, *taken, strict=True):
+            self._paths[task] = Counter(base), Counter(head)
         sides: Sides = Counter(), Counter()
         for task in tasks:
-            if task not in self._paths:
-                base, head = (Counter(map(path_of, groups.get(task, ()))) for groups in self._groups)
-                self._paths[task] = base, head
             for total, own in zip(sides, self._paths[task], strict=True):
                 total.update(own)
         return sides
 
-    def _task_of(self, run: Run) -> str:
-        name = group_name(run, self.report.matching.unpaired, self.report.matching.stratified_by)
-        return self.view.task_labels.get(name, name)
-
-    def _dots(self, runs: Sequence[Run], metric: Metric) -> Dots:
-        values = list(map(metric.value, runs))
-        known = [at for at, value in enumerate(values) if value is not None and math.isfinite(value)]
+    def _dots(self, side: TaskRuns, scope: Distributions, metric: Metric) -> Dots:
+        runs = side.of_tasks(self._names(scope))
+        values = metric.numbers(side.table.take(runs))
+        runs, values = runs[np.isfinite(values)], values[np.isfinite(values)]
+        # Only a side with few dots has labels on them, and then all its runs are built at once.
+        built = cache(lambda: list(side.table.take(runs)))
 
         def describe(index: int) -> tuple[str, str | None]:
-            run, value = runs[known[index]], numbers.in_unit(metric.unit)(values[known[index]])
-            return f"{value} · {one_line(self._task_of(run), 40)}", self.links.run(run)
+            task, value = (
+                side.tasks.values[side.tasks.codes[runs[index]]],
+                numbers.in_unit(metric.unit)(values[index]),
+            )
+            return f"{value} · {one_line(task, 40)}", self.links.run(built()[index])
 
-        return Dots([values[at] or 0 for at in known], describe)
-
-    @cached_property
-    def _groups(self) -> list[dict[str, list[Run]]]:
-        sides: list[dict[str, list[Run]]] = [{}, {}]
-        for groups, cohort in zip(sides, self.view.cohorts or (), strict=False):
-            for run in cohort.runs:
-                groups.setdefault(self._task_of(run), []).append(run)
-        return sides
+        return Dots(values.tolist(), describe)
 
     @cached_property
-    def _keyed(self) -> list[dict[str, Run]]:
-        return [{run.key: run for runs in groups.values() for run in runs} for groups in self._groups]
+    def _sides(self) -> list[TaskRuns]:
+        runs = [cohort.runs for cohort in self.view.cohorts] if self.view.cohorts else [(), ()]
+        return [TaskRuns(side, self.report.matching, self.view.task_labels) for side in runs]

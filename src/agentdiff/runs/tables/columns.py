@@ -15,7 +15,8 @@ import pyarrow as pa
 from msgspec import inspect
 
 from agentdiff.model.run import Run, Step
-from agentdiff.model.table import COMPUTED
+from agentdiff.model.summaries import STORED, PassedValue
+from agentdiff.model.values import Json
 
 _encode = msgspec.json.Encoder().encode
 _PLAIN = {
@@ -28,7 +29,9 @@ _PLAIN = {
 
 
 @dataclass(frozen=True)
-class Field:
+class Codec:
+    """How one field is stored."""
+
     name: str
     annotation: Any
     read: Callable[[Any], Any]
@@ -43,6 +46,8 @@ class Field:
 
     def stored(self, values: list[Any]) -> pa.Array:
         if self.plain_type is not None:
+            if values.count(None) == len(values):
+                return pa.nulls(len(values), self.plain_type)
             return pa.array(values, self.plain_type)
         return pa.array([None if value is None else _encode(value) for value in values], pa.string())
 
@@ -64,22 +69,43 @@ class Field:
         return msgspec.json.Decoder(self.annotation).decode
 
 
-def _fields_of(struct: type[msgspec.Struct]) -> dict[str, Field]:
+def _fields_of(struct: type[msgspec.Struct]) -> dict[str, Codec]:
     own = (field for field in msgspec.structs.fields(struct) if field.name != "steps")
-    return {field.name: Field(field.name, field.type, attrgetter(field.name)) for field in own}
+    return {field.name: Codec(field.name, field.type, attrgetter(field.name)) for field in own}
 
 
 RUN_FIELDS, STEP_FIELDS = _fields_of(Run), _fields_of(Step)
 RUN_COLUMNS = RUN_FIELDS | {
-    name: Field(name, get_type_hints(compute)["return"], compute) for name, compute in COMPUTED.items()
+    summary.__name__: Codec(summary.__name__, get_type_hints(summary)["return"], summary)
+    for summary in STORED
 }
 
 
-def arrays_of(objects: Sequence[Any], fields: dict[str, Field]) -> dict[str, pa.Array]:
+class _ValueCodec(Codec):
+    """An argument's value is a text with a letter in front that says how to read it."""
+
+    def stored(self, values: list[Any]) -> pa.Array:
+        return pa.array(
+            [None if value is None else _LETTERS[type(value)] + str(value) for value in values], pa.string()
+        )
+
+    def values(self, array: pa.Array | pa.ChunkedArray) -> list[Any]:
+        return [text and _READERS[text[0]](text[1:]) for text in array.to_pylist()]
+
+
+_READERS: dict[str, type] = {"t": str, "j": Json, "i": int, "f": float}
+_LETTERS = {kind: letter for letter, kind in _READERS.items()}
+VALUE_FIELDS = {
+    name: (_ValueCodec if name == "value" else Codec)(name, str, attrgetter(name))
+    for name in PassedValue._fields
+}
+
+
+def arrays_of(objects: Sequence[Any], fields: dict[str, Codec]) -> dict[str, pa.Array]:
     return {name: field.stored(list(map(field.read, objects))) for name, field in fields.items()}
 
 
-def keywords_in(table: pa.Table, fields: dict[str, Field]) -> list[dict[str, Any]]:
+def keywords_in(table: pa.Table, fields: dict[str, Codec]) -> list[dict[str, Any]]:
     """For each row, the arguments that build its run or step."""
     names = [name for name in fields if table[name].null_count < len(table)]
     columns = [fields[name].values(table[name]) for name in names]

@@ -8,10 +8,11 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from agentdiff.model.summaries import passed_values
 from agentdiff.model.values import fingerprint
 from agentdiff.runs.assemble import Assembled, Row
 from agentdiff.runs.memory import without_collection
-from agentdiff.runs.tables.columns import RUN_COLUMNS, STEP_FIELDS, arrays_of
+from agentdiff.runs.tables.columns import RUN_COLUMNS, STEP_FIELDS, VALUE_FIELDS, arrays_of
 from agentdiff.runs.tables.grouping import Request, Unit, runs_in, units_in
 from agentdiff.runs.tables.links import links_of
 from agentdiff.runs.tables.rows import rows_in_batch, scan_file
@@ -60,9 +61,11 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
     units.clear()
     # Runs and steps are cut into row groups at the same runs, so one run is built from one of each.
     groups = [(at, runs[at : at + RUNS_PER_GROUP]) for at in range(0, len(runs) or 1, RUNS_PER_GROUP)]
+    value_counts: list[int] = []
     return {
         "links": links,
-        "runs": _parquet(_runs(segment, at, some, unit_of) for at, some in groups),
+        "values": _parquet(_values(some, value_counts) for _, some in groups),
+        "runs": _parquet(_runs(segment, at, some, unit_of, value_counts) for at, some in groups),
         "steps": _parquet(_steps(segment, at, some) for at, some in groups),
     }
 
@@ -80,15 +83,16 @@ def _rows(job: Job, store: Store) -> Iterator[Row]:
     return heapq.merge(*streams, key=lambda row: row.trace_id or "")
 
 
-def _runs(segment: str, first: int, assembled: Sequence[Assembled], unit_of: dict[int, int]) -> pa.Table:
+def _runs(
+    segment: str, first: int, assembled: Sequence[Assembled], unit_of: dict[int, int], value_counts: list[int]
+) -> pa.Table:
     runs = [each.run for each in assembled]
     counts = {
         "run": range(first, first + len(runs)),
         "unit": [unit_of[each.record_ids[0]] for each in assembled],
         "first_record": [each.record_ids[0] for each in assembled],
         "step_count": [len(run.steps) for run in runs],
-        "tool_call_count": [len(run.tool_calls) for run in runs],
-        "turn_count": [1 + max([step.turn for step in run.steps], default=0) for run in runs],
+        "value_count": value_counts[first : first + len(runs)],
     }
     return pa.table(
         {
@@ -121,6 +125,13 @@ def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table
     )
 
 
+def _values(assembled: Sequence[Assembled], counts: list[int]) -> pa.Table:
+    """The number of each run's rows is added to `counts`."""
+    lists = [passed_values(each.run) for each in assembled]
+    counts += map(len, lists)
+    return pa.table(arrays_of(list(chain.from_iterable(lists)), VALUE_FIELDS))
+
+
 def _parquet(groups: Iterator[pa.Table], *, plain: bool = False) -> bytes:
     """Each table becomes one row group. A text that repeats, such as a system prompt, is in each once."""
     first, sink = next(groups), pa.BufferOutputStream()
@@ -129,7 +140,6 @@ def _parquet(groups: Iterator[pa.Table], *, plain: bool = False) -> bytes:
         first.schema,
         compression="zstd",
         use_dictionary=not plain,
-        write_statistics=False,
         store_schema=False,
     ) as writer:
         for group in chain([first], groups):

@@ -86,15 +86,29 @@ class Segment:
     def read(self, table: str, column: str) -> pa.ChunkedArray:
         return self.open(table).read([column], use_threads=False)[column]
 
+    def nulls(self, table: str, column: str) -> int | None:
+        """How many rows have no value, if the file's footer says."""
+        metadata = self._content(table)[1]
+        at = metadata.schema.names.index(column)
+        statistics = [
+            metadata.row_group(group).column(at).statistics for group in range(metadata.num_row_groups)
+        ]
+        return (
+            None if any(each is None for each in statistics) else sum(each.null_count for each in statistics)
+        )
+
     def open(self, table: str, dictionary: str | None = None) -> pq.ParquetFile:
         """Raises `DamagedTable`. The column named by `dictionary` is read with each of its texts once."""
-        if table not in self._contents:
-            content = self._checked(table)
-            self._contents[table] = content, pq.read_metadata(pa.BufferReader(content))
-        content, metadata = self._contents[table]
+        content, metadata = self._content(table)
         return pq.ParquetFile(
             pa.BufferReader(content), metadata=metadata, read_dictionary=[dictionary] if dictionary else None
         )
+
+    def _content(self, table: str) -> tuple[pa.Buffer, pq.FileMetaData]:
+        if table not in self._contents:
+            content = self._checked(table)
+            self._contents[table] = content, pq.read_metadata(pa.BufferReader(content))
+        return self._contents[table]
 
     def _checked(self, table: str) -> pa.Buffer:
         checksum = 0

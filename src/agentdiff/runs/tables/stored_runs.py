@@ -1,7 +1,7 @@
 """A segment as one part of a `RunTable`: columns are read when asked for, and runs built when asked for."""
 
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from agentdiff.model.run import Run, Step
-from agentdiff.model.table import Coded, Columns, Indices, Part, RunTable
-from agentdiff.runs.tables.columns import RUN_COLUMNS, RUN_FIELDS, STEP_FIELDS, Field, keywords_in
+from agentdiff.model.summaries import STORED, passed_values
+from agentdiff.model.table import Coded, Columns, Field, Indices, Part, RunTable, steps_in
+from agentdiff.runs.tables.columns import (
+    RUN_COLUMNS,
+    RUN_FIELDS,
+    STEP_FIELDS,
+    VALUE_FIELDS,
+    Codec,
+    keywords_in,
+)
 from agentdiff.runs.tables.segment import RUNS_PER_GROUP, Segment
 from agentdiff_collector.store import DataFile
 
@@ -19,59 +27,99 @@ _GROUPS_KEPT = 24
 
 
 class _StoredColumns(Columns):
-    def __init__(self, segment: Segment, table: str, fields: dict[str, Field]) -> None:
-        self._segment, self._table, self._fields = segment, table, fields
+    def __init__(self, segment: Segment, table: str, codecs: dict[str, Codec]) -> None:
+        self._segment, self._table, self._codecs = segment, table, codecs
         self.size = segment.open(table).metadata.num_rows
         self.overrides: dict[str, pa.Array] = {}
         """Columns that stand in for the stored ones."""
 
-    def coded(self, field: str, rows: Indices) -> Coded:
+    def coded(self, field: Field, rows: Indices) -> Coded:
         stored = self.array(field, rows)
+        if stored.null_count == len(stored):
+            return Coded(np.zeros(len(rows), dtype=np.int32), [None])
         if not pa.types.is_dictionary(stored.type):
             stored = stored.dictionary_encode()
         # The index past the last value stands for None.
         indices = stored.indices.fill_null(len(stored.dictionary)).to_numpy()
-        used = np.bincount(indices, minlength=len(stored.dictionary) + 1) > 0
-        values = self._fields[field].values(stored.dictionary.filter(used[:-1]))
-        return Coded((np.cumsum(used) - 1)[indices], [*values, None] if used[-1] else values)
+        used = np.zeros(len(stored.dictionary) + 1, dtype=bool)
+        used[indices] = True
+        values = self._codecs[_name(field)].values(stored.dictionary.filter(used[:-1]))
+        codes = indices if used[:-1].all() else (np.cumsum(used) - 1)[indices]
+        return Coded(codes, [*values, None] if used[-1] else values)
 
-    def numbers(self, field: str, rows: Indices) -> NDArray[np.float64]:
+    def numbers(self, field: Field, rows: Indices) -> NDArray[np.float64]:
         numbers = self.array(field, rows).cast(pa.float64(), safe=False)
         return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
-    def known(self, field: str, rows: Indices) -> NDArray[np.bool_]:
+    def known(self, field: Field, rows: Indices) -> NDArray[np.bool_]:
+        # Most often a column has a value in every row or in none, and then the file's footer says so.
+        if (nulls := self._segment.nulls(self._table, _name(field))) in (0, self.size):
+            return np.full(len(rows), not nulls)
         return np.asarray(self.array(field, rows).is_valid().to_numpy(zero_copy_only=False))
 
-    def array(self, field: str, rows: Indices) -> pa.Array:
-        if (column := self.overrides.get(field)) is None:
-            chunks = self._segment.open(self._table, field).read([field], use_threads=False)[field]
-            column = chunks.combine_chunks()
+    def among(self, field: Field, rows: Indices, texts: Collection[str]) -> NDArray[np.bool_]:
+        held = pc.is_in(self._segment.read(self._table, _name(field)), pa.array(texts, pa.string()))
+        return np.asarray(held.to_numpy()[rows])
+
+    def array(self, field: Field, rows: Indices) -> pa.Array:
+        name = _name(field)
+        if (column := self.overrides.get(name)) is None:
+            if self._segment.nulls(self._table, name) == self.size:
+                return pa.nulls(len(rows))
+            column = self._segment.open(self._table, name).read([name], use_threads=False)[0].combine_chunks()
         return column if len(rows) == self.size else column.take(rows)
 
 
+def _name(field: Field) -> str:
+    return field if isinstance(field, str) else field.__name__
+
+
+class _RunColumns(_StoredColumns):
+    """A function of a run that is not stored is applied to the runs, a row group at a time."""
+
+    def __init__(self, segment: Segment, build: Callable[[Indices], list[Run]]) -> None:
+        super().__init__(segment, "runs", RUN_COLUMNS)
+        self._build = build
+
+    def coded(self, field: Field, rows: Indices) -> Coded:
+        return super().coded(field, rows) if _is_stored(field) else Coded.of(self._applied(field, rows))
+
+    def numbers(self, field: Field, rows: Indices) -> NDArray[np.float64]:
+        return (
+            super().numbers(field, rows) if _is_stored(field) else np.array(self._applied(field, rows), float)
+        )
+
+    def known(self, field: Field, rows: Indices) -> NDArray[np.bool_]:
+        if _is_stored(field):
+            return super().known(field, rows)
+        return np.array([value is not None for value in self._applied(field, rows)], dtype=bool)
+
+    def _applied(self, function: Any, rows: Indices) -> list[Any]:
+        starts = range(0, len(rows), RUNS_PER_GROUP)
+        return [function(run) for at in starts for run in self._build(rows[at : at + RUNS_PER_GROUP])]
+
+
+def _is_stored(field: Field) -> bool:
+    return isinstance(field, str) or field in STORED
+
+
 class StoredRuns(Part):
+    runs: _RunColumns
+
     def __init__(self, segment: Segment, files: list[DataFile], superseded: Indices) -> None:
         """`superseded` are the units whose runs were assembled again, with records of other segments."""
+        super().__init__()
         self.segment, self.files, self.superseded = segment, files, superseded
-        self._runs = _StoredColumns(segment, "runs", RUN_COLUMNS)
-        self._steps = _StoredColumns(segment, "steps", STEP_FIELDS)
-
-    @property
-    def runs(self) -> _StoredColumns:
-        return self._runs
-
-    @property
-    def steps(self) -> Columns:
-        return self._steps
-
-    @cached_property
-    def step_counts(self) -> Indices:
-        return np.asarray(self.segment.read("runs", "step_count").to_numpy())
+        self.runs = _RunColumns(segment, self.build)
+        counts = segment.open("runs").read(["step_count", "value_count"], use_threads=False)
+        steps, values = (column.to_numpy().astype(np.int32) for column in counts.columns)
+        self._items[steps_in] = _StoredColumns(segment, "steps", STEP_FIELDS), steps
+        self._items[passed_values] = _StoredColumns(segment, "values", VALUE_FIELDS), values
 
     def current(self) -> NDArray[np.bool_]:
         """For each run, whether it is not superseded."""
         if not len(self.superseded):
-            return np.ones(self._runs.size, dtype=bool)
+            return np.ones(self.runs.size, dtype=bool)
         return ~np.isin(self.segment.read("runs", "unit").to_numpy(), self.superseded)
 
     def record_ids(self, row: int) -> list[int]:
@@ -79,11 +127,11 @@ class StoredRuns(Part):
         return list(self.segment.open("runs").read_row_group(group, ["record_ids"])[0][at].as_py())
 
     def mark_incomplete(self, rows: Indices, sign: str) -> None:
-        field = RUN_FIELDS["incomplete"]
-        signs = field.values(self._runs.array(field.name, np.arange(self._runs.size)))
+        codec = RUN_FIELDS["incomplete"]
+        signs = codec.values(self.runs.array(codec.name, np.arange(self.runs.size)))
         for row in rows.tolist():
             signs[row] = tuple(dict.fromkeys((*signs[row], sign)))
-        self._runs.overrides[field.name] = field.stored(signs)
+        self.runs.overrides[codec.name] = codec.stored(signs)
 
     def build(self, rows: Indices) -> list[Run]:
         groups = rows // RUNS_PER_GROUP
@@ -94,9 +142,9 @@ class StoredRuns(Part):
     def _build(self, group: int, rows: Indices) -> Iterable[Run]:
         runs, steps = _row_group(self.segment, group)
         first = group * RUNS_PER_GROUP
-        for name, column in self._runs.overrides.items():
+        for name, column in self.runs.overrides.items():
             runs = runs.set_column(runs.schema.get_field_index(name), name, column[first : first + len(runs)])
-        counts = self.step_counts[first : first + len(runs)]
+        counts = self.items(steps_in)[1][first : first + len(runs)]
         chosen = np.zeros(len(runs), dtype=bool)
         chosen[rows - first] = True
         own = steps.take(np.flatnonzero(np.repeat(chosen, counts)))

@@ -1,0 +1,137 @@
+"""Functions of one run that comparisons need for every run.
+
+Any function of a run can be a column of a `RunTable`. A store works out those in `STORED` once, when it
+derives its tables, and takes each one's type from its return annotation.
+"""
+
+from collections.abc import Callable, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from agentdiff.model.loops import loops_in
+from agentdiff.model.run import Run
+from agentdiff.model.selection import models_of
+from agentdiff.model.settings import ArgumentRule
+from agentdiff.model.values import ValueType, argument_values
+
+
+def steps_taken(run: Run) -> float | None:
+    """The number of model requests, tool calls and retrievals."""
+    kinds = [step.kind for step in run.steps]
+    if not kinds and run.llm_calls is None:
+        return None
+    return (run.llm_calls or kinds.count("llm")) + kinds.count("tool") + kinds.count("retrieval")
+
+
+def tool_call_count(run: Run) -> int:
+    return len(run.tool_calls)
+
+
+def turn_count(run: Run) -> int:
+    return 1 + max([step.turn for step in run.steps], default=0)
+
+
+def input_tokens_of(run: Run) -> float | None:
+    return _total(run, "input_tokens")
+
+
+def uncached_tokens_of(run: Run) -> float | None:
+    tokens = _total(run, "input_tokens")
+    cached = run.cache_read_tokens or sum([step.cache_read_tokens or 0 for step in run.steps])
+    return None if tokens is None else max(tokens - cached, 0)
+
+
+def output_tokens_of(run: Run) -> float | None:
+    return _total(run, "output_tokens")
+
+
+def cost_of(run: Run) -> float | None:
+    if run.cost_usd is None and any(step.kind == "llm" and step.cost_usd is None for step in run.steps):
+        return None
+    return _total(run, "cost_usd")
+
+
+def duration_of(run: Run) -> float | None:
+    if run.duration_ms is not None:
+        return run.duration_ms
+    outermost = [step for step in run.steps if step.parent is None]
+    timed = [(step.start_ns, step.duration_ms) for step in outermost if step.duration_ms is not None]
+    spans = [(start / 1e6, start / 1e6 + length) for start, length in timed if start is not None]
+    if spans and len(spans) == len(timed):
+        return max(end for _, end in spans) - min(start for start, _ in spans)
+    return sum(length for _, length in timed) if timed else None
+
+
+def last_status(run: Run) -> int | None:
+    """The HTTP status that the run's last model request failed with."""
+    return next((step.status_code for step in reversed(run.steps) if step.kind == "llm"), None)
+
+
+def responses_digest(run: Run) -> int | None:
+    """Equal for runs with the same ids on their model responses. None unless every request has one."""
+    ids = [step.response_id for step in run.steps if step.kind == "llm"]
+    return _digest(ids) if ids and all(ids) else None
+
+
+def outline_digest(run: Run) -> int:
+    """Equal for runs whose steps have the same kinds, names, order and nesting."""
+    return _digest([(step.kind, step.name, step.parent, step.parallel) for step in run.steps])
+
+
+def longest_loops(run: Run, rules: Sequence[ArgumentRule] = ()) -> tuple[tuple[str, int], ...]:
+    """Each tool that is part of a loop, with the rounds of its longest."""
+    longest: dict[str, int] = {}
+    for loop in loops_in(run, rules):
+        for step in (run.steps[at] for at in loop.steps if run.steps[at].kind != "agent"):
+            longest[step.name or step.kind] = max(longest.get(step.name or step.kind, 0), loop.rounds)
+    return tuple(longest.items())
+
+
+STORED: tuple[Callable[[Run], Any], ...] = (
+    steps_taken,
+    tool_call_count,
+    turn_count,
+    input_tokens_of,
+    uncached_tokens_of,
+    output_tokens_of,
+    cost_of,
+    duration_of,
+    last_status,
+    models_of,
+    responses_digest,
+    outline_digest,
+    longest_loops,
+)
+
+
+class PassedValue(NamedTuple):
+    """An `ArgumentValue`, with the tool that it was passed to."""
+
+    tool: str
+    path: str
+    type: ValueType
+    value: str | float | None
+
+
+def passed_values(run: Run) -> list[PassedValue]:
+    """The value at every path of every call whose arguments were captured. A store keeps them as a table."""
+    return [
+        PassedValue(step.name or step.kind, *found)
+        for step in run.steps
+        if step.arguments is not None and step.kind in ("tool", "retrieval")
+        for found in argument_values(step.arguments)
+    ]
+
+
+def _total(run: Run, field: str) -> float | None:
+    """The run's own total. Runs collected elsewhere may have it only on their steps."""
+    total: float | None = getattr(run, field)
+    if total is not None:
+        return total
+    parts = [part for step in run.steps if (part := getattr(step, field)) is not None]
+    return sum(parts) if parts else None
+
+
+def _digest(content: object) -> int:
+    """It is short enough for a float to hold it exactly."""
+    return int.from_bytes(blake2b(repr(content).encode(), digest_size=7).digest()) >> 3

@@ -91,10 +91,15 @@ def installed(recipe, folder):
         ]
         subprocess.run([*install, *recipe.packages], check=True, env=env)
         return [node, shutil.copy(EXAMPLES / recipe.file, folder), *recipe.arguments]
+    return [python_with(recipe.packages, folder), EXAMPLES / recipe.file, *recipe.arguments]
+
+
+def python_with(packages, folder):
+    """The interpreter of a new environment that has these packages, and nothing of agentdiff."""
     python = folder / "venv" / "bin" / "python"
     subprocess.run([program("uv"), "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
-    subprocess.run([program("uv"), "pip", "install", "-q", "--python", python, *recipe.packages], check=True)
-    return [python, EXAMPLES / recipe.file, *recipe.arguments]
+    subprocess.run([program("uv"), "pip", "install", "-q", "--python", python, *packages], check=True)
+    return python
 
 
 def recorded(recipe, command, folder):

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from agentdiff_collector.access import Access
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.server.discovery import Endpoints
+from agentdiff_collector.server.forwarding import Forwarder
 from agentdiff_collector.server.grpc import GrpcServer
 from agentdiff_collector.server.http import HttpServer
 from agentdiff_collector.server.intake import Intake
@@ -26,13 +27,14 @@ def running_collector(
     access: Access | None = None,
     redaction: Redaction | None = None,
     compact_every: float = 10.0,
+    forwarder: Forwarder | None = None,
 ) -> Iterator[Endpoints]:
     """Serve OTLP from background threads. Port 0 is any free port."""
     access = access or Access()
     with ExitStack() as stack:
         listener = stack.enter_context(listen(access.host, http_port, "--http-port"))
         store = Store.open(location, create=True)
-        intake = Intake(Writer(store), redaction or Redaction())
+        intake = Intake(Writer(store), redaction or Redaction(), forwarder)
         monitor = Monitor(lambda: intake.budget.used, store)
         with ExitStack() as serving:
             serving.callback(intake.close)

@@ -13,6 +13,7 @@ from agentdiff_collector.rows import table_of
 from agentdiff_collector.server.answers import Receipt
 from agentdiff_collector.server.batch import Batch, Decoder
 from agentdiff_collector.server.budget import Budget
+from agentdiff_collector.server.forwarding import Forwarder
 from agentdiff_collector.server.logs import log
 from agentdiff_collector.server.second_core import LARGEST_BATCH, SMALLEST_BATCH, SecondCore
 from agentdiff_collector.server.tuning import make_room
@@ -45,9 +46,9 @@ class _Lane:
 
 
 class Intake:
-    def __init__(self, writer: Writer, redaction: Redaction) -> None:
+    def __init__(self, writer: Writer, redaction: Redaction, forwarder: Forwarder | None = None) -> None:
         self.budget = Budget(limits.PENDING_BYTES)
-        self._writer = writer
+        self._writer, self._forwarder = writer, forwarder
         self._redaction = redaction
         # More threads would only contend for the interpreter, each with a decoded request in memory.
         self._here = _Lane("agentdiff-decode")
@@ -59,10 +60,13 @@ class Intake:
         answer: Future[Receipt] = Future()
         # A sender that hangs up cannot cancel it: the batch is stored, and its resend counts once.
         answer.set_running_or_notify_cancel()
+        batch = Batch(signal, body, decoder, tag_headers(headers))
+        if (forwarder := self._forwarder) and body:
+            # A batch that is refused will be sent again, or is not valid, so only an accepted one is copied.
+            answer.add_done_callback(lambda done: None if done.exception() else forwarder.offer(batch))
         if signal is Signal.METRICS or not body:
             answer.set_result(Receipt())
             return answer
-        batch = Batch(signal, body, decoder, tag_headers(headers))
         # This process also serves and writes, so once it is busy the other takes the larger share.
         if SMALLEST_BATCH <= len(body) <= LARGEST_BATCH and len(self._elsewhere) < 2 * len(self._here):
             self._elsewhere.submit(lambda: self._store(batch, answer, elsewhere=True))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 SCOPE = "agentdiff"
+PROXY_SCOPE = "agentdiff.proxy"
 
 
 def as_text(value: object) -> str:

@@ -41,3 +41,17 @@ class Replay(Struct, kw_only=True, frozen=True):
     saved_usd: float | None
     """None if a replayed request has no price."""
     tasks: list[TaskReplay]
+
+
+def describe_difference(difference: Difference) -> str:
+    subject = difference.subject
+    return {
+        "model": "the model differs",
+        "parameters": f"the parameter {subject} differs",
+        "prompt": "the system prompt differs",
+        "tool_definition": f"the definition of {subject} differs" if subject else "the tools' order differs",
+        "tool_result": f"the result of {subject or 'a tool'} differs",
+        "message": f"the {subject}'s message differs" if subject else "the messages differ",
+        "extra_request": "no such request was recorded",
+        "missing_request": "it was recorded but not sent",
+    }[difference.kind]

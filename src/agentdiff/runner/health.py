@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from agentdiff.diff.report import Note
+from agentdiff.model.conventions import PROXY_SCOPE
 from agentdiff.model.run import Run
 from agentdiff.runner.plan import Side
 
@@ -54,13 +55,22 @@ class RepeatResult:
     known_healthy: bool = False
     """Whether the harness has confirmed that the command did not crash."""
     notes: Sequence[str] = ()
+    by_proxy: bool = False
+    """Whether its runs were taken from the proxy. For a cached repeat, see `came_from_proxy`."""
+    had_proxy: bool = True
+    """Whether the proxy would have stood in for missing spans."""
+    saved_usd: float = 0
+    """The part of the cost of its runs that was not paid, because the responses were replayed."""
+    is_over_spend: bool = False
+    """Whether it was stopped because a request would have exceeded --max-spend."""
+
+    @property
+    def came_from_proxy(self) -> bool:
+        return self.by_proxy or any(PROXY_SCOPE in run.instrumentation for run in self.runs)
 
     @property
     def evals_failed(self) -> bool:
         return any(run.passed is False for run in self.runs)
-
-
-PassResult = RepeatResult
 
 
 def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: Sequence[Run]) -> Fault | None:
@@ -72,6 +82,11 @@ def diagnose(status: int, stderr: str, *, crashed: bool | None, runs: Sequence[R
     if crashed or (crashed is None and status != 0 and (not runs or unexplained or _UNCAUGHT.search(stderr))):
         return Fault("crash", f"crashed with exit status {status}" + ("" if runs else ", and sent no runs"))
     return None if runs else Fault("no_spans", "sent no spans of a model request, tool call or agent")
+
+
+def may_be_untraced(result: RepeatResult, stderr: str) -> bool:
+    """Whether a repeat with no runs could be a healthy one of an agent that exports no spans."""
+    return not result.exported and result.exit_status in (0, 1) and not _UNCAUGHT.search(stderr)
 
 
 def with_early_exits(results: Sequence[RepeatResult]) -> list[RepeatResult]:

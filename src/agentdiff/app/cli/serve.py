@@ -4,7 +4,8 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import urlsplit
 
 from typer import Option
 
@@ -19,7 +20,12 @@ from agentdiff.app.cli.listening import (
 from agentdiff.app.cli.options import StoreOption
 from agentdiff.app.cli.redacting import RedactOption
 
-# Read on import. Arrow's own allocator keeps what it has freed, and numpy would start a thread for each core.
+if TYPE_CHECKING:
+    from agentdiff_collector.redaction import Redaction
+    from agentdiff_collector.server.forwarding import Forwarder
+
+# The libraries read these on import. Arrow's own allocator keeps the memory that it has freed, and numpy
+# would start a thread for each core.
 _LEAN_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -37,6 +43,14 @@ def serve(
         float,
         Option(metavar="SECONDS", min=0.01, max=86400, help="How often to merge the store's small files."),
     ] = 10.0,
+    forward: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="Also send what arrives to this OTLP endpoint, with OTEL_EXPORTER_OTLP_HEADERS. "
+            "grpc:// and grpcs:// mean gRPC.",
+        ),
+    ] = None,
     log_format: Annotated[
         Literal["text", "json"], Option(help="How events are written to stderr, one a line.")
     ] = "text",
@@ -66,6 +80,7 @@ def serve(
     location, redaction = current_project().store_location(store), current_project().redaction(redact)
     with logging_to_stderr(as_json=log_format == "json"), ExitStack() as stack:
         stop = _stop_on_signal(stack)
+        forwarder = _forwarder(forward, (grpc_port, http_port), redaction, stack) if forward else None
         endpoints = stack.enter_context(
             running_collector(
                 location,
@@ -74,9 +89,11 @@ def serve(
                 access=access,
                 redaction=redaction,
                 compact_every=compact_every,
+                forwarder=forwarder,
             )
         )
-        if not access.tokens and not tls_cert:
+        # `exec` and `run` use an announced collector, and their telemetry is forwarded only if they ask.
+        if not access.tokens and not tls_cert and not forward:
             stack.enter_context(announced(location, endpoints, redaction))
         log(logging.INFO, "ready", http=endpoints.http_endpoint, grpc=endpoints.grpc_endpoint, store=location)
         stack.enter_context(deriving_when_idle(location, current_project().prices, compact_every))
@@ -93,6 +110,21 @@ def serve(
         log(logging.INFO, "draining")
         stack.close()
         log(logging.INFO, "stopped")
+
+
+def _forwarder(url: str, own_ports: tuple[int, int], redaction: "Redaction", stack: ExitStack) -> "Forwarder":
+    from agentdiff.capture.destinations import destinations_at
+    from agentdiff.model.errors import AgentdiffError
+    from agentdiff_collector.access import is_loopback
+    from agentdiff_collector.server.forwarding import Forwarder
+
+    destinations = destinations_at(url, os.environ)
+    for address in (urlsplit(destination.url) for destination in destinations.values()):
+        if is_loopback(address.hostname or "") and address.port in own_ports:
+            raise AgentdiffError(f"--forward {url} is this collector, so every batch would go round for ever")
+    forwarder = Forwarder(destinations, redaction)
+    stack.callback(forwarder.close)
+    return forwarder
 
 
 def _say_how_to_send(endpoint: str) -> None:

@@ -4,13 +4,19 @@ from collections.abc import Iterable
 
 from agentdiff.model.run import Run
 
-_STANDARD = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true, and export logs as well as traces"
-_BY_MODE = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, since true is read as no"
+_SWITCH = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_BY_MODE = f"set {_SWITCH}=SPAN_ONLY, since true is read as no"
+_BY_FLAG = f"set {_SWITCH}=true, and export logs as well as traces"
+_STANDARD = f"set {_SWITCH}=SPAN_ONLY (for an instrumentor without opentelemetry-util-genai 1, true)"
 
 # By the start of the instrumentation scope's name.
 _BY_SCOPE = {
     "openinference": "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and their like",
-    "opentelemetry.instrumentation.openai_v2": _STANDARD,
+    "opentelemetry.instrumentation.botocore": _BY_FLAG,
+    "opentelemetry.instrumentation.openai_v2": _BY_FLAG,
+    "@opentelemetry/": _BY_FLAG,
+    "opentelemetry.util.genai": _BY_MODE,
+    "opentelemetry.instrumentation.google_genai": _BY_MODE,
     "opentelemetry.instrumentation.genai": _BY_MODE,
     "opentelemetry.instrumentation.": f"set TRACELOOP_TRACE_CONTENT=true for OpenLLMetry, else {_STANDARD}",
     "pydantic-ai": "use InstrumentationSettings(include_content=True)",

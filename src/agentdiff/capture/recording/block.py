@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span
 
 from agentdiff.capture.recording import tap
 from agentdiff.capture.recording.marks import run_span
+from agentdiff.capture.recording.otlp_json import logs_request, spans_request
 from agentdiff.model.conventions import present
 
 if TYPE_CHECKING:
@@ -79,17 +80,12 @@ class BlockCapture:
 
     def records(self) -> "list[Record]":
         """What has ended so far, and the block's own span."""
-        from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+        from agentdiff_collector.otlp import Signal, gather, json_items
 
-        from agentdiff_collector.otlp import Signal, gather, protobuf_items
-
-        encode_logs = tap.logs_module("opentelemetry.exporter.otlp.proto.common.{_}log_encoder").encode_logs
         spans = [*self._spans, *self._unfinished_root()]
-        requests = {Signal.TRACES: encode_spans(spans), Signal.LOGS: encode_logs(self._logs)}
+        requests = {Signal.TRACES: spans_request(spans), Signal.LOGS: logs_request(self._logs)}
         return [
-            record
-            for signal, request in requests.items()
-            for record in gather(protobuf_items(request.SerializeToString(), signal)).records
+            record for signal, body in requests.items() for record in gather(json_items(body, signal)).records
         ]
 
     def _unfinished_root(self) -> Iterator[ReadableSpan]:

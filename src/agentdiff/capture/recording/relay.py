@@ -5,40 +5,75 @@ The user's own provider may send the same spans too. They arrive unchanged both 
 
 import atexit
 import os
-from contextlib import ExitStack
+import threading
+from collections import deque
+from contextlib import ExitStack, closing, suppress
 from functools import cache
+from http.client import HTTPConnection, HTTPException
+from time import sleep
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from opentelemetry.sdk.trace import ReadableSpan, Span
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from agentdiff.capture.recording import tap
+from agentdiff.capture.recording.otlp_json import logs_request, spans_request
 
-# The SDK's default of 2,048 drops spans when a scripted agent makes them faster than they are sent.
-_QUEUE = 100_000
+_BATCH = 256
+_INTERVAL_SECONDS = 1.0
+_RETRY_DELAYS = (0.2, 1.0, 3.0, 0.0)
 
 
 class Relay:
-    def __init__(self) -> None:
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    """It uses none of the SDK's exporters, since the agent's environment need not have one."""
 
-        exporter = tap.logs_module("opentelemetry.exporter.otlp.proto.http.{_}log_exporter").OTLPLogExporter
-        batches = tap.logs_module("opentelemetry.sdk.{_}logs.export").BatchLogRecordProcessor
-        self._spans = BatchSpanProcessor(OTLPSpanExporter(_endpoint("traces")), max_queue_size=_QUEUE)
-        self._logs = batches(exporter(_endpoint("logs")), max_queue_size=_QUEUE)
+    def __init__(self, endpoint: str) -> None:
+        self._address = urlsplit(endpoint)
+        # The tags, for a provider that was given a resource without them.
+        pairs = (pair.partition("=") for pair in os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", "").split(","))
+        self._headers = {name: unquote(value) for name, _, value in pairs if name.startswith("x-agentdiff-")}
+        self._start()
+        os.register_at_fork(after_in_child=self._start)
+
+    def _start(self) -> None:
+        self._spans: deque[ReadableSpan] = deque()
+        self._logs: deque[Any] = deque()
+        self._sending = threading.Lock()
+        threading.Thread(target=self._flush_at_intervals, name="agentdiff-relay", daemon=True).start()
 
     def on_start(self, span: Span) -> None:
         pass
 
     def on_end(self, span: ReadableSpan) -> None:
-        self._spans.on_end(span)
+        self._spans.append(span)
 
     def on_emit(self, log: Any) -> None:
-        self._logs.on_emit(log)
+        self._logs.append(log)
 
     def flush(self) -> None:
-        self._spans.force_flush()
-        self._logs.force_flush()
+        with self._sending:
+            for signal, queue, encode in (
+                ("traces", self._spans, spans_request),
+                ("logs", self._logs, logs_request),
+            ):
+                while batch := [queue.popleft() for _ in range(min(_BATCH, len(queue)))]:
+                    self._post(signal, encode(batch))
+
+    def _flush_at_intervals(self) -> None:
+        while True:
+            sleep(_INTERVAL_SECONDS)
+            self.flush()
+
+    def _post(self, signal: str, body: bytes) -> None:
+        path = f"{self._address.path.rstrip('/')}/v1/{signal}"
+        for delay in _RETRY_DELAYS:
+            connection = HTTPConnection(self._address.netloc, timeout=30)
+            # Plugins that block sockets during a test raise RuntimeError.
+            with suppress(OSError, HTTPException, RuntimeError), closing(connection):
+                connection.request("POST", path, body, {"Content-Type": "application/json", **self._headers})
+                if connection.getresponse().status not in (429, 503):
+                    return
+            sleep(delay)
 
 
 @cache
@@ -46,13 +81,8 @@ def relay() -> Relay | None:
     """Start sending, for the rest of the process, if it runs under `exec` or `run`."""
     if not (os.environ.get("AGENTDIFF_ACTIVE") and os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
         return None
-    started, until_exit = Relay(), ExitStack()
+    started, until_exit = Relay(os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]), ExitStack()
     until_exit.enter_context(tap.listening(started))
     until_exit.callback(started.flush)
     atexit.register(until_exit.close)
     return started
-
-
-def _endpoint(signal: str) -> str:
-    # A signal's own variable may be written for gRPC, and then lacks the path.
-    return f"{os.environ['OTEL_EXPORTER_OTLP_ENDPOINT'].rstrip('/')}/v1/{signal}"

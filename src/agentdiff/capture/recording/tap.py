@@ -72,8 +72,9 @@ def _install() -> None:
         _overhear(spans, "on_start")
         _overhear(spans, "on_end")
     logs = logs_module("opentelemetry.sdk.{_}logs._internal")
-    _overhear(logs.SynchronousMultiLogRecordProcessor, "on_emit")
-    _overhear(logs.ConcurrentMultiLogRecordProcessor, "on_emit")
+    for records in (logs.SynchronousMultiLogRecordProcessor, logs.ConcurrentMultiLogRecordProcessor):
+        # The method was called `emit` before version 1.35.
+        _overhear(records, "on_emit" if hasattr(records, "on_emit") else "emit", heard_as="on_emit")
 
     loggers = logs.LoggerProvider(shutdown_on_exit=False)
     # A provider with no processor skips its records before they can be heard.
@@ -93,14 +94,14 @@ def _install() -> None:
     )
 
 
-def _overhear(fan_out: type, method: str) -> None:
+def _overhear(fan_out: type, method: str, heard_as: str | None = None) -> None:
     original = getattr(fan_out, method)
 
     def overheard(self: Any, item: Any, *arguments: Any, **keywords: Any) -> None:
         # Last, so that what the user's processors add or scrub is what is heard.
         original(self, item, *arguments, **keywords)
         for listener in _listeners:
-            getattr(listener, method)(item)
+            getattr(listener, heard_as or method)(item)
 
     setattr(fan_out, method, overheard)
 

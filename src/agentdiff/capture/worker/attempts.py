@@ -15,6 +15,7 @@ from typing import Any
 
 from agentdiff.capture.adapters import Entry, Transcript, transcript_of
 from agentdiff.capture.adapters.transcript import LLM
+from agentdiff.capture.announcing.client import Announcer
 from agentdiff.capture.worker.callables import call, describe, load
 from agentdiff.capture.worker.jobs import AgentJob, Assignment, Attempt, Turn
 from agentdiff.capture.worker.tracing import Tracing
@@ -27,7 +28,7 @@ def attempts(job: AgentJob, scratch: Path) -> Iterator[Attempt]:
         # A module that the agent imports late would leave a .pyc among its changes.
         sys.dont_write_bytecode = True
     with ExitStack() as lifetime:
-        tracing = Tracing(lifetime)
+        tracing, announcer = Tracing(lifetime), Announcer.for_this_process()
         agent, *_ = map(load, [job.agent, *job.scorers])
         for assignment in job.assignments:
             with workspace_for(assignment, scratch, disposable=job.in_disposable_checkout) as (
@@ -37,11 +38,17 @@ def attempts(job: AgentJob, scratch: Path) -> Iterator[Attempt]:
                 attempt = Attempt(
                     task=assignment.task, run_id=uuid.uuid4().hex, workspace=str(folder), change=change
                 )
-                _converse(agent, assignment, attempt, tracing)
+                _converse(agent, assignment, attempt, tracing, announcer)
             yield attempt
 
 
-def _converse(agent: Callable[..., Any], assignment: Assignment, attempt: Attempt, tracing: Tracing) -> None:
+def _converse(
+    agent: Callable[..., Any],
+    assignment: Assignment,
+    attempt: Attempt,
+    tracing: Tracing,
+    announcer: Announcer | None,
+) -> None:
     tags = {"agentdiff.task": attempt.task, "agentdiff.run_id": attempt.run_id}
     if assignment.template is not None:
         tags["agentdiff.workspace"] = attempt.workspace
@@ -54,6 +61,8 @@ def _converse(agent: Callable[..., Any], assignment: Assignment, attempt: Attemp
             "workspace": Path(attempt.workspace),
         }
         with tracing.turn(tags) as span:
+            workspace = tags.get("agentdiff.workspace")
+            announced = announcer.begin(attempt.task, attempt.run_id, span, workspace) if announcer else None
             start = time.time_ns()
             try:
                 whole = _plain(transcript_of(call(agent, deepcopy(given), **offered)))
@@ -61,6 +70,9 @@ def _converse(agent: Callable[..., Any], assignment: Assignment, attempt: Attemp
                 traceback.print_exc()
                 whole, attempt.error = Transcript(), describe(error)
             end = time.time_ns()
+            # Where the agent has no OpenTelemetry, the span is the proxy's, and exists only if that was used.
+            if announcer and announcer.end():
+                span = announced
         new = replace(whole, steps=_not_yet_told(whole.steps, previous.steps, replies.steps))
         prompt = None if given is None else as_text(given)
         attempt.turns.append(Turn(prompt=prompt, transcript=new, start_ns=start, end_ns=end, span=span))

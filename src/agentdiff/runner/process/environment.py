@@ -7,6 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
+from agentdiff.capture import startup
+from agentdiff.capture.announcing.client import ADDRESS_VARIABLE, IN_TASK_VARIABLE
+from agentdiff.capture.destinations import pairs_in
 from agentdiff.model.tasks import VARIABLE, format_tasks
 
 NO_SPANS_HINT = (
@@ -19,6 +22,20 @@ _REPEAT_TIME = "%Y%m%dT%H%M%S.%f"
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
 
 _MESSAGE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+_REMOVED = (
+    # It is not set to "false", which @vercel/otel takes for true.
+    "OTEL_SDK_DISABLED",
+    # An SDK that is given a configuration file ignores every other variable.
+    "OTEL_CONFIG_FILE",
+    "OTEL_EXPERIMENTAL_CONFIG_FILE",
+    # Without these, Traceloop sends every signal to its base URL.
+    "TRACELOOP_METRICS_ENDPOINT",
+    "TRACELOOP_LOGGING_ENDPOINT",
+    # These would be those of an outer `exec` or `run`.
+    ADDRESS_VARIABLE,
+    IN_TASK_VARIABLE,
+)
 
 # Instrumentors leave out messages and tool arguments unless asked. A value that the user has set wins.
 _DEFAULTS = {
@@ -57,7 +74,7 @@ def repeat_start_ns(repeat: str) -> int | None:
 
 
 def resource_attributes(env: Mapping[str, str]) -> dict[str, str]:
-    return {key: unquote(value) for key, value in _pairs(env.get("OTEL_RESOURCE_ATTRIBUTES", "")).items()}
+    return {key: unquote(value) for key, value in pairs_in(env.get("OTEL_RESOURCE_ATTRIBUTES", "")).items()}
 
 
 def child_environment(
@@ -71,7 +88,8 @@ def child_environment(
 ) -> dict[str, str]:
     """`inherited`, changed only as far as it takes for every span to reach `endpoint` with these tags."""
     env = {**_DEFAULTS, **inherited}
-    # Under the newer conventions the switch takes a place, and "true" means no content.
+    # Under the newer conventions the switch names where content goes, and "true" means no content. Python's
+    # newer instrumentors follow them without being asked, which `capture/startup` detects.
     if "gen_ai_latest_experimental" in env.get("OTEL_SEMCONV_STABILITY_OPT_IN", ""):
         env[_MESSAGE_CONTENT] = inherited.get(_MESSAGE_CONTENT, "SPAN_ONLY")
     env |= {
@@ -79,8 +97,10 @@ def child_environment(
         "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
         "OTEL_TRACES_SAMPLER": "always_on",
     }
-    # Not set to "false", which @vercel/otel takes for true.
-    env.pop("OTEL_SDK_DISABLED", None)
+    env |= _vendor_variables(endpoint)
+    for name in _REMOVED:
+        env.pop(name, None)
+    append_to(env, "PYTHONPATH", startup.__path__[0], os.pathsep)
     if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy") for name in env):
         # Exporters would send even a loopback address to the proxy.
         direct = [env.get("no_proxy") or env.get("NO_PROXY"), urlsplit(endpoint).hostname]
@@ -118,12 +138,22 @@ def child_environment(
     return env
 
 
-def _pairs(text: str) -> dict[str, str]:
-    parts = (pair.partition("=") for pair in text.split(","))
-    return {key.strip(): value.strip() for key, equals, value in parts if equals}
+def append_to(env: dict[str, str], name: str, item: str, separator: str) -> None:
+    """Make `item` the last of the list in a variable."""
+    others = [each for each in env.get(name, "").split(separator) if each != item] if env.get(name) else []
+    env[name] = separator.join([*others, item])
+
+
+def _vendor_variables(endpoint: str) -> dict[str, str]:
+    """Phoenix and Traceloop read variables of their own. Phoenix takes its gRPC port separately."""
+    return {
+        "PHOENIX_COLLECTOR_ENDPOINT": endpoint,
+        "PHOENIX_GRPC_PORT": str(urlsplit(endpoint).port),
+        "TRACELOOP_BASE_URL": endpoint,
+    }
 
 
 def _merge(env: dict[str, str], name: str, ours: Mapping[str, str]) -> None:
-    theirs = {key: value for key, value in _pairs(env.get(name, "")).items() if key.lower() not in ours}
+    theirs = {key: value for key, value in pairs_in(env.get(name, "")).items() if key.lower() not in ours}
     pairs = theirs | {key: quote(os.fsencode(value), safe="/@") for key, value in ours.items()}
     env[name] = ",".join(f"{key}={value}" for key, value in pairs.items())

@@ -92,6 +92,3 @@ class Harness(Protocol):
 
     def finish(self, this: RepeatContext, finished: Finished) -> Outcome:
         """Join outcomes to the runs. The checkout is still as the process left it."""
-
-
-Pass = RepeatContext

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from agentdiff.api.policy import read_policy
 from agentdiff.api.rotation import Mode, Rotation
 from agentdiff.api.sources import joined, parse_trace_data, runs_in
+from agentdiff.capture.announcing.pytest_items import task_of
 from agentdiff.diff.gates.envelope import Policy
 from agentdiff.importers.traces.baseline import baseline_text
 from agentdiff.model.errors import AgentdiffError
@@ -24,7 +25,7 @@ from agentdiff.project.config import current_project
 from agentdiff.runs.scan import runs_from_records
 from agentdiff.testing.assertions import failure_message
 from agentdiff.testing.plugin.slot import SLOT
-from agentdiff.testing.plugin.tracing import Tracing, task_of
+from agentdiff.testing.plugin.tracing import Tracing
 
 _UNSAFE = re.compile(r"[^0-9A-Za-z._-]+")
 _LONGEST_NAME = 180

@@ -32,9 +32,15 @@ def pytest_configure(config: pytest.Config) -> None:
     compares = config.getoption("agentdiff") or config.getoption("agentdiff_update_baselines")
     if not (compares or os.environ.get("AGENTDIFF_ACTIVE")):
         return
-    from agentdiff.testing.plugin.tracing import Tracing
+    try:
+        from agentdiff.testing.plugin.tracing import Tracing
 
-    tracing = Tracing()
+        tracing = Tracing()
+    except ImportError:
+        # The agent's environment has no OpenTelemetry SDK, so it has no spans for a test to enclose.
+        if compares:
+            raise
+        return
     config.pluginmanager.register(tracing, "agentdiff-tracing")
     if compares:
         from agentdiff.testing.plugin.baselines import Baselines

@@ -1,6 +1,7 @@
 """Makes each test a task, and its result the outcome.
 
-Under `agentdiff run` this loads in the tested ref's own environment, so it needs only OpenTelemetry.
+Under `agentdiff run` this loads in the tested ref's own environment, so it needs only OpenTelemetry's SDK,
+of whichever version is there. For an agent with no tracing, `capture.announcing` does the same job.
 """
 
 from collections.abc import Generator
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 from opentelemetry import context
 
+from agentdiff.capture.announcing.pytest_items import keep_only, outcome_after, task_of
 from agentdiff.capture.recording.block import BlockCapture
 from agentdiff.capture.recording.relay import relay
 from agentdiff.capture.recording.tap import own_provider
@@ -19,7 +21,7 @@ from agentdiff.model.tasks import is_selected, requested_tasks
 class Tracing:
     def __init__(self) -> None:
         self.capture: BlockCapture | None = None
-        """Of the test that is running."""
+        """The spans of the test that is running."""
         self._passed: bool | None = None
         self._test = ExitStack()
         self._relay = relay()
@@ -27,9 +29,7 @@ class Tracing:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        if unwanted := [item for item in items if not is_selected(task_of(item), self._wanted)]:
-            items[:] = [item for item in items if is_selected(task_of(item), self._wanted)]
-            config.hook.pytest_deselected(items=unwanted)
+        keep_only({name for name in map(task_of, items) if is_selected(name, self._wanted)}, config, items)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -49,13 +49,9 @@ class Tracing:
             yield
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Any failure counts, an expected one or a subtest's too. A skipped test has no outcome."""
         if self.capture is None:
             return
-        if report.failed or (report.when == "call" and report.skipped and hasattr(report, "wasxfail")):
-            self._passed = False
-        elif report.when == "call" and report.passed and self._passed is None:
-            self._passed = True
+        self._passed = outcome_after(report, self._passed)
         if self._passed is not None:
             self.capture.root.set_attribute("agentdiff.passed", self._passed)
         if report.when == "teardown":
@@ -69,9 +65,3 @@ class Tracing:
     def _finish(self) -> None:
         self._test.close()
         self.capture = self._passed = None
-
-
-def task_of(item: pytest.Item) -> str:
-    """The test's id, without the group that pytest-xdist may append to it."""
-    group = item.get_closest_marker("xdist_group")
-    return item.nodeid.rpartition("@")[0] if group and not item.nodeid.endswith(item.name) else item.nodeid

@@ -13,14 +13,14 @@ from agentdiff.model.numbers import plural
 from agentdiff.model.rules import Rule, RuleResult
 from agentdiff.model.text import one_line, printable
 
-_STATUS = {"kept": "kept", "broken": "BROKEN", "unknown": "UNKNOWN", "unused": "unused"}
+_STATUS = {"broken": "BROKEN", "unknown": "UNKNOWN", "unused": "unused", "kept": "kept"}
 _SHOWN = 3
 
 
 def results_as_text(ref: str, runs: int, results: Sequence[RuleResult]) -> str:
     broken = [result for result in results if result.status == "broken"]
     lines = [f"{len(broken)} of {plural(len(results), 'rule')} broken in {plural(runs, 'run')} of {ref}", ""]
-    for result in results:
+    for result in sorted(results, key=lambda result: list(_STATUS).index(result.status)):
         count = result.head
         share = f"{count.breached:,} of " if count.breached else ""
         lines.append(

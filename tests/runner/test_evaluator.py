@@ -60,6 +60,20 @@ def test_evals_that_cannot_run_on_base_give_way_to_bases(project, run):
     assert "crash" not in notes(result.report)
 
 
+def test_a_change_that_breaks_its_own_evals_does_not_pass_on_bases(project, run):
+    project.branch(base=side("search", "search"), head=side("search", "search", "missing"))
+    result = run("--runs", 1)
+    assert (result.returncode, result.report["evaluator"]) == (3, "base")
+
+
+def test_a_rule_applies_to_a_task_that_only_heads_own_evals_ran(project, run):
+    rules = {"agentdiff.toml": '[[rules]]\nname = "r"\ntasks = "swap"\nmax_calls = 0'}
+    head = side("search swap", "search swap", "swap")
+    project.branch(base=side("search", "search"), head=head | {"files": head["files"] | rules})
+    result = run("--runs", 1)
+    assert (result.returncode, result.report["rules"][0]["status"]) == (1, "broken")
+
+
 def test_evals_that_fail_both_refs_cannot_hide_a_regression(project, run):
     head = side("search", "refund search")
     head["files"]["evals/tasks.py"] += "\nPLAN['tasks']['refund'] = [False]"

@@ -105,7 +105,7 @@ def run_comparison(request: Request, settings: Settings) -> Comparison:
     if any(rule.sql for rule in settings.rules):
         run_queries(settings.rules, reader_for(make_plan(request)))
     done = compare_refs(request, settings, semantic_similarity(settings.similarity))
-    return replace(done, report=with_rules(done.report, done.base, done.head, settings, done.reader))
+    return replace(done, report=with_rules(done.report, *done.every_run, settings, done.reader))
 
 
 def _each(values: Sequence[StrPath]) -> list[str]:

@@ -33,6 +33,8 @@ class Comparison:
     report: Report
     base: Cohort
     head: Cohort
+    every_run: tuple[Cohort, Cohort]
+    """The same, with the runs that were made under an evaluator which was not used."""
     reader: Reader
     trouble: ExitStatus | None
     """Why the runs are not all that was asked for. It outranks any gate."""
@@ -104,7 +106,14 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
         changed_files=changed_files(asked),
         spent_usd=session.spend.usd,
     )
-    return Comparison(report=report, base=base, head=head, reader=reader, trouble=_trouble(session, plan))
+    every_run = (
+        replace(base, runs=[*base.runs, *measured.other_runs[0]]),
+        replace(head, runs=[*head.runs, *measured.other_runs[1]]),
+    )
+    trouble = _trouble(session, plan) or (ExitStatus.CANNOT_COMPARE if measured.heads_evals_broke else None)
+    return Comparison(
+        report=report, base=base, head=head, every_run=every_run, reader=reader, trouble=trouble
+    )
 
 
 def _gains_that_hide_a_fall(measured: Measured, base: Cohort, head: Cohort, settings: Settings) -> set[str]:

@@ -34,6 +34,9 @@ class Measured:
     notes: Sequence[Note] = ()
     new_tasks: Sequence[TaskOutcome] = ()
     removed_tasks: Sequence[TaskOutcome] = ()
+    other_runs: tuple[Sequence[Run], Sequence[Run]] = ((), ())
+    """Base's and head's runs under the evaluator that was not used. Only the rules apply to them."""
+    heads_evals_broke: bool = False
     private_tasks: Sequence[str] = ()
     """The new and removed tasks whose names are users' data."""
 
@@ -62,7 +65,7 @@ class Measuring:
             return self._with("base", "Head's do not work on base, so " if wanted == "head" else "")
         if heads_runs:
             return self._with("head")
-        failure = "Neither ref's work on the other" if wanted == "head" else "Base's do not work on head"
+        failure = "Neither set works on the other ref" if wanted == "head" else "Base's do not work on head"
         return self._each_with_its_own(f"{failure}, so ")
 
     @property
@@ -125,6 +128,7 @@ class Measuring:
             notes.append(
                 Note(kind="unmeasured", summary=summary, forbids_green=True, tasks=tuple(sorted(hidden)))
             )
+        heads_evals_broke = not own_head and not self._stopped
         if not (own_base and own_head):
             side = "Head" if own_base else "Base"
             summary = f"{side} did not finish its own evals, so new and removed tasks are unknown."
@@ -141,6 +145,8 @@ class Measuring:
             notes=notes,
             new_tasks=_outcomes(new, base, own_head),
             removed_tasks=_outcomes(removed, own_base, under_bases),
+            other_runs=(own_base, under_bases) if owner == "head" else ((), own_head),
+            heads_evals_broke=heads_evals_broke,
             private_tasks=[run.task for run in (*own_base, *own_head) if run.task_source == "prompt"],
         )
 

@@ -16,7 +16,7 @@ from statistics import fmean
 import msgspec
 
 from agentdiff.diff import compare_cohorts
-from tests.support.proof import CHANGED, UNCHANGED, confirmed
+from tests.support.proof import CHANGED, INTERVALS, UNCHANGED, confirmed
 from tests.support.trials import TRIALS, trial
 
 CASES = {case.name: case for case in (*UNCHANGED, *CHANGED)}
@@ -39,18 +39,20 @@ def _row(options, name):
         options.first,
         options.first + max(options.seeds * _RUNS_AT_FULL_SIZE // max(size, _RUNS_AT_FULL_SIZE), 1),
     )
-    caught, not_green = zip(
-        *((bool(case.caught(report)), report.verdict != "green") for report in map(case.report, seeds)),
-        strict=True,
-    )
-    cells = [name, len(seeds), f"{fmean(caught):.1%}"]
-    cells.append(
-        f"{case.target:.0%}"
-        if case in CHANGED
-        else f"{fmean(not_green):.1%}"
-        if case.from_five_repeats
-        else ""
-    )
+    results = [
+        (
+            bool(case.caught(report)),
+            any(f.evidence == "suspected" for f in report.findings),
+            report.verdict != "green",
+        )
+        for report in map(case.report, seeds)
+    ]
+    caught, suspected, not_green = map(fmean, zip(*results, strict=True))
+    cells = [name, len(seeds), f"{caught:.1%}"]
+    if case in CHANGED:
+        cells.append(f"{case.target:.0%}")
+    else:
+        cells += [f"{suspected:.1%}", f"{not_green:.1%}" if case.from_five_repeats else ""]
     if options.peers:
         cells += (
             ["", ""]
@@ -58,6 +60,15 @@ def _row(options, name):
             else _peers(options.peers, map(case.cohorts, seeds[:_PEER_SEEDS]))
         )
     return f"| {' | '.join(map(str, cells))} |"
+
+
+def _interval_row(options, case):
+    held = [
+        found
+        for found in map(case.holds, range(options.first, options.first + options.seeds))
+        if found is not None
+    ]
+    return f"| {case.name} | {len(held)} | {fmean(held):.1%} |"
 
 
 def main():
@@ -71,7 +82,14 @@ def main():
     tables = (
         (
             UNCHANGED,
-            ["Nothing changed (tasks × repeats)", "Seeds", "Anything confirmed", "Not green", *peers],
+            [
+                "Nothing changed (tasks × repeats)",
+                "Seeds",
+                "Anything confirmed",
+                "Anything suspected",
+                "Not green",
+                *peers,
+            ],
         ),
         (CHANGED, ["Change", "Seeds", "Caught", "Target", *peers]),
     )
@@ -80,6 +98,11 @@ def main():
             print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
             for row in pool.map(partial(_row, options), [c.name for c in cases if options.only in c.name]):
                 print(row, flush=True)
+        print("\n| Change across tasks | Reported | The 95% interval holds the true size |\n|---|---|---|")
+        for row in pool.map(
+            partial(_interval_row, options), [c for c in INTERVALS if options.only in c.name]
+        ):
+            print(row, flush=True)
     if TRIALS and options.only in "axi":
         pair = [trial(f"axi-github-mcp-{name}") for name in ("eager", "search")]
         report = compare_cohorts(*pair)

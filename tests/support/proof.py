@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from agentdiff.diff import Settings, compare_cohorts
 from agentdiff.diff.reruns import final_report, plan_reruns
 from agentdiff.model.run import Cohort
-from tests.support.simulate import FLAKY, STEADY, Agent
-from tests.support.trials import TRIALS, split_at_random
+from tests.support.simulate import CODING, FLAKY, STEADY, Agent
+from tests.support.trials import TRIALS, split_at_random, split_by_trial
 
 
 def confirmed(report):
@@ -65,14 +65,20 @@ def by_users(ref, seed, users=30, extra_call=0.3):
 HEAVY = FLAKY.but(heavy_tails=True)
 COIN = Agent(pass_rate=0.5)
 
+SHARED_STATE = {
+    "an outage in 1 repeat of 10": FLAKY.but(outages=0.1),
+    "an order for each process": FLAKY.but(swaps=0.5),
+    "pass rate, tokens and time wander": FLAKY.but(wander=0.1),
+}
+
 UNCHANGED = [
     _unchanged("steady", STEADY, 1, 3),
     _unchanged("steady", STEADY, 20, 5),
     _unchanged("passes half the time, else steady", COIN, 1, 3),
     _unchanged("passes half the time", COIN, 50, 5),
-    *(_unchanged("flaky", FLAKY, 1, repeats) for repeats in (1, 5, 20)),
-    *(_unchanged("flaky", FLAKY, 20, repeats) for repeats in (1, 3, 4, 5, 10, 20)),
-    *(_unchanged("flaky", FLAKY, 200, repeats) for repeats in (1, 5, 20)),
+    *(_unchanged("flaky", FLAKY, 1, repeats) for repeats in (1, 3, 5, 20)),
+    *(_unchanged("flaky", FLAKY, 20, repeats) for repeats in (1, 2, 3, 4, 5, 10, 20)),
+    *(_unchanged("flaky", FLAKY, 200, repeats) for repeats in (1, 3, 5, 20)),
     _unchanged("flaky", FLAKY, 20, 12, 5),
     _unchanged("flaky", FLAKY, 20, range(1, 9)),
     _unchanged("heavy-tailed", HEAVY, 20, 5),
@@ -81,6 +87,14 @@ UNCHANGED = [
     _unchanged("flaky, two values", FLAKY.but(choices=2), 20, 5),
     _unchanged("flaky, 300 tools", FLAKY.but(tools=300, extra_call=0.9), 20, 5),
     _unchanged("flaky, 30% slower, half the content", FLAKY, 20, 5, latency=1.3, captured=0.5),
+    _unchanged("long coding runs", CODING, 8, 1),
+    _unchanged("long coding runs", CODING, 8, 5),
+    *(
+        _unchanged(label, agent, tasks, repeats)
+        for label, agent in SHARED_STATE.items()
+        for tasks in (20, 200)
+        for repeats in (3, 5)
+    ),
     Case(
         "unpaired, 300 against 100 runs",
         lambda seed: (FLAKY.traffic("base", 300, seed), FLAKY.traffic("head", 100, seed)),
@@ -94,13 +108,15 @@ UNCHANGED = [
         settings=Settings(unpaired=True, cluster_by="user.id"),
     ),
     *(Case(f"{name}, split", lambda seed, name=name: split_at_random(name, seed)) for name in TRIALS),
+    *(Case(f"{name}, by trial", lambda seed, name=name: split_by_trial(name, seed)) for name in TRIALS),
 ]
 
 
 def _names(kind, *tasks):
     def caught(report):
         named = {task for f in confirmed(report) if f.kind == kind for task in f.tasks}
-        return named >= {f"task-{task}" for task in tasks}
+        found = any(f.kind == kind for f in confirmed(report))
+        return found and named >= {f"task-{task}" for task in tasks}
 
     return caught
 
@@ -145,15 +161,59 @@ CHANGED = [
         _names("tokens"),
         0.95,
     ),
+    Case(
+        "a coding agent that gets stuck, 8 × 3: a loop is confirmed",
+        _pair(CODING, CODING.but(stuck=0.8), 3),
+        _names("loop"),
+        0.9,
+    ),
 ]
 
 
-def adaptively(base, head, seed, first=3):
-    """The final report as `agentdiff run` reaches it, and the runs that it took on each side."""
+def with_reruns(base, head, seed, first=3):
+    """The final report as `agentdiff run` reaches it, and the tasks that it ran again."""
     before, after = base.cohort("base", first, seed), head.cohort("head", first, seed)
     report = compare_cohorts(before, after)
-    if plan := plan_reruns(report, done=first):
-        sides = (("base", base), ("head", head))
-        fresh = [agent.cohort(ref, plan.repeats, f"{seed} again", plan.tasks).runs for ref, agent in sides]
-        report = final_report(before, after, *fresh)
-    return report, report.head.runs
+    if not (plan := plan_reruns(report, done=first)):
+        return report, ()
+    sides = (("base", base), ("head", head))
+    fresh = [agent.cohort(ref, plan.repeats, f"{seed} again", plan.tasks).runs for ref, agent in sides]
+    return final_report(before, after, *fresh), plan.tasks
+
+
+@dataclass(frozen=True)
+class IntervalCase:
+    """A change across tasks whose true size is known."""
+
+    name: str
+    base: Agent
+    head: Agent
+    repeats: int
+    subject: str
+    truth: float
+
+    def holds(self, seed):
+        """Whether the interval holds the true size. None if the report has no such figure."""
+        report = compare_cohorts(*_pair(self.base, self.head, self.repeats)(seed))
+        parts = [part for finding in report.findings for part in finding.parts]
+        sizes = [part.size for part in parts if (part.subject, part.task) == (self.subject, None)]
+        return sizes[0].low <= self.truth <= sizes[0].high if sizes else None
+
+
+def _intervals(repeats):
+    agent, half = FLAKY.but(tasks=100 if repeats == 1 else 40), range(0, 100, 2)
+    changes = {
+        "pass rate 80% to 40%": ({"pass_rate": 0.4}, "pass_rate", -0.4),
+        "half of the tasks from 80% to 0%": ({"pass_rates": dict.fromkeys(half, 0)}, "pass_rate", -0.4),
+        "a tool in 20% to 70% of runs": ({"extra_call": 0.7}, "check_status", 0.5),
+        "tokens up 50%": ({"tokens": 1.5}, "input_tokens", 0.5),
+    }
+    return [
+        IntervalCase(
+            f"{name}, {agent.tasks} × {repeats}", agent, agent.but(**change), repeats, subject, truth
+        )
+        for name, (change, subject, truth) in changes.items()
+    ]
+
+
+INTERVALS = [*_intervals(1), *_intervals(5)]

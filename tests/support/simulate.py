@@ -3,6 +3,9 @@
 import math
 import random
 from dataclasses import dataclass, field, replace
+from functools import cache
+
+from msgspec import structs
 
 from agentdiff.model.run import Cohort, Run, Step
 
@@ -61,6 +64,12 @@ class Agent:
     """Tasks that pass their second tool ten times the amount."""
     pass_rates: dict[int, float] = field(default_factory=dict)
     """Tasks with a pass rate of their own."""
+    outages: float = 0.0
+    """The share of repeats in which every run fails at its first request, with no status to say why."""
+    swaps: float = 0.0
+    """The share of repeats in which the first two tools trade places, as when a set orders them."""
+    wander: float = 0.0
+    """The standard deviation between repeats of the pass rate, and of the logarithm of tokens and time."""
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -72,13 +81,24 @@ class Agent:
     def cohort(self, ref, repeats, seed=0, only=None):
         """`repeats` is a number, or a range to draw each task's from. `only` names the tasks to run."""
         rng = random.Random(f"{ref} {seed}")
+        processes = cache(lambda repeat: self._in_process(random.Random(f"{ref} {seed} {repeat}")))
         runs = [
-            self.run(task, rng, ref, repeat)
+            processes(repeat).run(task, rng, ref, repeat, process=f"{seed} {repeat}")
             for task in range(self.tasks)
             if only is None or f"task-{task}" in only
             for repeat in range(repeats if isinstance(repeats, int) else rng.choice(repeats))
         ]
         return Cohort(ref=ref, runs=runs)
+
+    def _in_process(self, rng):
+        """This agent, with what one process decides for all of its runs."""
+        return self.but(
+            outages=float(rng.random() < self.outages),
+            swaps=float(rng.random() < self.swaps),
+            pass_rate=self.pass_rate + rng.gauss(0, self.wander),
+            tokens=self.tokens * rng.lognormvariate(0, self.wander),
+            latency=self.latency * rng.lognormvariate(0, self.wander),
+        )
 
     def traffic(self, ref, size, seed=0):
         """Runs whose prompts never repeat."""
@@ -88,7 +108,7 @@ class Agent:
         ]
         return Cohort(ref=ref, runs=runs)
 
-    def run(self, task, rng, ref, repeat, name=None):
+    def run(self, task, rng, ref, repeat, name=None, process=None):
         captured = rng.random() < self.captured
         calls = self._calls(task, rng)
         size = self.tokens * (1 + task % 5) * self._noise(rng, self.token_noise)
@@ -102,11 +122,12 @@ class Agent:
                 Step(kind="llm", name="model-1"),
                 Step(kind="tool", name=tool, arguments=arguments if captured else None),
             ]
-        return Run(
+        run = Run(
             task=name or f"task-{task}",
             task_source="prompt" if name else "tag",
             key=f"{ref}-{task}-{repeat}-{rng.getrandbits(24):x}",
             ref=ref,
+            repeat=process,
             agent="support",
             steps=[*steps, Step(kind="llm", name="model-1")],
             output=f"The answer to question {task}, in wording {rng.randrange(self.choices)}."
@@ -119,6 +140,13 @@ class Agent:
             cost_usd=(3 * tokens_in + 15 * tokens_out) / 1e6,
             duration_ms=4000 * self.latency * self._noise(rng, 0.2),
         )
+        if self.outages == 1:
+            failed = Step(kind="llm", name="model-1", is_error=True, error="APIError")
+            unknown = dict.fromkeys(("output", "input_tokens", "output_tokens", "cost_usd"))
+            return structs.replace(
+                run, steps=[failed], passed=False, error="APIError", llm_calls=1, **unknown
+            )
+        return run
 
     def _calls(self, task, rng):
         amount = round((49.99 + task) if task not in self.changed else (499.99 + 10 * task), 2)
@@ -127,6 +155,8 @@ class Agent:
             (self.tool(task), {"amount": amount, "request_id": f"{rng.getrandbits(64):016x}"}),
             (self.tool(task, 2), {"reason": "It was " + " and ".join(rng.sample(WORDS, 4))}),
         ]
+        if self.swaps == 1:
+            calls[0], calls[1] = calls[1], calls[0]
         if task in self.dropped:
             del calls[1]
         if rng.random() < self.extra_call:
@@ -143,5 +173,38 @@ class Agent:
         return rng.lognormvariate(-(sigma**2) / 2, sigma)
 
 
+@dataclass(frozen=True, kw_only=True)
+class CodingAgent(Agent):
+    """Reads files, then edits and reruns one script until it works, in 20 to 100 calls."""
+
+    stuck: float = 0.0
+    """The share of runs that rerun the failing script five times with no edit between."""
+
+    def run(self, task, rng, ref, repeat, name=None, process=None):
+        def call(tool, result, **arguments):
+            return [
+                Step(kind="llm", name="model-1"),
+                Step(kind="tool", name=tool, arguments=arguments, output=result),
+            ]
+
+        def test(result):
+            return call("bash", result, command=f"python reproduce_{task}.py")
+
+        steps = []
+        for _ in range(rng.randint(8, 30)):
+            path = f"src/module_{rng.randrange(40)}.py"
+            steps += call(
+                "bash", f"The text of {path}", command=f"{rng.choice(['cat', 'head', 'wc'])} {path}"
+            )
+        for _ in range(rng.randint(6, 35)):
+            steps += call("edit", "Edited.", path=f"src/module_{task}.py", text=f"x = {rng.random()}")
+            steps += test(rng.choice(["AssertionError", "TypeError"]))
+        if rng.random() < self.stuck:
+            steps += test("AssertionError") * 5
+        short = super().run(task, rng, ref, repeat, name, process)
+        return structs.replace(short, steps=steps, llm_calls=len(steps) // 2, input_tokens=500 * len(steps))
+
+
 STEADY = Agent()
 FLAKY = Agent(pass_rate=0.8, extra_call=0.2, token_noise=0.3)
+CODING = CodingAgent(tasks=8, pass_rate=0.6, token_noise=0.3)

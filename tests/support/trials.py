@@ -5,6 +5,7 @@ import json
 import random
 from collections import defaultdict
 from functools import cache
+from itertools import combinations
 
 from agentdiff.model.run import Cohort, Run, Step
 from tests.support.places import SHARED
@@ -20,6 +21,7 @@ def trial(name):
     runs = [
         Run(
             key=f"{name}-{number}",
+            repeat=str(row["trial"]),
             steps=[
                 Step(kind="tool", name=call["name"], arguments=call["arguments"], is_error=call["error"])
                 for call in row["tool_calls"]
@@ -41,3 +43,16 @@ def split_at_random(name, seed):
         sides[0].extend(runs[: len(runs) // 2])
         sides[1].extend(runs[len(runs) // 2 :])
     return Cohort(ref="base", runs=sides[0]), Cohort(ref="head", runs=sides[1])
+
+
+def split_by_trial(name, seed):
+    """Whole trials dealt to two sides, so that what one trial's runs share stays on one side.
+
+    Seed 0 gives base the earlier trials and head the later ones.
+    """
+    runs = trial(name).runs
+    numbers = sorted({run.repeat for run in runs})
+    halves = list(combinations(numbers, len(numbers) // 2))
+    first = halves[seed % len(halves)]
+    base, head = ([run for run in runs if (run.repeat in first) == wanted] for wanted in (True, False))
+    return Cohort(ref="base", runs=base), Cohort(ref="head", runs=head)

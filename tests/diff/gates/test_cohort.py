@@ -126,3 +126,14 @@ def test_a_quarantined_task_shows_and_counts_toward_nothing():
         ("refund", "vendor is down")
     }
     assert (report.verdict, failing(report)) == ("green", [])
+
+
+@pytest.mark.parametrize(
+    ("released_id", "users"), [("f89a515828", {"maria": "a"}), ("f90af8a416", {"jsmith": "b"})]
+)
+def test_an_id_from_when_paths_spelled_out_keys_still_waives_its_change(released_id, users):
+    def sets(roles):
+        return run(call("update", users={name: {"role": role} for name, role in roles.items()}), task="t")
+
+    report = compared(sets({"jsmith": "a"}), sets(users), accepted={released_id: "intended"})
+    assert only(report).accepted == "intended"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from agentdiff.diff.features import Scene
+from agentdiff.diff.features import IndexedRuns
 from agentdiff.diff.findings.changes import Change, changes_of, in_tasks
-from agentdiff.diff.findings.grouping import Surroundings, find_causes
+from agentdiff.diff.findings.grouping import CallContext, find_causes
 from agentdiff.diff.findings.groups import with_group
 from agentdiff.diff.findings.identity import TaskKeys
 from agentdiff.diff.findings.write import in_order, write_findings
@@ -29,7 +29,7 @@ class Results:
 
 
 def results_of(
-    scene: Scene,
+    indexed: IndexedRuns,
     evidence: Evidence,
     hits: Sequence[Hit],
     groups: Sequence[TasksMoved],
@@ -37,7 +37,7 @@ def results_of(
     splits: Sequence[Hit] = (),
 ) -> Results:
     """`splits` are the clean splits of too few runs, whether or not they are among `hits`."""
-    keys, around = TaskKeys(evidence.layout), Surroundings(scene, evidence)
+    keys, around = TaskKeys(evidence.layout), CallContext(indexed, evidence)
     members = [hit for group in groups for hit in group.members]
     changes = changes_of(evidence, [*hits, *members], settings.budgets, keys)
     for group in groups:

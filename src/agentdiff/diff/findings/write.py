@@ -10,8 +10,8 @@ from agentdiff.diff.features.metrics import USAGE_KINDS
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.findings.accepted import with_acceptance
 from agentdiff.diff.findings.changes import Change
-from agentdiff.diff.findings.grouping import Cause, Surroundings
-from agentdiff.diff.findings.identity import TaskKeys, finding_id
+from agentdiff.diff.findings.grouping import CallContext, Cause
+from agentdiff.diff.findings.identity import TaskKeys, finding_id, former_ids
 from agentdiff.diff.findings.wording import Shown, Wording, new_values, word
 from agentdiff.diff.privacy import HIDDEN
 from agentdiff.diff.report import Direction, Effect, Finding, Kind
@@ -35,7 +35,7 @@ _EXAMPLES = 10
 
 
 def write_findings(
-    causes: list[Cause], around: Surroundings, keys: TaskKeys, settings: Settings
+    causes: list[Cause], around: CallContext, keys: TaskKeys, settings: Settings
 ) -> list[Finding]:
     """One for each cause, in the order of the causes."""
     return [_finding(cause, around, keys, settings) for cause in causes]
@@ -55,7 +55,7 @@ def in_order(findings: list[Finding]) -> list[Finding]:
     return list(unique.values())
 
 
-def _finding(cause: Cause, around: Surroundings, keys: TaskKeys, settings: Settings) -> Finding:
+def _finding(cause: Cause, around: CallContext, keys: TaskKeys, settings: Settings) -> Finding:
     lead, evidence = cause.lead, around.evidence
     variable, layout = lead.variable, evidence.layout
     task_keys = {keys[task] for task in lead.tasks[:_EXAMPLES]}
@@ -89,7 +89,9 @@ def _finding(cause: Cause, around: Surroundings, keys: TaskKeys, settings: Setti
         head_runs=head_runs,
         new_values=new_values(lead, evidence),
     )
-    return with_acceptance(finding, across_id=finding_id(variable, rising, None), settings=settings)
+    former = former_ids(variable, layout, lead.tasks[0], keys[lead.tasks[0]])
+    across_id = finding_id(variable, rising, None)
+    return with_acceptance(finding, across_id=across_id, settings=settings, former_ids=former)
 
 
 def _summary(cause: Cause, wording: Wording, positions: tuple[int, ...], evidence: Evidence) -> str:
@@ -155,7 +157,7 @@ def _examples(change: Change, evidence: Evidence) -> list[tuple[str, ...]]:
         else:
             values = variable.numbers[mine][on_side]
             chosen = runs[on_side][np.argsort(np.abs(values - np.median(values)), kind="stable")]
-        found.append(tuple(layout.runs[run].key for run in chosen[:_EXAMPLES].tolist()))
+        found.append(layout.keys(chosen[:_EXAMPLES]))
     return found
 
 

@@ -51,7 +51,7 @@ def final_report(
         if group.p <= CONFIRMED and (members := list(filter(None, map(rounds.translate, group.members))))
     ]
     hits = [*filter(None, map(rounds.translate, kept)), *(hit for hit in standing if hit.p < 1)]
-    results = results_of(whole.scene, whole.evidence, hits, groups, settings)
+    results = results_of(whole.indexed, whole.evidence, hits, groups, settings)
     told = {(hit.variable, hit.task) for hit in hits}
     open_doubts = [
         hit for hit in standing if told.isdisjoint([(hit.variable, hit.task), (hit.variable, None)])
@@ -102,10 +102,9 @@ class _Rounds:
         return hit._replace(p=min(p, max(hit.p, SUSPECTED)))
 
     def _excludes(self, before: Hit, hit: Hit, tasks: Ints) -> bool:
-        """Whether the fresh runs rule out a change of the size that the first ones showed."""
-        seen = _size(
-            self._first, before, self._first.active if before.task is None else indices([before.task])
-        )
+        """Whether fresh runs rule out a change of the size that the first showed in their tasks."""
+        again = np.flatnonzero(np.isin(np.array(self._tasks, dtype=float), np.intersect1d(self.rerun, tasks)))
+        seen = _size(self._first, before, again)
         fresh = _size(self._fresh, hit, tasks)
         if seen is None or fresh is None or fresh.low is None or fresh.high is None:
             return False

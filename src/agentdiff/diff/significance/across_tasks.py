@@ -14,6 +14,9 @@ from agentdiff.diff.significance.levels import Hit, adjusted
 from agentdiff.diff.stats.arrays import Ints, sizes_of, starts_of
 from agentdiff.diff.stats.permutation import TIE
 
+_STRIKING = 0.025
+"""A change with no exception is suspected, whatever its p-value, if chance gives one no more often."""
+
 Floors = dict[float, dict[int, list[float]]]
 """By a family's share, then by a test's signature: the smallest tail that it can have in each direction."""
 
@@ -41,18 +44,20 @@ def across_tasks(evidence: Evidence) -> Iterator[Hit]:
     reachable = {share: np.sort(list(ends.values()), axis=None) for share, ends in floors.items()}
 
     def chance_of(tail: float, share: float) -> float:
+        if share in (levels.PASS_RATE_FALL, levels.PASS_RATE_RISE):
+            return tail
         return tail * max(int(np.searchsorted(reachable[share], max(tail * TIE, 1e-290), side="right")), 1)
 
     for found in candidates:
         share, independent = found.share, chance_of(found.tail, found.share)
         # Two tasks of three repeats cannot give a small p-value, however far they move.
-        striking = found.unanimous and independent <= levels.CONFIRMED
+        striking = found.unanimous and independent <= _STRIKING
         if adjusted(independent, share) > levels.SUSPECTED and not striking:
             continue
         tail = max(found.tail, evidence.dependent_tail(found.variable, found.code, found.tasks))
         p = adjusted(chance_of(tail, share), share)
         # Most of head's repeats fail where none of base's do: too few repeats to be sure, but worth more.
-        in_doubt = share == levels.PASS_RATE and not found.rising and evidence.layout.cluster is None
+        in_doubt = share == levels.PASS_RATE_FALL and evidence.layout.cluster is None
         if p <= levels.SUSPECTED or (p < 1 and (in_doubt or (striking and tail == found.tail))):
             task = int(found.tasks[0]) if len(found.tasks) == 1 else None
             yield Hit(p, tail, found.code, task, found.variable, found.rising)
@@ -79,11 +84,12 @@ def _candidates(evidence: Evidence, tested: Tested, floors: Floors) -> Iterator[
         tail, rising = tested.sums.combined(test)
         unanimous = (tested.sums.row[test] >= 0).all() and tail <= floor[at, int(rising)] * TIE
         code, tasks = int(cells.code[test[0]]), cells.task[test]
-        yield _Candidate(float(share[at]), tail, bool(unanimous), code, int(variable[at]), rising, tasks)
+        family = levels.PASS_RATE_RISE if rising and variable[at] == evidence.passed else float(share[at])
+        yield _Candidate(family, tail, bool(unanimous), code, int(variable[at]), rising, tasks)
 
 
 def _share_of(variable: Variable) -> float:
     if variable.kind == "pass_rate":
-        return levels.PASS_RATE
+        return levels.PASS_RATE_FALL
     is_metric = variable.aspect == "number" and variable.kind != "argument"
     return levels.METRICS if is_metric else levels.ACROSS_TASKS

@@ -11,7 +11,8 @@ SUSPECTED = 0.10
 # Each family of tests has a part of the 5%, and the parts add up to it.
 SINGLE_TASKS = 1 / 32
 """The most that chance splits three runs from three cleanly, which a steady agent needs to be confirmed."""
-PASS_RATE = 0.008
+PASS_RATE_FALL, PASS_RATE_RISE = 0.0065, 0.0015
+"""A fall fails the build and a rise does not, so a fall has most of the pass rate's part."""
 ACROSS_TASKS = 0.003
 METRICS = 0.00275
 TASKS_MOVED = 0.001

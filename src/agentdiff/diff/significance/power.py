@@ -69,12 +69,12 @@ def power_of(sizes: Ints, flakiness: Flakiness, maximum: Callable[[Floats], Floa
         all_tasks = one_task
     elif all_tasks is None:
         all_tasks = 1.0
-    pass_rate = _pass_rate(sizes, flakiness, levels.PASS_RATE / 2)
+    pass_rate = _pass_rate(sizes, flakiness, levels.PASS_RATE_FALL)
     tokens = None
     if flakiness.token_noise is not None and log_floor <= math.log(levels.METRICS / 8):
         error = flakiness.token_noise / math.sqrt(task_weights(*sizes).sum() * 3 / math.pi)
         tokens = max(math.exp(min(_z(levels.METRICS / 8) * error, 20)) - 1, 0.1)
-    overall = len(flakiness.has_outcome) > 0 and log_floor <= math.log(levels.PASS_RATE / 2)
+    overall = len(flakiness.has_outcome) > 0 and log_floor <= math.log(levels.PASS_RATE_FALL)
     enough = overall or best_task is not None or all_tasks is not None
     seen = {
         f"a change in {percent(one_task)} of one task's runs": one_task,

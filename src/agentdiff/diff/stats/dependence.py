@@ -29,13 +29,18 @@ class RepeatSpread:
     @property
     def tail(self) -> float:
         """What disagreement between repeats leaves of a tail. Zero, which is no limit, if they agree."""
-        if self.between <= self.shuffled:
+        known = min(self.within, self.shuffled) if self.disagree else self.shuffled
+        if self.between <= known:
             return 0.0
-        return student_tail(abs(self.excess) / math.sqrt(self.between), self.freedom_above(self.shuffled))
+        return student_tail(abs(self.excess) / math.sqrt(self.between), self.freedom_above(known))
 
     def freedom_above(self, known: float) -> float:
-        """Satterthwaite's degrees of freedom for `between`, when only its part above `known` is uncertain."""
-        return min(self.freedom * (self.between / (self.between - known)) ** 2, 1e6)
+        """The degrees of freedom of `between`, when only its part above `known` is uncertain.
+
+        Satterthwaite's formula would square the ratio. That trusts repeats too much when they happen to
+        agree, which is just when a false alarm comes.
+        """
+        return min(self.freedom * self.between / (self.between - known), 1e6)
 
     @property
     def inflation(self) -> float:

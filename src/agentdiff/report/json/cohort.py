@@ -1,10 +1,11 @@
 """The JSON report and its schema. Both come from the fields of `Report`, so they cannot disagree."""
 
 import json
-import math
+import re
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from agentdiff.diff import Report
 from agentdiff.diff.gates.cohort import GateResult
@@ -12,12 +13,19 @@ from agentdiff.report.view import View
 
 # These serve only to hide values, which is done by now.
 _INTERNAL = ("summary_without_values", "private_tasks", "new_values")
+# Nobody reads a longer report by eye, and indenting would more than double its size.
+_MOST_TASKS_INDENTED = 1000
+_NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
 def render(view: View) -> str:
-    document = msgspec.to_builtins(view.report) | {"gates": msgspec.to_builtins(view.gates)}
+    # The tasks are nearly all of a large report and have no internal field, so they are encoded as they are.
+    rest = msgspec.to_builtins(replace(view.report, tasks=())) | {"gates": msgspec.to_builtins(view.gates)}
+    text = msgspec.json.encode(_public(rest) | {"tasks": view.report.tasks}).decode()
+    if len(view.report.tasks) <= _MOST_TASKS_INDENTED:
+        text = msgspec.json.format(text)
     # ASCII only, so that a terminal finds nothing to obey in it.
-    return json.dumps(_public(document), indent=2) + "\n"
+    return _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
 
 
 def schema() -> dict[str, Any]:
@@ -41,4 +49,4 @@ def _public(value: Any) -> Any:
         return {name: _public(item) for name, item in value.items() if name not in _INTERNAL}
     if isinstance(value, list | tuple):
         return [_public(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return value

@@ -5,6 +5,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 from agentdiff.diff import compare_cohorts
 from agentdiff.model.run import Cohort, Step
@@ -12,21 +13,46 @@ from agentdiff.report import render
 from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.files import read_file
 from tests.support.places import FRAMEWORKS, RECORDINGS, needs_shared
-from tests.support.proof import CHANGED, UNCHANGED, confirmed
+from tests.support.proof import CHANGED, INTERVALS, UNCHANGED, confirmed
 from tests.support.scripted import compared, run
 from tests.support.simulate import FLAKY
 from tests.support.trials import trial
 
 
-def test_an_unchanged_agent_seldom_has_anything_confirmed_and_is_mostly_green():
-    small = [case for case in UNCHANGED if " 200 × " not in case.name and "20 × 20" not in case.name]
-    reports = [(case, case.report(seed)) for case in small for seed in range(5)]
-    assert sum(bool(confirmed(report)) for _, report in reports) <= 0.05 * len(reports)
-    repeated = [report for case, report in reports if case.from_five_repeats]
-    assert sum(report.verdict != "green" for report in repeated) <= 0.15 * len(repeated)
+def _seeds(case):
+    """As many as 15,000 steps allow, up to 10. The benchmark has the full numbers."""
+    steps = sum(len(run.steps) + 1 for side in case.cohorts(0) for run in side.runs)
+    return range(min(max(15_000 // steps, 2), 10))
 
 
-@pytest.mark.parametrize("case", CHANGED, ids=lambda case: case.name)
+def _names(case):
+    return case.name
+
+
+QUICK = [case for case in UNCHANGED if " 200 × " not in case.name and "20 × 20" not in case.name]
+
+
+@pytest.mark.parametrize("case", QUICK, ids=_names)
+def test_an_unchanged_agent_seldom_has_anything_confirmed_or_suspected(case):
+    reports = [case.report(seed) for seed in _seeds(case)]
+    # Each limit is one that a rate at its target would pass 99 times in 100.
+    assert sum(bool(confirmed(report)) for report in reports) <= binom.ppf(0.99, len(reports), 0.05)
+    assert sum(bool(report.findings) for report in reports) <= binom.ppf(0.99, len(reports), 0.25)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", UNCHANGED, ids=_names)
+def test_an_unchanged_agent_keeps_to_the_five_percent_over_many_seeds(case):
+    seeds = range(20 * len(_seeds(case)))
+    assert sum(bool(confirmed(case.report(seed))) for seed in seeds) <= binom.ppf(0.99, len(seeds), 0.05)
+
+
+@pytest.mark.parametrize("case", INTERVALS, ids=_names)
+def test_the_interval_of_a_change_across_tasks_holds_its_true_size(case):
+    assert sum(bool(case.holds(seed)) for seed in range(5)) >= 4
+
+
+@pytest.mark.parametrize("case", CHANGED, ids=_names)
 def test_a_planted_change_is_caught(case):
     assert sum(bool(case.caught(case.report(seed))) for seed in range(10)) >= 9
 

@@ -179,7 +179,7 @@ def size(effect: Size | None) -> str:
 
     estimate = show(effect.estimate)
     estimate = f"share of runs {estimate} points" if effect.scale == "share" else estimate
-    if effect.low is None or effect.high is None or effect.low == effect.high:
+    if effect.low is None or effect.high is None or show(effect.low) == show(effect.high):
         return estimate
     return f"{estimate} (95% interval {show(effect.low)} to {show(effect.high)})"
 

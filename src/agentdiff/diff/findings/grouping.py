@@ -172,10 +172,12 @@ def find_causes(changes: list[Change], around: CallContext) -> list[Cause]:
 
 
 def _attach(change: Change, causes: list[Cause], evidence: Evidence) -> None:
-    """A cause in one task gets the change as that task's own test found it. The rest goes to one cause."""
-    told = set()
+    """In each task, the first cause gets the change as that task's test found it. One cause gets the rest."""
+    told: set[int | None] = set()
     for cause in causes:
-        if cause.lead.task is not None and (hit := change.own.get(cause.lead.task)):
+        if cause.lead.task not in told and (
+            hit := change.own.get(-1 if cause.lead.task is None else cause.lead.task)
+        ):
             cause.effects.append(in_tasks(evidence, [hit]))
             told.add(hit.task)
     if not told.issuperset(change.moved) or not told:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -286,7 +286,9 @@ def _number(shown: Shown) -> Wording:
     claim = shown.where and ("rose" if shown.change.rising else "fell") + shown.where
     plain = _word_shift(profile.metric, shift, claim)
     if shown.variable.kind != "argument":
-        return plain
+        # The tables give the median of all runs, which is another number.
+        differs = len(shown.tasks) > 1 and not profile.by_mean
+        return replace(plain, summary=f"{plain.summary} (mean of task medians)") if differs else plain
     before, after = (
         Reading(text=f"{reading.value:.6g}", value=reading.value, runs=reading.runs)
         for reading in (plain.before, plain.after)

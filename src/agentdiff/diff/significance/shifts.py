@@ -66,8 +66,8 @@ class Profile:
             table(quantiles(values, starts, sizes, share)) for share in (0, 0.5, 0.95, 1)
         )
         # Scores and counts of lines take few values, so their medians move in jumps or not at all.
-        self._by_mean = variable.kind in ("score", "measure")
-        self.typical = self.mean if self._by_mean else self.median
+        self.by_mean = variable.kind in ("score", "measure")
+        self.typical = self.mean if self.by_mean else self.median
         self._logarithmic = variable.kind != "score" and bool(values.min() > 0)
         scaled = np.log(values) if self._logarithmic else values
         centers = np.add.reduceat(scaled, starts) / sizes
@@ -104,7 +104,7 @@ class Profile:
     def _half_width(self, tasks: Ints, weights: Floats, repeats: RepeatSpread | None) -> float | None:
         runs, typical = self.runs[:, tasks], self.typical[:, tasks]
         # A median of three or more varies more than their mean. Of one or two, it is their mean.
-        error = np.where((runs < 3) | self._by_mean, 1, _MEDIAN_ERROR**2)
+        error = np.where((runs < 3) | self.by_mean, 1, _MEDIAN_ERROR**2)
         variances = error * self._squares[tasks] / (runs.sum(axis=0) - 2).clip(1)
         if self._logarithmic:
             # In a ratio of two totals, each task counts by its share of the total.

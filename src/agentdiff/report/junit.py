@@ -44,7 +44,7 @@ def _gates(view: View) -> Element:
 
     comparison = _case(suite, "comparison")
     if view.gates.exit_status == ExitStatus.CANNOT_COMPARE:
-        SubElement(comparison, "error", message=_text(f"nothing to judge: {report.summary}"))
+        SubElement(comparison, "error", message=_text(f"not checked: {report.summary}"))
     elif report.verdict == "inconclusive":
         SubElement(comparison, "skipped", message=_text(report.summary))
     lines = [f"{report.verdict}: {report.summary}", wording.matched(report)]
@@ -77,7 +77,7 @@ def _tasks(view: View) -> Element:
         elif failed := [finding for finding in findings if finding.id in failing]:
             SubElement(case, "failure", message=_text(failed[0].summary), type=failed[0].kind)
         elif not report.power.enough_data:
-            SubElement(case, "skipped", message="too few runs to judge")
+            SubElement(case, "skipped", message="too few runs to tell")
         if findings:
             SubElement(case, "system-out").text = "\n".join(map(_line, findings))
     for side, names in (("base", report.matching.base_only), ("head", report.matching.head_only)):

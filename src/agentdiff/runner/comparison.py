@@ -105,6 +105,7 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
         _with_evaluator(explain(report, base, head, settings), measured),
         changed_files=changed_files(asked),
         spent_usd=session.spend.usd,
+        replay=session.replay(),
     )
     every_run = (
         replace(base, runs=[*base.runs, *measured.other_runs[0]]),

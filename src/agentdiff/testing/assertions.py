@@ -7,7 +7,7 @@ from typing import ParamSpec
 
 from agentdiff.api.pairs import summary_of
 from agentdiff.diff.align import PairComparison
-from agentdiff.diff.gates.pair import Limits, judge
+from agentdiff.diff.gates.pair import Limits, apply_limits
 from agentdiff.project.config import current_project
 from agentdiff.project.config.pairs import read_assertions
 from agentdiff.project.config.rules import read_rules
@@ -53,7 +53,7 @@ def assert_no_regressions(
         allow_changed_arguments=allow_changed_arguments,
         rules=read_rules(current_project().config),
     )
-    judge(report, limits)
+    apply_limits(report, limits)
     if not report.passed:
         raise AssertionError(failure_message(report))
 

@@ -4,8 +4,11 @@ import sys
 
 import pytest
 
+from agentdiff.app.cli.commands import build
+from agentdiff.app.cli.settings import apply_settings
 from agentdiff.importers.run_spans import records_of_run
 from agentdiff.model.run import Run, Step
+from agentdiff.project.config.file import ConfigFile
 from agentdiff_collector.otlp.encode import requests_of, to_json
 from tests.support.runs import fill, run_spans
 
@@ -78,3 +81,14 @@ def test_diff_takes_its_prices_from_the_file_that_config_names(cli, tmp_path):
         for flags in ([], ["--config", "other.toml"])
     ]
     assert rises == [None, 100]
+
+
+def test_a_setting_that_is_a_switch_on_one_command_and_text_on_another_reaches_the_one_it_fits(monkeypatch):
+    monkeypatch.setenv("AGENTDIFF_REPLAY", "1")
+    program = build(["run", "exec", "serve"])
+    apply_settings(program, ConfigFile(content={"forward": True}))
+    options = {
+        (name, each.name): each for name, command in program.commands.items() for each in command.params
+    }
+    assert [options[name, "forward"].default for name in ("run", "serve")] == [True, None]
+    assert [options[name, "replay"].envvar for name in ("run", "exec")] == ["AGENTDIFF_REPLAY", None]

@@ -79,15 +79,14 @@ def test_the_users_pythonpath_and_sitecustomize_follow_the_checkout(project, run
 
 
 EVALS = """
-import importlib.metadata, importlib.util, os, pytest
+import pytest
 
 @pytest.mark.parametrize("name", ["refund_small", "refund_large"])
 def test_task(name):
-    import opentelemetry
-    assert len(opentelemetry.__path__) == 1
-    if importlib.util.find_spec("opentelemetry.sdk") and "{own}":
-        assert importlib.metadata.version("opentelemetry-sdk").startswith("{own}")
     from opentelemetry import trace
+    from opentelemetry.sdk.version import __version__ as sdk
+    from opentelemetry.version import __version__ as api
+    assert api == sdk and api.startswith("{own}")
     call = {{"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund"}}
     with trace.get_tracer("agent").start_as_current_span("refund", attributes=call):
         assert open("side").read() == "base" or name == "refund_large"
@@ -109,6 +108,7 @@ PREVIOUS = f"{_MAJOR}.{int(_MINOR) - 1}"
 )
 def test_pytest_reports_tasks_and_outcomes_on_the_agents_own_opentelemetry(cli, repository, own, packages):
     lock = "\n".join(["pytest", *(f"{name}=={own}.*" for name in packages)])
+    own = own if "opentelemetry-sdk" in packages else ""
     repository.commit({"requirements.txt": lock, "test_agent.py": EVALS.format(own=own), "side": "base"})
     repository.commit({"side": "head"})
     done = cli("run", "--base", "HEAD~1", "--json", "--", "pytest", cwd=repository.path)
@@ -118,4 +118,4 @@ def test_pytest_reports_tasks_and_outcomes_on_the_agents_own_opentelemetry(cli, 
         "refund_small]": 0,
         "refund_large]": 3,
     }
-    assert all(task["tools"] for task in tasks) or packages == ["opentelemetry-api"]
+    assert all(task["tools"] for task in tasks)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from agentdiff.report.view import View
 
 _READER_FLAGS = ("store", "run_by", "task_by")
-_NOT_FLAGS = ("output_file", "reader_flags")
+_NOT_FLAGS = ("output_file", "reader_flags", "default_gates")
 _WIDEST, _SHORTEST, _TALLEST = 120, 23, 50
 
 

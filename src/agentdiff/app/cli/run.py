@@ -64,6 +64,8 @@ def run(
                 max_spend=request.max_spend,
                 env_files=request.env_file,
                 redact=request.redact,
+                capture=request.capture,
+                forward=request.forward,
             )
         )
     if out or repeats:

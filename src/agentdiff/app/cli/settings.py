@@ -14,6 +14,9 @@ from agentdiff.app.cli.commands import COMMANDS, build
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.project.config.file import ConfigFile
 
+# These are switches on some commands and take a value on others. A shared setting reaches those that it fits.
+_SWITCH_OR_TEXT = ("replay", "forward")
+
 
 def apply_settings(program: TyperGroup, config: ConfigFile) -> None:
     for name, command in program.commands.items():
@@ -23,11 +26,16 @@ def apply_settings(program: TyperGroup, config: ConfigFile) -> None:
         for key, option in _options(command):
             option.envvar = option.envvar or f"AGENTDIFF_{key.upper()}"
             option.show_envvar = False
+            if key in _SWITCH_OR_TEXT:
+                if _is_switch(os.environ.get(str(option.envvar), option.is_flag)) != bool(option.is_flag):
+                    option.envvar = None
+                if key not in table and _is_switch(values.get(key)) != bool(option.is_flag):
+                    continue
             # `store` is left to `store_location`, which reads it relative to the file.
             if key in values and key != "store" and not isinstance(values[key], dict):
                 option.default = _as_typed(values[key], multiple=option.multiple)
                 option.required = False
-                if option.envvar not in os.environ:
+                if str(option.envvar) not in os.environ:
                     _check_value(program, option, f"{config.path}: {name + '.' if key in table else ''}{key}")
 
 
@@ -52,6 +60,10 @@ def check_keys(config: ConfigFile) -> None:
                     raise config.unknown_key(f"{name}.{key}", keys[name])
         elif name not in anywhere or isinstance(value, dict):
             raise config.unknown_key(name, {*anywhere, *keys, *TABLES} - {name})
+
+
+def _is_switch(value: object) -> bool:
+    return str(value).lower() in ("1", "0", "true", "false", "yes", "no", "on", "off")
 
 
 def _check_value(program: TyperGroup, option: TyperOption, source: str) -> None:

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from agentdiff.diff.align.alignment import align
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.pair import GateFinding, PairComparison, compare_runs
-from agentdiff.diff.gates.pair import Limits, judge
+from agentdiff.diff.gates.pair import Limits, apply_limits
 from agentdiff.model.numbers import dollars
 from agentdiff.model.run import Run
 
@@ -28,17 +28,17 @@ class Tolerances:
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """All that decides whether a candidate passes."""
+    """Everything that decides whether a candidate passes."""
 
     options: Options
     limits: Limits
     tolerances: Tolerances = Tolerances()
 
     def check(self, baselines: Sequence[Run], candidate: Run) -> PairComparison:
-        """The judged comparison with the nearest baseline run."""
+        """The comparison with the nearest baseline run, with the limits applied."""
         if len(baselines) == 1 or self.tolerances.strict:
             report = compare_runs(baselines[0], candidate, self.options)
-            judge(report, self.limits)
+            apply_limits(report, self.limits)
             return report
         reports = [compare_runs(run, candidate, self.options) for run in baselines]
         report = min(reports, key=lambda r: (r.trajectory_divergence_index, r.alignment.summary["changed"]))
@@ -49,7 +49,7 @@ class Policy:
             for change in row.changed_arguments
         )
         ceiling = self.tolerances.divergence_ceiling
-        judge(report, replace(self.limits, max_divergence=ceiling, max_cost_delta=float("inf")))
+        apply_limits(report, replace(self.limits, max_divergence=ceiling, max_cost_delta=float("inf")))
         report.violations += _outside_bands(baselines, candidate, self.tolerances)
         nearest = f"The baseline holds {len(baselines)} runs. This is the comparison with the nearest."
         report.warnings.append(GateFinding("envelope", nearest, "soft"))

@@ -45,7 +45,7 @@ class Limits:
                 raise AgentdiffError(f"{limit.name} must be {least} or more, not {value}")
 
 
-def judge(report: PairComparison, limits: Limits) -> None:
+def apply_limits(report: PairComparison, limits: Limits) -> None:
     """Set the report's `violations` and `unjudged`."""
     report.violations = [
         GateFinding(code, message) for code, gate in GATES.items() for message in gate(report, limits)
@@ -148,7 +148,7 @@ GATES: dict[str, Callable[[PairComparison, Limits], Iterator[str]]] = {
 
 def _unjudged(report: PairComparison, limits: Limits) -> Iterator[tuple[str, str]]:
     if not (report.baseline.steps or report.candidate.steps):
-        yield "no_steps", "Neither run has a step, so there is nothing to judge."
+        yield "no_steps", "Neither run has a step, so there is nothing to check."
     if _holds_arguments(limits) and redacted_unalike((report.baseline, report.candidate)):
         yield "redaction", "Arguments cannot be checked. Use one fingerprint key, or allow_changed_arguments."
     # A query needs a store, so SQL rules are left to `agentdiff check` and `cohort`.

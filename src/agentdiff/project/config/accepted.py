@@ -8,6 +8,7 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 
 from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
 from agentdiff.model.settings import Extent
 from agentdiff.project.config.file import ConfigFile, read_config
 
@@ -77,7 +78,7 @@ def remove_entries(path: Path, ids: Sequence[str], tasks: Sequence[str]) -> None
 
 def _document(path: Path) -> tomlkit.TOMLDocument:
     read_entries(path)
-    return tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else _HEADER)
+    return tomlkit.parse(read_text(path) if path.exists() else _HEADER)
 
 
 def _write(path: Path, document: tomlkit.TOMLDocument) -> None:

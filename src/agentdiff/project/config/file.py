@@ -47,12 +47,11 @@ class ConfigFile:
 def read_config(path: Path | None) -> ConfigFile:
     if path is None:
         return ConfigFile()
+    # Imported only now, so that a command in a project with no settings file starts sooner.
+    from agentdiff.model.files import read_text
+
     try:
-        return ConfigFile(path=path, content=tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise AgentdiffError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise AgentdiffError(f"{path} is not UTF-8, which TOML requires. Save it as UTF-8.") from None
+        return ConfigFile(path=path, content=tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
         raise AgentdiffError(f"{path}: {error}") from None
 

@@ -1,7 +1,7 @@
 """Decides what a repeat's Python imports: the checkout's code before any installed copy, and agentdiff last.
 
 OpenTelemetry is a namespace package, so two copies on the path would merge into one that matches neither. Its
-packages are therefore lent from a folder of their own, and only to an interpreter that has none of them.
+packages are therefore lent from a folder of their own, and `sitecustomize` decides whether that is safe.
 """
 
 import json
@@ -19,6 +19,8 @@ from urllib.parse import unquote, urlsplit
 
 import agentdiff
 import agentdiff_collector
+from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.files import read_text
 from agentdiff.project.git import git
 from agentdiff.runner.checkout.install import upwards, users_python
 from agentdiff.runner.plan import Plan
@@ -118,8 +120,8 @@ def _search_path(python: str, env: Mapping[str, str], cwd: Path) -> list[str]:
 
 def _project_names(folders: Sequence[Path]) -> Iterator[tuple[str, Path]]:
     for folder in folders:
-        with suppress(OSError, ValueError, KeyError):
-            manifest = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8-sig"))
+        with suppress(AgentdiffError, ValueError, KeyError):
+            manifest = tomllib.loads(read_text(folder / "pyproject.toml"))
             yield _normal(manifest["project"]["name"]), folder
 
 

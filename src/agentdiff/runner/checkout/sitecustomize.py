@@ -17,6 +17,8 @@ from typing import Any
 
 _HERE = Path(__file__).parent
 _PLACES = json.loads((_HERE / "places.json").read_text())
+_OLDEST_PYTHON = (3, 10)
+"""The oldest on which the lent OpenTelemetry runs."""
 
 
 def _in_checkout(path: str) -> Path | None:
@@ -52,6 +54,29 @@ def _announce(kind: type[BaseException], error: BaseException, traceback: Any) -
         print(f"agentdiff: uncaught {kind.__name__}", file=sys.stderr)
 
 
+def _lend_opentelemetry() -> None:
+    """Lend a copy only where it cannot mix with another release of the agent's own."""
+    lent = next(
+        (Path(each) for each in _PLACES["opentelemetry"] if Path(each, "opentelemetry").exists()), None
+    )
+    if lent is None:
+        return
+    spec = find_spec("opentelemetry")
+    folders = [Path(each).parent for each in (spec and spec.submodule_search_locations) or ()]
+    own = [info.name for folder in folders for info in folder.glob("opentelemetry_*.dist-info")]
+    api = [name for name in own if name.startswith("opentelemetry_api-")]
+    if spec is None or (api and (lent / api[0]).exists()):
+        sys.path.append(str(lent))
+    elif (
+        own == api
+        and len(folders) == len(api) == 1
+        and str(folders[0]) in sys.path
+        and sys.version_info[:2] >= _OLDEST_PYTHON
+    ):
+        # Libraries often bring the API alone, which records nothing. The lent copy takes its place in full.
+        sys.path.insert(sys.path.index(str(folders[0])), str(lent))
+
+
 def _run_shadowed_sitecustomize() -> None:
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if Path(entry) != _HERE])
     if spec and spec.loader:
@@ -60,10 +85,7 @@ def _run_shadowed_sitecustomize() -> None:
 
 sys.path[:] = [str(_in_checkout(entry) or entry) for entry in sys.path]
 sys.meta_path[:] = [_Redirected(hook) if "editable" in hook.__module__ else hook for hook in sys.meta_path]
-if find_spec("opentelemetry") is None:
-    sys.path.extend(
-        [folder for folder in _PLACES["opentelemetry"] if Path(folder, "opentelemetry").exists()][:1]
-    )
+_lend_opentelemetry()
 sys.path.extend(_PLACES["lent"])
 _run_shadowed_sitecustomize()
 _excepthook, sys.excepthook = sys.excepthook, _announce

@@ -4,12 +4,12 @@ import math
 import os
 import sys
 import tempfile
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from agentdiff.capture.modes import CaptureMode
 from agentdiff.model.errors import AgentdiffError, ComparisonError, ExitStatus
 from agentdiff.model.numbers import dollars, plural
 from agentdiff.model.terminal import say
@@ -19,14 +19,13 @@ from agentdiff.project.git import current_ref, project_root
 from agentdiff.runner.harnesses.suite.grading import GradedRun
 from agentdiff.runner.harnesses.suite.harness import SuiteHarness
 from agentdiff.runner.harnesses.suite.results import write_results
-from agentdiff.runner.process.capture import NO_REF
-from agentdiff.runner.process.collecting import collector_for
-from agentdiff.runner.process.environment import child_environment, new_repeat
+from agentdiff.runner.process.capturing import Capturer, Launch, RepeatCapture
+from agentdiff.runner.process.foreground import NO_REF
 from agentdiff.runner.process.harness import Finished, RepeatContext
 from agentdiff.runner.process.process import Interrupted, interruption, run_group, tail
+from agentdiff.runner.process.source import SourceChoice
 from agentdiff.runner.process.variables import read_env_files
 from agentdiff.runs.scan import Reader
-from agentdiff_collector.redaction import Redaction
 
 
 def run_alone(
@@ -43,6 +42,8 @@ def run_alone(
     max_spend: float | None = None,
     env_files: Sequence[Path] = (),
     redact: Sequence[str] | None = None,
+    capture: CaptureMode = "auto",
+    forward: bool = False,
 ) -> int:
     """Failed tasks are data, so the exit status is 0 once every run is recorded."""
     here = Path.cwd()
@@ -63,15 +64,24 @@ def run_alone(
     inherited = {**os.environ, **read_env_files(env_files)}
     runs: list[GradedRun] = []
     status = ExitStatus.DONE
-    with interruption() as stop, collector_for(reader.store.location, redact) as endpoint:
+    launch = Launch(ref=ref, workspace=project_root(), cwd=here, inherited=inherited, tasks=tasks)
+    capturer = Capturer(
+        reader, SourceChoice(capture), env=inherited, redact=redact, forward=forward, max_spend=max_spend
+    )
+    with interruption() as stop, capturer:
         try:
             for number in range(repeats):
                 say(f"[{number + 1}/{repeats}] {harness.suite.name}", style="dim")
-                with tempfile.TemporaryDirectory(prefix="agentdiff-suite-") as scratch:
-                    this = _pass(endpoint, ref, Path(scratch), tasks, inherited)
-                    runs += _run_pass(
-                        harness, this, reader, stop, timeout, current_project().redaction(redact)
-                    )
+                with (
+                    tempfile.TemporaryDirectory(prefix="agentdiff-suite-") as scratch,
+                    capturer.repeat(launch, stop) as repeat,
+                ):
+                    this = _context(launch, repeat, Path(scratch))
+                    runs += _run_repeat(harness, this, capturer, repeat, timeout)
+                if repeat.refused_ns:
+                    say(f"Stopped at the request that crossed --max-spend {dollars(max_spend)}.", style="red")
+                    status = ExitStatus.OVER_SPEND
+                    break
                 if stop.is_set():
                     say("Interrupted.", style="yellow")
                     break
@@ -96,48 +106,43 @@ def _is_over(max_spend: float, runs: Sequence[GradedRun]) -> bool:
     return spent > max_spend
 
 
-def _pass(
-    endpoint: str, ref: str, scratch: Path, tasks: Sequence[str], inherited: Mapping[str, str]
-) -> RepeatContext:
-    repeat, root = new_repeat(), project_root()
+def _context(launch: Launch, repeat: RepeatCapture, scratch: Path) -> RepeatContext:
     # agentdiff may be installed as a tool, apart from the environment that the agent's packages are in.
     active = os.environ.get("VIRTUAL_ENV")
     return RepeatContext(
-        root=root,
-        app_dir=Path.cwd(),
+        root=launch.workspace,
+        app_dir=launch.cwd,
         scratch=scratch,
-        ref=ref,
-        repeat=repeat,
-        tasks=tuple(tasks),
+        ref=launch.ref,
+        repeat=repeat.repeat,
+        tasks=tuple(launch.tasks),
         python=str(Path(active, "bin/python")) if active else sys.executable,
-        env=child_environment(
-            endpoint, ref=ref, repeat=repeat, workspace=root, tasks=tasks, inherited=inherited
-        ),
+        env=repeat.env,
     )
 
 
-def _run_pass(
-    harness: SuiteHarness,
-    this: RepeatContext,
-    reader: Reader,
-    stop: threading.Event,
-    timeout: float,
-    redaction: Redaction,
+def _run_repeat(
+    harness: SuiteHarness, this: RepeatContext, capturer: Capturer, repeat: RepeatCapture, timeout: float
 ) -> Iterator[GradedRun]:
     invocation, log = harness.prepare(this), this.scratch / "log"
     status, env = None, invocation.environment(this)
     with suppress(Interrupted):
         status = run_group(
-            invocation.command, cwd=this.app_dir, env=env, stdout=log, stderr=log, timeout=timeout, stop=stop
+            invocation.command,
+            cwd=this.app_dir,
+            env=env,
+            stdout=log,
+            stderr=log,
+            timeout=timeout,
+            stop=repeat.stop,
         )
-    exported = [run for run in reader.runs(this.ref) if run.repeat == this.repeat]
+    exported = repeat.finish(was_stopped=status is None)
     graded = harness.grade(this, Finished(exit_status=status or 0, stdout=log, stderr=log, runs=exported))
-    records = [this.tag(record) for run in graded.runs for record in run.records]
-    reader.store.append(redaction.apply(records))
+    capturer.store(this.tag(record) for run in graded.runs for record in run.records)
     yield from graded.runs
     if graded.refusal:
         raise AgentdiffError(graded.refusal)
-    if not graded.complete and not stop.is_set():
+    if not graded.complete and not repeat.stop.wait(0):
         how = "timed out" if status is None else f"ended early, with status {status}"
         raise ComparisonError(f"the agent's process {how}.\n{tail(log)}".strip())
 

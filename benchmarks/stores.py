@@ -125,7 +125,7 @@ def _write_copy(store, template, ref, number):
 
 def build_store(location, *, runs, others=0, tasks=20, root_only=False):
     """Write `runs` runs each for `base`, `head` and `others` further refs."""
-    store, per_file = Store.open(location, create=True), min(runs, RUNS_PER_FILE)
+    store, per_file = Store.open(location, create=True), min(runs, max(RUNS_PER_FILE, tasks))
     base, head = (_template(per_file, tasks, changed=side, root_only=root_only) for side in (False, True))
     refs = {"base": base, "head": head} | {f"other-{index}": base for index in range(others)}
     copies = [(ref, template) for ref, template in refs.items() for _ in range(runs // per_file)]

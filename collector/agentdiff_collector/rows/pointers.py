@@ -19,7 +19,7 @@ SENT_COLUMNS = ("attributes", "events", "body")
 
 _HAS_POINTERS = b'{"@":1,'
 _NUL = b"\\u0000"
-_POINTER = re.compile(rb"\\u0000(\d+),(\d+),(\d);")
+_POINTER = re.compile(rb"\\u0000(\d+,\d+,\d);")
 _SHORTEST = 64
 # Each text costs a search of the whole record.
 _MOST_TEXTS = 16
@@ -47,15 +47,14 @@ def whole_facts(stored: bytes, sent: bytes) -> bytes:
     """The JSON of the facts, from what `stored_facts` gave."""
     if not stored.startswith(_HAS_POINTERS):
         return stored
-
-    def text_at(pointer: re.Match[bytes]) -> bytes:
-        start = int(pointer[1])
-        text = sent[start : start + int(pointer[2])]
-        for _ in range(int(pointer[3])):
-            text = _decode_text(b'"%b"' % text).encode() if b"\\" in text else text
-        return text
-
-    return _POINTER.sub(text_at, stored)
+    parts = _POINTER.split(stored)
+    for at in range(1, len(parts), 2):
+        start, length, levels = map(int, parts[at].split(b","))
+        text = sent[start : start + length]
+        for _ in range(levels):
+            text = _decode_text(b'"%b"' % text).encode()
+        parts[at] = text
+    return b"".join(parts)
 
 
 def sent_in(rows: pa.Table) -> list[bytes]:

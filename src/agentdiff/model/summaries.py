@@ -4,6 +4,7 @@ Any function of a run can be a column of a `RunTable`. A store works out those i
 derives its tables, and takes each one's type from its return annotation.
 """
 
+import marshal
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from agentdiff.model.run import Run
 from agentdiff.model.selection import models_of
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.values import ValueType, argument_values
+
+# This version writes equal values alike. Later ones also record which of them are one object.
+_PLAIN_MARSHAL = 2
 
 
 def steps_taken(run: Run) -> float | None:
@@ -132,6 +136,6 @@ def _total(run: Run, field: str) -> float | None:
     return sum(parts) if parts else None
 
 
-def _digest(content: object) -> int:
+def _digest(content: Any) -> int:
     """It is short enough for a float to hold it exactly."""
-    return int.from_bytes(blake2b(repr(content).encode(), digest_size=7).digest()) >> 3
+    return int.from_bytes(blake2b(marshal.dumps(content, _PLAIN_MARSHAL), digest_size=7).digest()) >> 3

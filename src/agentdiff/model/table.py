@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, pairwise
-from operator import attrgetter
+from itertools import accumulate, chain, compress, count, pairwise
+from operator import attrgetter, not_
 from typing import Any, overload
 
 import numpy as np
@@ -150,12 +150,13 @@ class Rows:
             if len(self._columns) == 1:
                 codes[rows], values = own.codes, own.values
                 break
-            shared = []
-            for value in own.values:
-                shared.append(numbers.setdefault(value if type(value) is str else _key(value), len(values)))
-                if len(numbers) > len(values):
-                    values.append(value)
-            codes[start + rows] = np.array(shared, dtype=np.int32)[own.codes]
+            keys = [value if type(value) is str else _key(value) for value in own.values]
+            new = dict(
+                compress(zip(keys, own.values, strict=True), map(not_, map(numbers.__contains__, keys)))
+            )
+            numbers.update(zip(new, count(len(values))))
+            values += new.values()
+            codes[start + rows] = np.fromiter(map(numbers.__getitem__, keys), np.int32, len(keys))[own.codes]
         return Coded(codes, values).take(self.rows)
 
     def numbers(self, field: Field) -> NDArray[np.float64]:

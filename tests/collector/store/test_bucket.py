@@ -95,6 +95,17 @@ def test_an_outage_is_never_taken_for_damage_or_for_an_empty_store(location, ser
     assert (result.returncode, "cannot open the store" in result.stderr) == (2, True)
 
 
+def test_an_idle_collector_does_not_list_the_bucket_until_it_has_written_again(location, monkeypatch):
+    store, listings, entries = filled(location, [span(1)]), [], Bucket.entries
+    store.compact(wait=False)
+    monkeypatch.setattr(Bucket, "entries", lambda *given: listings.append(given) or entries(*given))
+
+    store.compact(wait=False)
+    assert not listings
+    store.append([span(2)])
+    assert store.compact(wait=False).files_after == 1
+
+
 def test_compactors_with_no_coordinator_lose_nothing(location):
     records = [record for trace in range(1, 5) for record in run(trace, "a")]
     filled(location, *(records[start : start + 3] for start in range(0, len(records), 3)))

@@ -7,7 +7,9 @@ have its keys here, or its result would depend on how the records fell into file
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import accumulate
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,17 +24,22 @@ _SLACK_NS = 2 * 10**9
 # A run that claims to last longer has a wrong clock. Duplicates of its steps are looked for only this long.
 _MOST_PERIODS = 24 * 60
 
+_encode = msgspec.json.Encoder().encode
+
 
 def links_of(units: Sequence[Unit]) -> pa.Table:
     """A row for each unit."""
-    columns: dict[str, list[list[int]]] = {"shares": [], "wants": [], "offers": []}
-    for unit in units:
-        for column, keys in zip(columns.values(), _keys(unit), strict=True):
-            column.append(
-                [int.from_bytes(blake2b(repr(key).encode(), digest_size=8).digest()) for key in keys]
-            )
-    arrays = {name: pa.array(column, pa.list_(pa.uint64())) for name, column in columns.items()}
+    keys = list(map(_keys, units))
+    arrays = {
+        name: _hashed([own[at] for own in keys]) for at, name in enumerate(("shares", "wants", "offers"))
+    }
     return pa.table({"unit": pa.array([unit.name for unit in units], pa.string()), **arrays})
+
+
+def _hashed(lists: list[list[object]]) -> pa.Array:
+    digests = b"".join([blake2b(_encode(key), digest_size=8).digest() for keys in lists for key in keys])
+    ends = pa.array([0, *accumulate(map(len, lists))], pa.int32())
+    return pa.ListArray.from_arrays(ends, np.frombuffer(digests, dtype="<u8"))
 
 
 def _keys(unit: Unit) -> tuple[list[object], list[object], list[object]]:

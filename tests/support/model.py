@@ -132,3 +132,45 @@ def _exchange(request, script):
     text, calls = (reply, []) if isinstance(reply, str) else (None, reply)
     input_tokens = 200 + 60 * request.step + len(request.prompt) // 4
     return Exchange(request, text, calls, input_tokens, 128 if request.step else 0, 8 + len(str(reply)) // 4)
+
+
+@contextmanager
+def raw_server(answer, tls=None):
+    """A server on loopback whose every request is answered by `answer(handler, body)`. Gives its address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            answer(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+
+        do_GET = do_POST
+
+        def reply(self, body, status=200, headers=()):
+            data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response_only(status)
+            for name, value in (*headers, ("Content-Length", len(data))):
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(data)
+
+        def begin_stream(self):
+            self.send_response_only(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+
+        def chunk(self, data):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

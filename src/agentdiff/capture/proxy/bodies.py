@@ -1,5 +1,6 @@
 """Reads the body of an HTTP message: its compression, and the server-sent events in a stream."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,6 +25,14 @@ def text_of(body: bytes, encoding: str | None) -> str:
     return body.decode("utf-8-sig", errors="replace")
 
 
+def parsed_json(text: str) -> Any:
+    """JavaScript can cut a text inside a surrogate pair. The half that is left becomes a question mark."""
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+
+
 def is_event_stream(text: str) -> bool:
     """Goes by the text, since some compatible servers send a stream as `text/plain` or as JSON."""
     return text.lstrip().startswith(("data:", "event:", "id:", "retry:", ":"))
@@ -35,8 +44,9 @@ def events_in(text: str) -> Iterator[dict[str, Any]]:
 
 def data_of(event: str) -> dict[str, Any] | None:
     """The JSON object in one event. A comment, `[DONE]` and an event that was cut off have none."""
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode("\n".join(_DATA.findall(event)), type=dict[str, Any])
+    with suppress(ValueError):
+        if isinstance(data := parsed_json("\n".join(_DATA.findall(event))), dict):
+            return data
     return None
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from agentdiff.capture.proxy.apis import Api
 from agentdiff.capture.proxy.apis.api import Json, Message, Response
-from agentdiff.capture.proxy.bodies import events_in, is_event_stream
+from agentdiff.capture.proxy.bodies import events_in, is_event_stream, parsed_json
 from agentdiff.model.run import Step
 
 UNREADABLE = (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError)
@@ -78,9 +78,12 @@ class Call:
     def read_request(self, text: str) -> None:
         in_path = (found := self.api.path.search(self.path)) and found.groupdict().get("model")
         try:
-            body = ({"model": in_path} if in_path else {}) | json.loads(text)
+            body = ({"model": in_path} if in_path else {}) | parsed_json(text)
             self.sections = list(_sections(self.api, body))
-            self.references, self.is_stateful = self.api.read_references(body), self.api.is_stateful(body)
+            self.references, self.is_stateful = (
+                list(map(str, self.api.read_references(body))),
+                self.api.is_stateful(body),
+            )
             self.is_streamed = body.get("stream") is True or ":stream" in self.path
         except UNREADABLE:
             self.sections = [Section("parameter", "body", json.dumps(text))]
@@ -88,7 +91,7 @@ class Call:
     def read_response(self, text: str) -> None:
         self.body = text
         try:
-            parsed = list(events_in(text)) if is_event_stream(text) else json.loads(text)
+            parsed = list(events_in(text)) if is_event_stream(text) else parsed_json(text)
             # Without `alt=sse`, Gemini streams one JSON array.
             whole = self.api.join_events(parsed) if isinstance(parsed, list) else parsed
             self.response = self.api.read_response(whole)
@@ -139,7 +142,8 @@ class Call:
 def read_message(api: Api, section: Section) -> Message:
     """One item of a request's history. An item that cannot be read has no parts."""
     try:
-        return api.read_message(section.value)
+        message = api.read_message(section.value)
+        return message | {"role": str(message["role"])}
     except UNREADABLE:
         return {"role": "user", "parts": []}
 
@@ -163,12 +167,4 @@ def _sections(api: Api, body: Json) -> Iterator[Section]:
             )
             items = [value]
         for item in items:
-            yield Section(kind, key, sys.intern(_encoded(item)))
-
-
-def _encoded(value: Any) -> str:
-    try:
-        return msgspec.json.encode(value).decode()
-    except UnicodeEncodeError:
-        # JavaScript cuts a text in the middle of a surrogate pair, and sends the half that is left.
-        return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+            yield Section(kind, key, sys.intern(msgspec.json.encode(item).decode()))

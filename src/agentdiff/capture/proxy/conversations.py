@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 
 from agentdiff.capture.proxy.apis import Api
 from agentdiff.capture.proxy.apis.api import Message, Part
@@ -26,6 +27,8 @@ class Exchange:
     """The messages that it sent. Equal messages of different calls may be one object."""
     said: tuple[int, ...]
     """A hash of each message that is not a system prompt."""
+    last_answered: int | None
+    """The hash of the message before the model's latest answer in its history."""
     previous: "Exchange | None" = None
     is_continued: bool = False
     conversation: "list[Exchange]" = field(default_factory=list)
@@ -43,8 +46,12 @@ def conversations_of(calls: Sequence[Call]) -> list[list[Exchange]]:
     indexes: dict[Hashable, _Index] = defaultdict(_Index)
     for call in sorted(calls, key=lambda call: call.start_ns):
         messages = [read(call.api, section) for section in call.sections if section.kind == "message"]
-        said = tuple(key for message, key in messages if message["role"] not in _SYSTEM_ROLES)
-        exchange = Exchange(call, _merged([message for message, _ in messages]), said)
+        roles = [(message["role"], key) for message, key in messages if message["role"] not in _SYSTEM_ROLES]
+        answered = [key for (role, key), (then, _) in pairwise(roles) if role != then == "assistant"]
+        said = tuple(key for _, key in roles)
+        exchange = Exchange(
+            call, _merged([message for message, _ in messages]), said, answered[-1] if answered else None
+        )
         index = indexes[call.task and call.task.run_id, *sorted(call.tags.items())]
         if previous := index.continued_by(exchange):
             previous.is_continued = True
@@ -89,14 +96,14 @@ class _Index:
 
     def _repeated(self, new: Exchange, parts: list[Part]) -> list[Exchange]:
         """Those whose response is `parts`. The same words alone could be a coincidence, or an example."""
-        ids, sent = _call_ids(parts), set(new.said)
+        ids = _call_ids(parts)
         ranked = []
         for old in self._answered(("answer", _answer(parts)), new):
             same_ids = any(ids and ids == _call_ids(each["parts"]) for each in old.call.response.messages)
             same_history = new.said[: len(old.said)] == old.said
-            overlaps = not old.is_continued and bool(old.said) and old.said[-1] in sent
-            if same_ids or same_history or overlaps:
-                ranked.append(((same_ids, not old.is_continued, same_history, len(old.said)), old))
+            same_question = old.said[-1:] == (new.last_answered,)
+            if same_ids or same_history or (same_question and not old.is_continued):
+                ranked.append(((same_ids, same_question, not old.is_continued, same_history), old))
         return [old for _, old in sorted(ranked, key=lambda each: each[0], reverse=True)]
 
     def _answered(self, key: Hashable, new: Exchange) -> list[Exchange]:

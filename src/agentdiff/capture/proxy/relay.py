@@ -1,5 +1,6 @@
 """Passes one request on, and its response back as it comes. A copy is read once the response has ended."""
 
+import asyncio
 import time
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ _HOP_BY_HOP = frozenset(
     | {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
 )
 _TAGS = {f"x-agentdiff-{name}": f"agentdiff.{name.replace('-', '_')}" for name in ("task", "run-id", "role")}
+_STOP_SECONDS = 5
 _UNREACHABLE = (aiohttp.ClientError, OSError, AgentdiffError)
 
 
@@ -77,7 +79,8 @@ class Relay:
         elif request.method == "POST" or "Upgrade" in request.headers:
             traffic.unread.add(without_keys(self._path, self._keys))
         try:
-            return self._own_answer() or await self._pass_on(body)
+            own = await self._own_answer()
+            return await self._pass_on(body) if own is None else own
         finally:
             if call := self._call:
                 call.end_ns = time.time_ns()
@@ -88,7 +91,7 @@ class Relay:
     def _readable(self, body: bytes, encoding: str | None) -> str:
         return without_keys(text_of(body, encoding), self._keys)
 
-    def _own_answer(self) -> web.Response | None:
+    async def _own_answer(self) -> web.Response | None:
         """A recorded response or a refusal, if the request is not to reach the provider."""
         call, traffic = self._call, self._traffic
         if (player := traffic.player) and traffic.is_recording:
@@ -99,6 +102,8 @@ class Relay:
         if call and traffic.limit and traffic.limit.is_crossed:
             call.is_refused = True
             traffic.over_spend.set()
+            # The runner now ends the process. An agent that saw an error first would report a failed task.
+            await asyncio.sleep(_STOP_SECONDS if traffic.is_recording else 0)
             return self._refusal(402, "this request was not sent, because --max-spend has been reached")
         return None
 

@@ -219,7 +219,7 @@ def _request_span(exchange: Exchange, trace: Trace, origin: Origin) -> Span:
         end_ns=call.end_ns or call.start_ns,
         attributes=present(attributes),
         status_code=STATUS_ERROR if error else 0,
-        status_message=_encodable(error[1]) if error else "",
+        status_message=error[1] if error else "",
     )
 
 
@@ -253,9 +253,4 @@ def _parameters(call: Call) -> Attributes:
 
 
 def _json(items: list[Any]) -> str | None:
-    return _encodable(as_text(items)) if items else None
-
-
-def _encodable(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which the store's UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
+    return as_text(items) if items else None

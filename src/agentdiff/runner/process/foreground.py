@@ -61,6 +61,8 @@ def capture_command(
     forward: bool = False,
 ) -> Captured:
     inherited = {**os.environ, **read_env_files(env_files), **label_variables(label)}
+    # A run that replay cannot answer fails. Among the commit's real runs, it would read as a regression.
+    label = label or ("replay" if replay and not ref else None)
     ref = labelled(
         ref or resource_attributes(inherited).get("agentdiff.ref") or current_ref() or NO_REF, label
     )

@@ -1,15 +1,16 @@
 """What the proxy has to know about an API, and the message shape of the GenAI conventions that all map to."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentdiff.capture.proxy.bodies import parsed_json
 from agentdiff.model.conventions import present
 from agentdiff_collector.normalize.facts import Facts, Usage
 from agentdiff_collector.normalize.reading import Reading
 from agentdiff_collector.normalize.usage import usage_of
+from agentdiff_collector.normalize.values import label
 
 Json = dict[str, Any]
 Part = Json
@@ -28,6 +29,13 @@ class Response:
     """The provider's error object, or a text."""
     references: Sequence[str] = ()
     """The ids by which a later request may refer to this response without repeating it."""
+
+    def __post_init__(self) -> None:
+        # A compatible server can put any JSON anywhere.
+        self.id, self.model = label(self.id), label(self.model)
+        self.references = list(filter(None, map(label, self.references)))
+        for message in self.messages:
+            message["finish_reason"] = label(message["finish_reason"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,15 +69,20 @@ def call_part(call_id: Any, name: Any, arguments: Any, kind: str = "tool_call") 
     """Arguments that are not valid JSON are kept as the text that the model wrote."""
     if isinstance(arguments, str):
         try:
-            arguments = json.loads(arguments or "{}")
+            arguments = parsed_json(arguments or "{}")
         except ValueError:
             arguments = str(arguments)
-    return {"type": kind, "id": call_id, "name": name, "arguments": {} if arguments is None else arguments}
+    return {
+        "type": kind,
+        "id": label(call_id),
+        "name": label(name),
+        "arguments": {} if arguments is None else arguments,
+    }
 
 
 def result_part(call_id: Any, result: Any, *, name: Any = None, is_error: bool = False) -> Part:
-    part = {"type": "tool_call_response", "id": call_id, "response": result}
-    return part | present({"name": name, "is_error": is_error or None})
+    part = {"type": "tool_call_response", "id": label(call_id), "response": result}
+    return part | present({"name": label(name), "is_error": is_error or None})
 
 
 def content_parts(content: Any) -> list[Part]:
@@ -83,7 +96,7 @@ def content_parts(content: Any) -> list[Part]:
         elif "text" in block or "refusal" in block:
             parts += text_part(block.get("text") or block.get("refusal"))
         else:
-            parts.append({"type": block.get("type", "unknown")})
+            parts.append({"type": label(block.get("type")) or "unknown"})
     return parts
 
 

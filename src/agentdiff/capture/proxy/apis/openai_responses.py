@@ -79,14 +79,14 @@ def _read_response(body: Json) -> Response:
         reason = "tool_calls" if any(part["type"] == "tool_call" for part in parts) else "stop"
     else:
         reason = (body.get("incomplete_details") or {}).get("reason") or (status != "in_progress" and status)
-    ids = (body.get("id"), _conversation(body), *(item.get("id") for item in items))
+    ids: Any = (body.get("id"), _conversation(body), *(item.get("id") for item in items))
     return Response(
         id=body.get("id"),
         model=body.get("model"),
         messages=[{"role": "assistant", "parts": parts, "finish_reason": reason or None}] if items else [],
         usage=read_usage(body.get("usage")),
         error=body.get("error"),
-        references=[each for each in ids if each],
+        references=ids,
     )
 
 

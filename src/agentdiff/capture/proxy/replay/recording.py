@@ -4,18 +4,23 @@ import gzip
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
 import msgspec
 
+from agentdiff.capture.proxy.apis import Api
 from agentdiff.capture.proxy.calls import Call, Section, read_message, read_tools
 from agentdiff.capture.proxy.replay.volatile import Masked, masked
 from agentdiff.model.conventions import as_text
 from agentdiff.model.replay import DifferenceKind
 from agentdiff_collector.records import Origin, Span
 from agentdiff_collector.redaction import Redaction
+
+_ORDER = ("model", "instructions", "tool", "parameter", "message")
 
 
 class Field(msgspec.Struct, frozen=True, array_like=True):
@@ -65,14 +70,24 @@ def describe_request(call: Call, workspace: str) -> Request:
         else "",
         references=tuple(call.references),
         fields=tuple(
-            Field(*_label(call, each, tool_names), masked(f"{each.key} {each.text}", workspaces))
+            Field(
+                *_label(call, each, tool_names),
+                masked(f"{each.key} {_with_uuids(call.api, each)}", workspaces),
+            )
             for each in sections
         ),
         time_ns=call.start_ns,
     )
 
 
-_ORDER = ("model", "instructions", "tool", "parameter", "message")
+@lru_cache(maxsize=4096)
+def _with_uuids(api: Api, section: Section) -> str:
+    """Spell each tool call's id as a UUID. Some clients make up ids that cannot be told from words."""
+    text = section.text
+    for part in read_message(api, section)["parts"] if section.kind == "message" else ():
+        if call_id := part.get("id"):
+            text = text.replace(f'"{call_id}"', f'"{uuid5(NAMESPACE_OID, call_id)}"')
+    return text
 
 
 def _label(call: Call, section: Section, tool_names: dict[str, str]) -> tuple[DifferenceKind, str | None]:

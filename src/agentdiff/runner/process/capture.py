@@ -1,3 +1,0 @@
-from agentdiff.runner.process.foreground import NO_REF
-
-__all__ = ["NO_REF"]

@@ -33,7 +33,10 @@ Kind = Literal[
     "steps",
     "measure",
     "rule",
+    "result",
+    "ending",
 ]
+OriginKind = Literal["tool_result", "prompt", "tool_definition", "model", "parameters"]
 
 
 class Rate(Struct, kw_only=True, frozen=True):
@@ -104,7 +107,7 @@ class Pair(Struct, kw_only=True, frozen=True):
 
 
 class Finding(Struct, kw_only=True, frozen=True):
-    """One cause: something that head does differently."""
+    """Something that head does differently, with the evidence for it."""
 
     id: str
     """The same in every report, and made only of names that a report without values shows."""
@@ -151,6 +154,97 @@ class Finding(Struct, kw_only=True, frozen=True):
     @property
     def waived(self) -> bool:
         return self.accepted is not None or self.quarantined is not None
+
+
+class DiffLine(Struct, kw_only=True, frozen=True):
+    """A line that only base has (`-`) or only head has (`+`)."""
+
+    sign: Literal["-", "+"]
+    text: str
+    public: bool = False
+    """It is in the repository's own diff, so it stays when values are hidden."""
+
+
+class Edit(Struct, kw_only=True, frozen=True):
+    """A place in the git diff of the two refs that holds an origin's changed text or key."""
+
+    path: str
+    """From the root of the repository."""
+    line: int
+    """At head. For removed lines, the line that now stands in their place."""
+    lines: tuple[DiffLine, ...] = ()
+    """The few changed lines there. They are all public."""
+
+
+class Origin(Struct, kw_only=True, frozen=True):
+    """Something that the model was given differently in head, at or before a cause's fork."""
+
+    kind: OriginKind
+    subject: str
+    """Such as `system_prompt`, `lookup_order.total` or the name of a tool."""
+    summary: str
+    """Such as `The model was given another system prompt`."""
+    summary_without_values: str | None = None
+    """Takes the place of `summary` when values are hidden. None if `summary` holds none."""
+    lines: tuple[DiffLine, ...] = ()
+    """The first few lines that differ. When values are hidden, only the public ones remain."""
+    more_lines: int = 0
+    """How many further lines differ, hidden ones included."""
+    path: str | None = None
+    line: int | None = None
+    """Those of the first of `edits`."""
+    edits: tuple[Edit, ...] = ()
+    """Every candidate, the closest match first."""
+
+
+class Failures(Struct, kw_only=True, frozen=True):
+    """`explained` of the `of` runs that fail in head, in tasks that base passed."""
+
+    explained: int
+    of: int
+
+
+class Count(Struct, kw_only=True, frozen=True):
+    count: int
+    runs: int
+
+
+class Cause(Struct, kw_only=True, frozen=True):
+    """One behaviour, told once across its tasks, arguments and tools. Its link to failures is association."""
+
+    id: str
+    """The same for the same behaviour in every report. It reveals no value."""
+    kind: Kind
+    subject: str
+    tool: str | None = None
+    headline: str
+    """A few words, such as `Skips check_eligibility`. It holds no users' values."""
+    summary: str
+    """One line, with the headline, the counts and the failures."""
+    summary_without_values: str | None = None
+    """Takes the place of `summary` when values are hidden. None if `summary` holds none."""
+    change: str
+    """Its size in words, such as `called in 19/20 → 1/20 runs`. It holds no users' values."""
+    base: Count | None = None
+    head: Count | None = None
+    """The counts in `change`, over every matched task. None for a change in a number."""
+    example: str | None = None
+    """Users' values from one task, such as `15.25 → 1525`. None once values are hidden."""
+    evidence: Evidence | None = None
+    """That of the finding for this very behaviour. None if it has none and only goes with failures."""
+    findings: tuple[str, ...] = ()
+    """The ids of the findings that it tells, in the order of their steps."""
+    tasks: tuple[str, ...] = ()
+    """The tasks of the failures that it explains, or else those in which it clearly moved."""
+    failures: Failures | None = None
+    """None if it has no link to failures. A failing run counts for one cause only."""
+    fails_with: str | None = None
+    """The check, assertion or error that most of those runs fail with. None once values are hidden."""
+    also: tuple[str, ...] = ()
+    """The headlines of other behaviours that the same runs show, in the order of their steps."""
+    origins: tuple[Origin, ...] = ()
+    pair: Pair | None = None
+    """A run of base without the behaviour and one of head with it. The fork is at the behaviour's step."""
 
 
 class Note(Struct, kw_only=True, frozen=True):
@@ -365,6 +459,10 @@ class Report(Struct, kw_only=True, frozen=True):
     matching: Matching
     findings: tuple[Finding, ...] = ()
     """Worst first."""
+    causes: tuple[Cause, ...] = ()
+    """Worst first. They never change the verdict."""
+    failures: Failures | None = None
+    """The new failures, and how many of them the causes explain together. None if there are none."""
     validity: tuple[Note, ...] = ()
     budgets: tuple[Budget, ...] = ()
     power: Power

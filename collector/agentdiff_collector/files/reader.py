@@ -76,6 +76,6 @@ def _parts(file: BinaryIO) -> Iterator[Part]:
         elif _PROTOBUF.match(head):
             yield from unframed_parts(stream)
         else:
-            yield from text_parts(stream, head)
+            yield from text_parts(stream)
     except InvalidInput as error:
         yield Part.failed("", error)

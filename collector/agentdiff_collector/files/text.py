@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 from agentdiff_collector import limits
 from agentdiff_collector.errors import InvalidInput
@@ -24,9 +24,14 @@ _MOST_STRAYS = 1000
 _NOT_TRACES = "this is neither OTLP JSON, with resourceSpans or resourceLogs, nor console exporter output"
 
 
-def text_parts(stream: BinaryIO, head: bytes) -> Iterator[Part]:
+def as_text_stream(stream: "io.BufferedReader[Any]", errors: str) -> io.TextIOWrapper:
+    """A stream of JSON as text, in whichever Unicode encoding it has. Every streamed file is decoded here."""
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors)
+
+
+def text_parts(stream: "io.BufferedReader[Any]") -> Iterator[Part]:
     """A program's own output may lie between the console exporter's. In any other file it is an error."""
-    text = io.TextIOWrapper(stream, encoding=json.detect_encoding(head), errors="surrogateescape")
+    text = as_text_stream(stream, "surrogateescape")
     strays: list[Part] = []
     from_console = from_otlp = False
     for line, source, value in _Documents(text):

@@ -63,6 +63,8 @@ class Outcome(Struct, kw_only=True, gc=False, omit_defaults=True):
     case_passed: bool | None = None
     """The harness's own result for the case. `passed` overrules it."""
     evaluations: tuple[Evaluation, ...] = ()
+    totals: Usage | None = None
+    """The usage of the whole run, where a harness gives that beside or in place of each request's."""
     measures: dict[str, float] | None = None
     error: str | None = None
     ending: str | None = None

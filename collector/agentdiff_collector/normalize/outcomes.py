@@ -1,11 +1,17 @@
 """Passes, failures and scores, as our own attributes and the conventions' evaluation events give them."""
 
-from agentdiff_collector.normalize.facts import Evaluation, Facts, Outcome
-from agentdiff_collector.normalize.values import label, listed, number, parsed, truth
+from agentdiff_collector.normalize.facts import Evaluation, Facts, Outcome, Usage
+from agentdiff_collector.normalize.values import count, label, listed, number, parsed, truth
 from agentdiff_collector.records import Attributes
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 RESULT_EVENT = "agentdiff.result"
+_TOTALS = {
+    "input_tokens": "input",
+    "output_tokens": "output",
+    "cache_read.input_tokens": "cache_read",
+    "cost": "cost_usd",
+}
 
 
 def outcome_of(facts: Facts) -> Outcome:
@@ -23,6 +29,10 @@ def read_own_outcome(facts: Facts, attributes: Attributes) -> None:
             outcome_of(facts).passed = truth(value)
         elif family == "error":
             outcome_of(facts).error = label(value)
+        elif family == "total" and name in _TOTALS:
+            outcome = outcome_of(facts)
+            outcome.totals = outcome.totals or Usage()
+            setattr(outcome.totals, _TOTALS[name], number(value) if name == "cost" else count(value))
         elif family == "ending":
             outcome_of(facts).ending = label(value)
         elif family == "failed_checks":

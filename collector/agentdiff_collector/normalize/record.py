@@ -36,12 +36,19 @@ from agentdiff_collector.records import Log, Origin, Record, Span
 FACTS_KEY = "agentdiff.facts"
 """Holds the facts of a record whose content was redacted, and can no longer be read."""
 
+GAPS = {
+    "cut_short": "its file ends in the middle of a record",
+    "subagent": "a subagent's records are missing",
+}
+"""What an importer can say, in `agentdiff.gap`, of a run that it read."""
+
 _CONVERSATION = ("gen_ai.conversation.id", "session.id")
 _LOOKS_LIKE_GENAI = re.compile(
     r"(?:^|[._])(?:llm|gen_?ai|(?:prompt|completion|input|output)_?tokens)\b", re.I
 )
 _COUNTS_TOKENS = re.compile(
-    r"(?<!max[._])(?:completion|output)_?tokens?(?:_count)?$|token_count\.completion$|usage_details$", re.I
+    r"(?<!max[._])(?<!agentdiff.total.)(?:completion|output)_?tokens?(?:_count)?$|token_count\.completion$|usage_details$",
+    re.I,
 )
 
 
@@ -132,6 +139,8 @@ def _read(record: Record, facts: Facts) -> None:
 def _read_our_attributes(record: Record, facts: Facts) -> None:
     attributes = record.attributes
     read_own_outcome(facts, attributes)
+    if gap := GAPS.get(str(attributes.get("agentdiff.gap"))):
+        facts.gaps += (gap,)
     facts.workspace = label(attributes.get("agentdiff.workspace")) or facts.workspace
     facts.is_evaluator = facts.is_evaluator or attributes.get("agentdiff.role") in ("judge", "user")
     if (status := truth(attributes.get("test.case.result.status"))) is not None:

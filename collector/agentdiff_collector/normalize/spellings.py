@@ -14,12 +14,19 @@ from agentdiff_collector.records import Attributes
 PARTS_APART = "agentdiff.parts_apart"
 """A dialect adds this key to a usage object to list "cache" or "reasoning" as left out of the main counts."""
 
-_INPUT_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details", "prompt_details")
+_INPUT_DETAILS = (
+    "prompt_tokens_details",
+    "input_tokens_details",
+    "input_token_details",
+    "prompt_details",
+    "prompt_token_details",
+)
 _OUTPUT_DETAILS = (
     "completion_tokens_details",
     "output_tokens_details",
     "output_token_details",
     "completion_details",
+    "completion_token_details",
     "candidates_tokens_details",
 )
 

@@ -7,8 +7,6 @@ from agentdiff_collector.masks import masked
 
 LIMIT = 2000
 
-__all__ = ["LIMIT", "clip", "clip_prompt", "digest", "masked"]
-
 
 def digest(data: bytes) -> str:
     return blake2b(data, digest_size=8).hexdigest()

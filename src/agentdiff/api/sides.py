@@ -8,11 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentdiff.api.sources import runs_in
+from agentdiff.api.sources import load
 from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.numbers import plural
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.selection import matches
 from agentdiff.model.text import one_line
+
+_DAMAGED = "A file is cut short or damaged, so runs may be missing."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,8 @@ class Side:
     """Set if that file holds these runs and no others."""
     is_suite: bool = False
     """It is the result of a suite, which is judged by its outcomes however few its runs."""
+    warnings: Sequence[str] = ()
+    """What was left out in reading it."""
 
     def counterparts(self, candidate: Run) -> Sequence[Run]:
         """The runs that `candidate` is to be held against."""
@@ -57,22 +62,28 @@ class Sides:
         return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
 
     def _file(self, name: str) -> Side:
-        from agentdiff.importers.traces.results import read_cohort
-
         path = Path(name)
-        results = read_cohort(path) if path.is_file() else None
-        if results:
-            runs = list(results.runs)
-        else:
-            found = runs_in(path, self.adapter, run_by=self.run_by, task_by=self.task_by)
-            runs = [replace(run, key=f"{name}:{number}") for number, run in enumerate(found, 1)]
+        loaded = load(path, self.adapter, run_by=self.run_by, task_by=self.task_by)
+        is_suite, runs = "tracediff" in loaded.formats, loaded.runs
+        if not is_suite:
+            runs = [replace(run, key=f"{name}:{number}") for number, run in enumerate(runs, 1)]
         chosen = [run for run in runs if not self.tasks or any(matches(run.task, t) for t in self.tasks)]
         if not chosen:
             known = one_line(", ".join(sorted({run.task for run in runs})), 300)
             raise AgentdiffError(f"{path} has no such task. It has: {known or 'none'}")
+        # Only a comparison of cohorts can allow for what is lost.
+        if loaded.damage and len(chosen) == 1:
+            raise AgentdiffError("\n".join(loaded.damage))
+        kept = f" The {plural(len(runs), 'run')} that could be read are compared."
         whole = len(chosen) == len(runs) and path.is_file()
         return Side(
-            cohort=Cohort(ref=name, runs=chosen), file=path if whole else None, is_suite=bool(results)
+            cohort=Cohort(ref=name, runs=chosen, lost=(_DAMAGED,) if loaded.damage else ()),
+            file=path if whole else None,
+            is_suite=is_suite,
+            warnings=[
+                *(f"{each.rstrip('.')}.{kept}" for each in loaded.damage),
+                *(f"{name}: {each}" for each in loaded.warnings),
+            ],
         )
 
     def _stored(self, name: str) -> Run:
@@ -81,6 +92,6 @@ class Sides:
         try:
             return open_reader(self.store, run_by=self.run_by, task_by=self.task_by).find_run(name)
         except AgentdiffError as error:
-            if Path(name).suffix.startswith((".json", ".binpb", ".pb")):
+            if Path(name).suffix.startswith((".json", ".binpb", ".pb", ".gz", ".eval", ".traj")):
                 raise AgentdiffError(f"{name}: No such file") from None
             raise AgentdiffError(f"'{name}' is no file, and {error}") from None

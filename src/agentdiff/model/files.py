@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from ftfy import guess_bytes
-
 from agentdiff.model.errors import AgentdiffError
 
 
 def read_text(path: Path) -> str:
     """Reads what editors, PowerShell and spreadsheets write: UTF-8, UTF-16 and Windows-1252."""
+    # The import takes longer than most commands that never read such a file.
+    from ftfy import guess_bytes
+
     try:
         return guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
     except OSError as error:

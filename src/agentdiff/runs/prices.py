@@ -1,7 +1,7 @@
 """What model requests cost: as reported, else by the user's prices, else by those of `genai-prices`."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from agentdiff.model.run import Run, Step
 from agentdiff.model.settings import PriceOverrides, Rates
+from agentdiff.model.totals import total_cost
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -59,16 +60,6 @@ def priced(runs: Iterable[Run], overrides: PriceOverrides) -> list[Run]:
             run = replace(run, steps=steps, cost_usd=total_cost([s for s in steps if s.kind == "llm"]))
         result.append(run)
     return result
-
-
-def total_cost(requests: Sequence[Step]) -> float | None:
-    """None unless every request has a cost. One that was refused, and used no tokens, is not billed."""
-    costs = [
-        step.cost_usd
-        for step in requests
-        if step.cost_usd is not None or not step.is_error or step.input_tokens or step.output_tokens
-    ]
-    return None if not costs or None in costs else sum(cost or 0.0 for cost in costs)
 
 
 def _cost(step: Step, rates: Rates) -> float:

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentdiff import AgentdiffError, compare, load_trace, parse_trace_data
-from agentdiff.importers.traces import foreign_records
 from agentdiff.importers.traces.baseline import baseline_text
+from agentdiff.importers.traces.inputs import Inputs
 from tests.support.traces import LOOKUP, REFUND, TIMEOUT, agentdelta_file, run, says, trace_data, trace_file
 
 ASKED, ARGUMENTS = "Where is order 7?", {"id": 7}
@@ -219,7 +219,7 @@ def test_no_value_in_the_wrong_place_crashes(data, position, junk):
 
 def test_otlp_is_left_to_the_collector(tmp_path):
     (tmp_path / "spans.json").write_text('{"resourceSpans": [{"agent_name": 1')
-    assert foreign_records(tmp_path / "spans.json") is None
+    assert [file.format for file in Inputs([tmp_path / "spans.json"])] == [None]
 
 
 def test_both_tools_files_are_ingested_once_however_often(cli, tmp_path):

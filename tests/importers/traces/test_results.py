@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentdiff.importers.traces.results import read_cohort
+from agentdiff.api.sources import runs_in
 from agentdiff.model.errors import AgentdiffError
 
 
@@ -24,7 +24,7 @@ def tracediff_file(amount, suite_hash="e3831163dc91"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_tracediffs_file_is_read_and_its_zeros_are_unknown(tmp_path, encoding):
     (tmp_path / "a.json").write_text(tracediff_file(49.99), encoding=encoding)
-    runs = read_cohort(tmp_path / "a.json").runs
+    runs = runs_in(tmp_path / "a.json")
     assert [(run.output, run.input_tokens, run.cost_usd) for run in runs] == [("Remboursé.", 340, None)] * 3
 
 
@@ -38,9 +38,7 @@ def test_two_files_are_red_unless_their_suites_differ(cli, tmp_path, suite_hash,
     assert (done.returncode == 1) == red
 
 
-def test_another_kind_of_file_is_left_alone_and_a_cut_one_is_named(tmp_path):
-    (tmp_path / "a.json").write_text('{"steps": []}')
-    assert read_cohort(tmp_path / "a.json") is None
+def test_a_cut_file_is_named(tmp_path):
     (tmp_path / "a.json").write_text(tracediff_file(1)[:-9])
     with pytest.raises(AgentdiffError, match="damaged result file"):
-        read_cohort(tmp_path / "a.json")
+        runs_in(tmp_path / "a.json")

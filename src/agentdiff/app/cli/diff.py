@@ -1,4 +1,4 @@
-"""`agentdiff diff`: compares two runs, each from a file or from the store."""
+"""`agentdiff diff`: compares two runs from files or the store, or two files of many runs."""
 
 import time
 from dataclasses import replace
@@ -42,7 +42,9 @@ def _keep(flag: str, help: str, metavar: str | None = None) -> Any:
 
 
 def diff(
-    first: Annotated[str, Argument(metavar="BASELINE", help="A trace file, or a stored run's key or id.")],
+    first: Annotated[
+        str, Argument(metavar="BASELINE", help="A file or a folder of runs, or a stored run's key or id.")
+    ],
     second: Annotated[
         str | None, Argument(metavar="CANDIDATE", help="The same. With --baseline, give it alone.")
     ] = None,
@@ -56,6 +58,9 @@ def diff(
     report_json: Annotated[Path | None, _output("--report-json", "Also write JSON here.", "FILE")] = None,
     report_md: Annotated[
         Path | None, _output("--report-md --md", "Also write Markdown here.", "FILE")
+    ] = None,
+    report_html: Annotated[
+        Path | None, _output("--report-html", "Also write HTML here, for files of many runs.", "FILE")
     ] = None,
     show_values: Annotated[
         bool, _output("--show-values", "Put arguments and answers in JSON and Markdown.")
@@ -125,7 +130,8 @@ def diff(
         list[str] | None, Option("--task", metavar="NAME", help="Only this task of a file.")
     ] = None,
     adapter: Annotated[
-        str | None, Option("--adapter", metavar="NAME", help="The files' format, if not detected.")
+        str | None,
+        Option("--input-format", "--adapter", metavar="NAME", help="The files' format, if not detected."),
     ] = None,
     config: Annotated[
         Path | None, Option("--config", metavar="FILE", help="Instead of agentdiff.toml.")
@@ -134,7 +140,7 @@ def diff(
     run_by: RunByOption = None,
     task_by: TaskByOption = None,
 ) -> None:
-    """Align two runs step by step, show where they fork, and gate the difference."""
+    """Compare two files: one run with another step by step, or many runs as cohorts."""
     from agentdiff.api.embedding import semantic_similarity
     from agentdiff.api.policy import read_policy
     from agentdiff.api.rotation import Rotation
@@ -151,6 +157,7 @@ def diff(
         output_file=output_file,
         report_json=report_json,
         report_md=report_md,
+        report_html=report_html,
         show_values=show_values,
         everything=show_matches,
         similarity="lexical",
@@ -198,6 +205,8 @@ def diff(
         _say(rotation.establish(head.cohort.runs, head.file))
         return
     base = sides.read(names[0])
+    for warning in (*base.warnings, *head.warnings):
+        _say(f"warning: {warning}")
     _warn_if_stale(Path(names[0]), configured.stale_baseline_days if stale_days is None else stale_days)
     candidate, *others = head.cohort.runs
     if others or head.is_suite:

@@ -14,19 +14,23 @@ def ingest(
         list[Path],
         Argument(
             metavar="FILE...",
-            help="OTLP JSON, JSON Lines or protobuf, plain, gzip or zstd; the Collector's file exporter's "
-            "output; the Python console exporter's; or a folder of these. - is standard input.",
+            help="OTLP in any form, a benchmark's results, a coding assistant's transcript or a tracing "
+            "backend's export; plain, gzip or zstd; or a folder of these. - is standard input.",
         ),
     ],
     ref: Annotated[
         str | None, Option("--ref", metavar="REF", help="Tag everything with this, over the files' own tags.")
     ] = None,
+    input_format: Annotated[
+        str, Option("--input-format", metavar="NAME", help="The files' format, if it is not detected.")
+    ] = "auto",
     store: StoreOption = None,
     redact: RedactOption = None,
 ) -> None:
     """Store the traces and logs in files. Ingesting a file again changes nothing."""
     from agentdiff.app.cli.reading import derive_tables
-    from agentdiff.importers.ingest import Ingestion, files_in
+    from agentdiff.importers.ingest import Ingestion
+    from agentdiff.importers.traces.inputs import Inputs
     from agentdiff.model.terminal import progress, say
     from agentdiff.model.text import one_line
     from agentdiff.project.config import current_project
@@ -34,18 +38,19 @@ def ingest(
     if ref is not None and not ref.strip():
         raise AgentdiffError("--ref is empty. Give the commit or the name that these traces belong to.")
     began = time.time()
-    paths = files_in(files)
+    inputs = Inputs(files, input_format)
     ingestion = Ingestion(
         current_project().store_location(store),
+        inputs,
         ref=ref and ref.strip(),
         redaction=current_project().redaction(redact),
     )
     with progress() as bars:
-        total = sum(path.stat().st_size for path in paths)
+        total = sum(file.source.path.stat().st_size for file in inputs.files)
         bar = bars.add_task("Ingesting", total=total)
-        for path in paths:
-            bars.update(bar, description=one_line(path.name, 40))
-            for size in ingestion.add(path):
+        for file in inputs:
+            bars.update(bar, description=one_line(file.source.path.name, 40))
+            for size in ingestion.add(file):
                 bars.advance(bar, size)
         bars.update(bar, description="Compacting", total=None)
         ingestion.finish()

@@ -2,12 +2,11 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agentdiff.importers.json_lines import json_values
+from agentdiff.importers.files.json_stream import JsonStream
 from agentdiff.importers.outcomes.columns import EXPECTED, is_header, rows_of
 from agentdiff.importers.outcomes.junit import junit_rows
 from agentdiff.importers.outcomes.rows import Row
@@ -42,16 +41,11 @@ def read_rows(path: Path) -> list[Row]:
 
 def _json_entries(text: str) -> Entries:
     """JSON Lines, an array, or an object with an array under "results"."""
-    try:
-        for line, value in json_values(text):
-            if isinstance(value, dict) and isinstance(value.get("results"), list):
-                value = value["results"]
-            if isinstance(value, list):
-                yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
-            else:
-                yield f"line {line}", value
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+    stream = JsonStream(io.StringIO(text))
+    for _, entry in stream.entries(["results"]):
+        yield stream.place, entry
+    if stream.damage:
+        raise ValueError(stream.damage)
 
 
 def _csv_entries(text: str) -> Entries:

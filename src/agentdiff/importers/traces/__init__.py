@@ -1,5 +1,5 @@
-"""Reads the trace files of other tools into runs. It never reads OTLP, which is the collector's job."""
+"""Reads the files of other tools, with one module for each format.
 
-from agentdiff.importers.traces.detect import EXPECTED, foreign_records, parse_runs, read_runs
-
-__all__ = ["EXPECTED", "foreign_records", "parse_runs", "read_runs"]
+A format only turns a file into spans, and `agentdiff.runs.assemble` makes runs of those like any others. The
+exceptions are our own baselines and the files of the tools that we replace, which already list their steps.
+"""

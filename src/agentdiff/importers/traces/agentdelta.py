@@ -10,7 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.importers.traces.nodes import Format, Node, run_of
+from agentdiff.importers.files.source import Source
+from agentdiff.importers.traces.format import Format
+from agentdiff.importers.traces.listed_steps import run_of
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import NumberedStep, Run, Step
 from agentdiff_collector.normalize.values import as_arguments, as_text
@@ -19,7 +21,7 @@ _CALL = re.compile(r"([^(]*)\((.*)\)\s*", re.DOTALL)
 _LINE_TYPES = ("trace_meta", "node")
 
 
-class _Node(Struct):
+class _Line(Struct):
     step: int
     node_type: Literal["start", "llm", "tool_call", "tool_return", "end"]
     content: str
@@ -32,19 +34,14 @@ class _Node(Struct):
         return as_text(failed) if failed else None
 
 
-def _recognises(data: Any) -> bool:
-    first = data[0] if isinstance(data, list) and data else data
-    return isinstance(first, dict) and first.get("type") in _LINE_TYPES
-
-
-def _read(data: Any) -> list[Run]:
-    lines = msgspec.convert(data if isinstance(data, list) else [data], list[dict[str, Any]])
+def _read(source: Source) -> list[Run]:
+    lines = msgspec.convert(source.whole(), list[dict[str, Any]])
     for number, line in enumerate(lines, 1):
         if line.get("type") not in (*_LINE_TYPES, "edge"):
             raise AgentdiffError(
                 f"record {number} has the type {line.get('type')!r}, not trace_meta, node or edge"
             )
-    nodes = [msgspec.convert(line, _Node, strict=False) for line in lines if line.get("type") == "node"]
+    nodes = [msgspec.convert(line, _Line, strict=False) for line in lines if line.get("type") == "node"]
     # LangChain ends a chain after every part of a graph. Only the last such node is the answer.
     work = [node for node in nodes if node.node_type not in ("start", "end")]
     steps: list[Step] = []
@@ -53,7 +50,7 @@ def _read(data: Any) -> list[Run]:
         steps += map(_request, stretch) if is_model else _calls(stretch)
     return [
         run_of(
-            [Node(None, None, step) for step in steps],
+            steps,
             run_id=next((line.get("run_id") for line in lines if line.get("type") == "trace_meta"), None),
             agent=None,
             given=next((node.content for node in nodes if node.node_type == "start"), None),
@@ -62,11 +59,11 @@ def _read(data: Any) -> list[Run]:
     ]
 
 
-def _request(node: _Node) -> Step:
+def _request(node: _Line) -> Step:
     return NumberedStep(kind="llm", name="", output=as_text(node.content) or None, number=node.step)
 
 
-def _calls(nodes: list[_Node]) -> list[Step]:
+def _calls(nodes: list[_Line]) -> list[Step]:
     """Calls that all began before the first of them returned ran in parallel."""
     steps: list[Step] = []
     waiting: list[NumberedStep] = []
@@ -90,7 +87,7 @@ def _calls(nodes: list[_Node]) -> list[Step]:
     return [*steps, *waiting]
 
 
-def _call(node: _Node) -> NumberedStep:
+def _call(node: _Line) -> NumberedStep:
     found = _CALL.fullmatch(node.content)
     name, given = (found[1], _arguments(found[2])) if found else (node.content, None)
     return NumberedStep(
@@ -123,4 +120,10 @@ def _literal(expression: ast.expr) -> Any:
         return ast.unparse(expression)
 
 
-FORMAT = Format("agentdelta", _recognises, _read)
+FORMAT = Format(
+    name="agentdelta",
+    title="agentdelta traces",
+    recognises=lambda opening: opening.get("type") in _LINE_TYPES,
+    runs=_read,
+    peer_rules=True,
+)

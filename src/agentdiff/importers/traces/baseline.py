@@ -1,13 +1,14 @@
 """Our own baseline file: runs as indented JSON, made to be committed and read in a review."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.importers.traces.nodes import Format
+from agentdiff.importers.files.source import Source
+from agentdiff.importers.traces.format import Format
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run, Step
 
@@ -42,8 +43,8 @@ def _lasting(run: Run) -> Run:
     )
 
 
-def _read(data: Any) -> list[Run]:
-    runs = msgspec.convert(data, _File).runs
+def _read(source: Source) -> list[Run]:
+    runs = [run for file in msgspec.convert(source.whole(), list[_File]) for run in file.runs]
     for run in runs:
         _check_parents(run.steps)
     return runs
@@ -55,4 +56,6 @@ def _check_parents(steps: Sequence[Step]) -> None:
             raise AgentdiffError(f"the parent of step {index} is {step.parent}, which is not an earlier step")
 
 
-FORMAT = Format("baseline", lambda data: isinstance(data, dict) and _KEY in data, _read)
+FORMAT = Format(
+    name="baseline", title="agentdiff baselines", recognises=lambda opening: _KEY in opening, runs=_read
+)

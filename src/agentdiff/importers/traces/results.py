@@ -6,35 +6,29 @@ from typing import Any
 
 import msgspec
 
-from agentdiff.importers.json_lines import opening_of
+from agentdiff.importers.files.source import Source
+from agentdiff.importers.traces.format import Format
 from agentdiff.importers.traces.result_shapes import SUITE_VERSION, File, Repeat
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.files import read_text
-from agentdiff.model.run import Cohort, Run, Step
+from agentdiff.model.run import Run, Step
+from agentdiff_collector.normalize.values import mapping
 
-_OPENING_BYTES = 2**16
 _RAISED = "agent raised"
 
 
-def read_cohort(path: Path) -> Cohort | None:
-    """The runs in a result file. None if it is some other kind of file."""
-    start, _ = opening_of(path, _OPENING_BYTES)
-    if not ('"suite_hash"' in start and '"repeats"' in start) and '"modal_tool_calls"' not in start:
-        return None
+def _read(source: Source) -> list[Run]:
     try:
-        # The standard library's parser takes the NaN that its writer allows.
-        content = json.loads(read_text(path))
-        if not (isinstance(content, dict) and "suite_hash" in content):
-            return None
+        # tracediff writes in the machine's own encoding, and the standard library's parser takes its NaN.
+        content = json.loads(read_text(source.path)) if source.name == source.path.name else source.whole()[0]
         results = msgspec.convert(content, File, strict=False)
     except (ValueError, RecursionError) as error:
-        raise AgentdiffError(f"{path} is a damaged result file: {error}") from None
-    runs = [
-        _run(results, path, task, number, repeat)
+        raise AgentdiffError(f"it is a damaged result file: {error}") from None
+    return [
+        _run(results, source.path, task, number, repeat)
         for task, entry in results.tasks.items()
         for number, repeat in enumerate(entry.repeats)
     ]
-    return Cohort(ref=str(path), runs=runs)
 
 
 def _run(results: File, path: Path, task: str, number: int, repeat: Repeat) -> Run:
@@ -60,3 +54,14 @@ def _run(results: File, path: Path, task: str, number: int, repeat: Repeat) -> R
         output_tokens=known(repeat.metrics.tokens_out),
         cost_usd=known(repeat.metrics.cost_usd),
     )
+
+
+FORMAT = Format(
+    name="tracediff",
+    title="tracediff or agentdiff suite results",
+    recognises=lambda opening: (
+        "suite_hash" in opening
+        or any("modal_tool_calls" in mapping(task) for task in mapping(opening.get("tasks")).values())
+    ),
+    runs=_read,
+)

@@ -7,9 +7,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentdiff.importers.traces.nodes import Format, Node, run_of, step_of, usage_of
+from agentdiff.importers.files.source import Source
+from agentdiff.importers.traces.format import Format
+from agentdiff.importers.traces.listed_steps import run_of
 from agentdiff.model.errors import AgentdiffError
-from agentdiff.model.run import PARENT_CYCLES, Run, StepKind
+from agentdiff.model.run import PARENT_CYCLES, Run, Step, StepKind
+from agentdiff.model.totals import known_sum
+from agentdiff_collector.normalize.values import as_arguments, as_text, count, number
 
 ENVELOPE_KIND = "agentdiff_baseline_envelope"
 
@@ -24,10 +28,12 @@ class _Tokens(Struct):
     estimated_cost_usd: float | None = None
 
     def usage(self) -> dict[str, Any]:
-        fields = msgspec.structs.asdict(self)
-        if self.total_tokens and not (self.prompt_tokens or self.completion_tokens):
-            fields["prompt_tokens"] = self.total_tokens
-        return fields
+        only_total = self.total_tokens and not (self.prompt_tokens or self.completion_tokens)
+        return {
+            "input_tokens": count(self.total_tokens if only_total else self.prompt_tokens),
+            "output_tokens": count(self.completion_tokens),
+            "cost_usd": number(self.estimated_cost_usd),
+        }
 
 
 class _Step(Struct):
@@ -59,12 +65,12 @@ class _Envelope(Struct):
     mode: str = "statistical"
 
 
-def _read_trace(data: Any) -> list[Run]:
-    return [_run(msgspec.convert(data, _Trace, strict=False))]
+def _read_trace(source: Source) -> list[Run]:
+    return [_run(msgspec.convert(data, _Trace, strict=False)) for data in source.whole()]
 
 
-def _read_envelope(data: Any) -> list[Run]:
-    envelope = msgspec.convert(data, _Envelope, strict=False)
+def _read_envelope(source: Source) -> list[Run]:
+    envelope = msgspec.convert(source.whole()[0], _Envelope, strict=False)
     return [_run(trace) for trace in envelope.runs[: None if envelope.mode == "statistical" else 1]]
 
 
@@ -76,33 +82,39 @@ def _run(trace: _Trace) -> Run:
             raise AgentdiffError(f"two steps have the step_id '{step.step_id}'")
         parents[step.step_id] = step.parent_id
     # Here `parent_id` means "depends on", not "ran inside".
-    nodes = [_node(step, group) for step, group in zip(steps, _parallel_groups(steps), strict=True)]
+    made = [_step(step, group) for step, group in zip(steps, _parallel_groups(steps), strict=True)]
     run = run_of(
-        nodes,
+        made,
         run_id=trace.trace_id,
         agent=trace.agent_name,
         given=trace.task_input,
         returned=trace.final_output,
     )
     # That package writes 0 for a total that it was not told, so a sum over the steps is worth more.
-    stated = usage_of(trace.total_tokens and trace.total_tokens.usage())
+    stated = (trace.total_tokens or _Tokens()).usage()
+    # It also lets a step that is no model request have usage.
+    for field in stated:
+        if other := known_sum(getattr(step, field) for step in made if step.kind != "llm"):
+            run = replace(run, **{field: other + (getattr(run, field) or 0)})
     stated["duration_ms"] = trace.total_latency_ms
     totals = {field: value for field, value in stated.items() if value or getattr(run, field) is None}
     cycles = _count_cycles(parents)
     return replace(run, **totals, measures={PARENT_CYCLES: cycles} if cycles else {})
 
 
-def _node(step: _Step, group: int | None) -> Node:
-    made = step_of(
-        _KINDS[step.step_type],
-        step.name,
-        given=step.input_payload,
-        returned=step.output_payload,
-        error=step.status != "success" and (step.error_message or step.status),
+def _step(step: _Step, group: int | None) -> Step:
+    error = None if step.status == "success" else as_text(step.error_message or step.status)
+    return Step(
+        kind=_KINDS[step.step_type],
+        name=as_text(step.name) or "",
+        arguments=as_arguments(step.input_payload),
+        output=as_text(step.output_payload),
+        is_error=step.status != "success",
+        error=error,
+        parallel=group,
         duration_ms=step.latency_ms,
-        usage=step.tokens and step.tokens.usage(),
+        **(step.tokens or _Tokens()).usage(),
     )
-    return Node(step.step_id, None, replace(made, parallel=group))
 
 
 def _parallel_groups(steps: list[_Step]) -> list[int | None]:
@@ -130,13 +142,18 @@ def _count_cycles(parents: dict[str, str | None]) -> int:
 
 
 ENVELOPE = Format(
-    "envelope", lambda data: isinstance(data, dict) and data.get("kind") == ENVELOPE_KIND, _read_envelope
+    name="envelope",
+    title="agent-trajectory-diff envelopes",
+    recognises=lambda opening: opening.get("kind") == ENVELOPE_KIND,
+    runs=_read_envelope,
+    peer_rules=True,
 )
 TRACE = Format(
-    "generic",
-    lambda data: (
-        isinstance(data, dict)
-        and ("agent_name" in data or "task_input" in data or {"trace_id", "steps"} <= data.keys())
+    name="generic",
+    title="agent-trajectory-diff traces",
+    recognises=lambda opening: (
+        "agent_name" in opening or "task_input" in opening or {"trace_id", "steps"} <= opening.keys()
     ),
-    _read_trace,
+    runs=_read_trace,
+    peer_rules=True,
 )

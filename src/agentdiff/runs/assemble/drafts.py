@@ -130,6 +130,9 @@ def _enter(result: Walk, node: TreeSpan, place: _Place, name: str | None) -> _Pl
     parent = place.parent
     if name is None or (name == place.agent and (parent is None or parent.kind == "agent")):
         return place
+    # kagent's controller and its agent spell one name with a hyphen and with an underscore.
+    if parent is None and result.agent and name.replace("_", "-") == result.agent.replace("_", "-"):
+        name = result.agent
     declared = node.facts.kind == "agent"
     is_first = result.agent is None and not (declared and _is_at_work(result))
     if parent is None and (is_first or result.agent == name):

@@ -7,12 +7,12 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from agentdiff.model.run import HIDDEN_CALLS, Run, Step, TaskSource
+from agentdiff.model.totals import with_totals
 from agentdiff.runs.assemble.bare_requests import with_bare_requests_joined
 from agentdiff.runs.assemble.duplicates import without_duplicates
 from agentdiff.runs.assemble.outcomes import outcomes_by_run, with_outcome
 from agentdiff.runs.assemble.rows import Assembled, Fragment, Options
 from agentdiff.runs.assemble.turns import end_to_end
-from agentdiff.runs.prices import total_cost
 from agentdiff_collector.masks import masked
 from agentdiff_collector.normalize import Outcome
 
@@ -63,18 +63,12 @@ def _finished(run: Run, key: str, reported: list[tuple[int, Outcome]], options: 
         renamed = [(time, outcome.task) for time, outcome in reported if outcome.task]
         tagged = max(renamed)[1] if renamed and options.task_by not in run.attributes else tagged
     task, source = _task(run, tagged, options)
-    requests = [step for step in run.steps if step.kind == "llm"]
     return replace(
-        run,
+        with_totals(run),
         key=key,
         task=task,
         task_source=source,
         incomplete=tuple(sorted({*run.incomplete, HIDDEN_CALLS})) if _hides_calls(run) else run.incomplete,
-        llm_calls=len(requests),
-        input_tokens=_total([step.input_tokens for step in requests]),
-        cache_read_tokens=_total([step.cache_read_tokens for step in requests]),
-        output_tokens=_total([step.output_tokens for step in requests]),
-        cost_usd=total_cost(requests),
     )
 
 
@@ -97,8 +91,3 @@ def _task(run: Run, tagged: str, options: Options) -> tuple[str, TaskSource]:
     if run.prompt and options.task_by != "agent":
         return " ".join(masked(run.prompt).split()), "prompt"
     return run.agent or run.service or "agent", "agent"
-
-
-def _total(counts: list[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agentdiff.model.run import Run
 from agentdiff.runs.assemble.rows import Fragment
-from agentdiff_collector.normalize import Evaluation, Outcome
+from agentdiff_collector.normalize import Evaluation, Outcome, Usage
 
 
 def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
@@ -17,11 +17,13 @@ def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
     passed = case_passed = None
     evaluations: dict[tuple[str, str | None], Evaluation] = {}
     measures: dict[str, float] = {}
+    totals = Usage()
     error, ending, failed_checks = run.error, run.ending, run.failed_checks
     for _, outcome in sorted(reported, key=lambda each: each[0]):
         passed = passed if outcome.passed is None else outcome.passed
         case_passed = case_passed if outcome.case_passed is None else outcome.case_passed
         evaluations |= {(each.name, outcome.response_id): each for each in outcome.evaluations}
+        totals = outcome.totals or totals
         measures |= outcome.measures or {}
         error, ending = outcome.error or error, outcome.ending or ending
         failed_checks = outcome.failed_checks or failed_checks
@@ -41,6 +43,10 @@ def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
         scores={name: fmean(values) for name, values in scores.items()},
         scorer_versions={each.name: each.version for each in evaluations.values() if each.version},
         measures=measures,
+        input_tokens=totals.input,
+        cache_read_tokens=totals.cache_read,
+        output_tokens=totals.output,
+        cost_usd=totals.cost_usd,
         error=error,
         ending=ending,
         failed_checks=tuple(dict.fromkeys([*failed_checks, *unmet])),

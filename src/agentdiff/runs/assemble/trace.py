@@ -143,6 +143,8 @@ def _extent(case: Case, walked: Walk, has_evaluators: bool) -> tuple[int, int]:
     starts = [node.row.start_ns for node in nodes] + [
         draft.start_ns for draft in walked.drafts if draft.from_log
     ]
+    if not any(node.row.end_ns or node.row.is_log for node in nodes):
+        return min(starts), 0
     return min(starts), max(node.row.end_ns or node.row.start_ns for node in nodes)
 
 

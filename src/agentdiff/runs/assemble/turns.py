@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from agentdiff.model.run import Run, Step
+from agentdiff.model.totals import known_sum
 from agentdiff.runs.assemble.merging import filled
 from agentdiff.runs.assemble.rows import Fragment
 
@@ -15,14 +16,13 @@ def end_to_end(fragments: list[Fragment]) -> Run:
     whole = runs[0]
     for run in runs[1:]:
         whole = filled(whole, run)
-    durations = [run.duration_ms for run in runs if run.duration_ms is not None]
     return replace(
         whole,
         task=next((run.task for run in runs if run.task), ""),
         steps=_steps(fragments),
         output=next((run.output for run in reversed(runs) if run.output), None),
         # The time between turns is the user's.
-        duration_ms=sum(durations) if durations else None,
+        duration_ms=known_sum(run.duration_ms for run in runs),
         incomplete=tuple(sorted({gap for run in runs for gap in run.incomplete})),
         instrumentation=tuple(sorted({scope for run in runs for scope in run.instrumentation})),
         attributes={key: value for run in reversed(runs) for key, value in run.attributes.items()},

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import shop
 from openai import OpenAI
+from openinference.instrumentation import TracerProvider
 from openinference.instrumentation.openai import OpenAIInstrumentor
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from phoenix.client import Client
-from phoenix.otel import register
 
 
 def free_port():
@@ -25,7 +27,8 @@ server = subprocess.Popen([sys.executable, "-m", "phoenix.server.main", "serve"]
 try:
     while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
         time.sleep(1)
-    provider = register(endpoint=f"{url}/v1/traces", verbose=False)
+    provider = TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter(f"{url}/v1/traces")))
     OpenAIInstrumentor().instrument(tracer_provider=provider)
     tracer = provider.get_tracer("shop")
 

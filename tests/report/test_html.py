@@ -91,7 +91,7 @@ def test_the_page_follows_the_dark_theme_and_marks_a_lost_path_without_colour(pa
 
 
 def test_hostile_text_is_text_and_fits_a_phone(page, show):
-    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_viewport_size({"width": 320, "height": 700})
     show(*hostile())
     open_everything(page)
     text = page.locator("main").inner_text()

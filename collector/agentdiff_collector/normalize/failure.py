@@ -84,7 +84,8 @@ def reports_failure(result: Any) -> bool:
     A status of "failed" does not count, since that is as often the state of the order that was looked up.
     """
     if type(result) is str:
-        if _ERROR_TEXT.match(result) or _FAILED_COMMAND.match(result):
+        # The last is the repr of an MCP result.
+        if _ERROR_TEXT.match(result) or _FAILED_COMMAND.match(result) or result.endswith(" isError=True"):
             return True
         result = parsed(result) if result[:1] == "{" and _MAY_REPORT_FAILURE.search(result) else None
     if type(result) is not dict:

@@ -62,7 +62,13 @@ _SPELLINGS = {
     "cache_read": [
         *_ANTHROPIC_READ,
         *_of_input(
-            "cached_tokens", "cache_read", "cache_read_tokens", "priority_cache_read", "flex_cache_read"
+            "cache_read_input_tokens",
+            "cached_content_tokens",
+            "cached_tokens",
+            "cache_read",
+            "cache_read_tokens",
+            "priority_cache_read",
+            "flex_cache_read",
         ),
         *("cached_tokens", "cached_input_tokens", "cached_prompt_tokens", "num_cached_tokens"),
         *(
@@ -74,7 +80,13 @@ _SPELLINGS = {
     ],
     "cache_write": [
         *_ANTHROPIC_WRITE,
-        *_of_input("cache_creation", "cache_creation_tokens", "cache_write", "cache_write_tokens"),
+        *_of_input(
+            "cache_creation",
+            "cache_creation_tokens",
+            "cache_creation_input_tokens",
+            "cache_write",
+            "cache_write_tokens",
+        ),
         *("cache_write_tokens", "cache_creation_tokens", "input_tokens_cache_write"),
     ],
     "reasoning": [

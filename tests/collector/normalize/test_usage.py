@@ -3,6 +3,7 @@ import json
 import pytest
 
 from agentdiff.model.run import UNPLACED_USAGE
+from agentdiff_collector.records import Event
 from tests.runs.assemble.spans import agent, chat, outline, span, the_run, tool
 
 
@@ -110,3 +111,41 @@ def test_spring_ais_spans_give_a_request_and_a_call():
         span("tool_call track", 10, 11, framework | call, parent=advisor),
     )
     assert (outline(run), run.tool_calls[0].arguments) == (["llm", "tool track"], {"order": 7})
+
+
+def test_agnos_input_count_for_claude_gains_the_cache():
+    counts = {"llm.token_count.prompt": 600, "llm.token_count.prompt_details.cache_read": 40}
+    own = {"openinference.span.kind": "LLM", **counts}
+    scope = "openinference.instrumentation.agno"
+    found = [
+        the_run(span("invoke", 0, 1, own | {"llm.provider": name}, scope=scope))
+        for name in ("Anthropic", "OpenAI")
+    ]
+    assert [run.input_tokens for run in found] == [640, 600]
+
+
+def test_llamaindexs_own_events_give_any_providers_usage():
+    usage = {
+        "response.raw.usage_metadata.prompt_token_count": 9,
+        "response.raw.usage_metadata.candidates_token_count": 2,
+    }
+    events = [Event(name="LLMCompletionStartEvent"), Event(name="LLMCompletionEndEvent", attributes=usage)]
+    run = the_run(span("GoogleGenAI.complete", 0, 1, scope="llamaindex.opentelemetry.tracer", events=events))
+    assert (run.input_tokens, run.output_tokens) == (9, 2)
+
+
+def test_a_crews_own_count_stands_in_for_requests_that_were_not_traced():
+    result = json.dumps({"raw": "Done.", "token_usage": {"prompt_tokens": 9, "completion_tokens": 2}})
+    crew = span(
+        "kickoff", 0, 9, {"openinference.span.kind": "CHAIN", "crew_key": "k", "output.value": result}
+    )
+    assert the_run(crew).input_tokens == 9
+    assert the_run(crew, chat(1, 2, parent=crew)).input_tokens == 100
+
+
+@pytest.mark.parametrize("seen", ["A-7", {"context": {"order": "A-7"}, "runId": "r"}])
+def test_a_bare_value_or_an_envelope_gives_way_to_the_models_arguments(seen):
+    root = agent()
+    asked = chat(1, 2, asks=[("c", "refund", {"order": "A-7"})], parent=root)
+    run = the_run(root, asked, tool("SimpleTool", 3, 4, seen, parent=root))
+    assert [(call.name, call.arguments) for call in run.tool_calls] == [("refund", {"order": "A-7"})]

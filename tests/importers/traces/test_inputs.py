@@ -8,6 +8,7 @@ import pytest
 
 from agentdiff.api.sources import load
 from agentdiff.model.errors import AgentdiffError
+from agentdiff.model.run import HIDDEN_CALLS
 from agentdiff_collector import limits
 from agentdiff_collector.files import compression
 from tests.runs.assemble.spans import outline
@@ -264,3 +265,9 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch
         load(tmp_path / "a.eval")
     (tmp_path / "a.json.gz").write_bytes(gzip.compress(content))
     assert "unpacks to over 1 MiB" in load(tmp_path / "a.json.gz").damage[0]
+
+
+def test_actions_that_a_trajectory_keeps_only_as_text_are_hidden_calls(tmp_path):
+    step = {"source": "agent", "message": "<function=bash>", "observation": {"results": [{"content": "ok"}]}}
+    (run,) = load(save(tmp_path / "a.json", atif() | {"steps": [step, step]})).runs
+    assert run.incomplete == (HIDDEN_CALLS,)

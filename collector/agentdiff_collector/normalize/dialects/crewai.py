@@ -18,6 +18,11 @@ def _read_span(span: Span, reading: Reading) -> None:
         facts.agent = reading.name = role.strip()
     if facts.kind not in ("agent", "chain", "workflow"):
         return
+    # Unless the model's client is traced too, a crew's result is all that counts its tokens.
+    usage = mapping(mapping(reading.outputs).get("token_usage"))
+    if any(usage.values()):
+        facts.kind = "workflow" if facts.kind == "chain" else facts.kind
+        reading.add_usage(usage)
     if tasks := listed(parsed(first(attributes, ("crew_tasks", "crewai.crew.tasks")))):
         reading.inputs = {"task": mapping(tasks[0]).get("description")}
     elif "crewai.task.description" in attributes:

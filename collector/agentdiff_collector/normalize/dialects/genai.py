@@ -16,6 +16,10 @@ _KINDS: dict[str, Kind] = {
     "chat": "llm",
     "text_completion": "llm",
     "generate_content": "llm",
+    # Semantic Kernel's names, from before the conventions had their own.
+    "chat.completions": "llm",
+    "chat.streaming_completions": "llm",
+    "text.completions": "llm",
     "execute_tool": "tool",
     "invoke_agent": "agent",
     "invoke_workflow": "workflow",

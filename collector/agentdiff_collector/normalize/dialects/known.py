@@ -1,6 +1,7 @@
 """The dialects, from the general to the particular: a later one overrules an earlier one."""
 
 from agentdiff_collector.normalize.dialects import (
+    agno,
     claude_code,
     codex,
     crewai,
@@ -41,6 +42,7 @@ DIALECTS = (
     spring_ai.DIALECT,
     llamaindex.DIALECT,
     google_adk.DIALECT,
+    agno.DIALECT,
     crewai.DIALECT,
     claude_code.DIALECT,
     codex.DIALECT,

@@ -10,13 +10,17 @@ _AGENT_RUN = re.compile(r"(?:\w*Agent|AgentWorkflow)\.(?:run|workflow)")
 _CURRENT_AGENT = re.compile(r"""current_agent_name\\?["']?[=:] ?\\?["']([^"'\\]+)""")
 _OWN_SCOPE = "llamaindex.opentelemetry.tracer"
 _OWN_CALL = re.compile(r"ToolCall\(tool_name='([^']*)', tool_kwargs=(.*?)(?:, tool_id='([^']*)'\))?$", re.S)
+# The provider's own response is flattened into the event. Ollama has its counts at the top.
+_RAW_USAGE = re.compile(r"response\.raw\.(?:usage\.|usage_metadata\.|(?=\w*eval_count$))(.+)")
 _OWN_REQUEST = {
+    "prompt": "inputs",
     "messages": "inputs",
+    "model_dict.model": "model",
     "additional_kwargs.tools": "tool_definitions",
     "model_dict.model_name": "model",
     "response.raw.choices": "outputs",
     "response.raw.id": "response_id",
-    "response.raw.usage.prompt_tokens_details.cached_tokens": "cache_read_tokens",
+    "response.text": "outputs",
     "response.additional_kwargs.prompt_tokens": "input_tokens",
     "response.additional_kwargs.completion_tokens": "output_tokens",
 }
@@ -51,9 +55,12 @@ def _read_own_span(span: Span, reading: Reading) -> None:
     """LlamaIndex's own exporter has the requests in events, and only a repr of each tool call."""
     events = {event.name: event.attributes for event in span.events}
     summary = str(span.attributes.get("llamaindex.step.input_summary"))
-    if "LLMChatStartEvent" in events:
+    if method := next((name for name in ("LLMChat", "LLMCompletion") if f"{name}StartEvent" in events), None):
         reading.facts.kind = "llm"
-        reading.take(events["LLMChatStartEvent"] | events.get("LLMChatEndEvent", {}), _OWN_REQUEST)
+        fields = events[f"{method}StartEvent"] | events.get(f"{method}EndEvent", {})
+        reading.take(fields, _OWN_REQUEST)
+        usage = {key: found[1] for key in fields if (found := _RAW_USAGE.match(key))}
+        reading.add_usage({name: fields[key] for key, name in usage.items()})
     elif span.name.endswith(("Tool.call", "Tool.acall")) and (call := _OWN_CALL.match(summary)):
         reading.facts.kind = "tool"
         reading.name, reading.arguments, reading.call_id = call.groups()

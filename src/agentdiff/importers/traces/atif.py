@@ -32,21 +32,26 @@ def add_trajectory(source: Source, transcript: Transcript, trajectory: Object) -
         agent = mapping(trajectory.get("agent"))
         transcript.agent, transcript.model = label(agent.get("name")), agent.get("model_name")
         transcript.tools = text(agent.get("tool_definitions"))
-        for step in map(mapping, listed(trajectory.get("steps"))):
+        steps = [mapping(step) for step in listed(trajectory.get("steps"))]
+        lists_calls = any(step.get("tool_calls") for step in steps)
+        for step in steps:
             if not step.get("is_copied_context"):
-                _add_step(source, transcript, trajectory, step)
+                _add_step(source, transcript, trajectory, step, lists_calls)
         if (following := _referred(source, transcript, trajectory.get("continued_trajectory_ref"))) is None:
             totals = mapping(trajectory.get("final_metrics"))
             return {key.removeprefix("total_"): value for key, value in totals.items() if value}
         trajectory = following
 
 
-def _add_step(source: Source, transcript: Transcript, trajectory: Object, step: Object) -> None:
+def _add_step(
+    source: Source, transcript: Transcript, trajectory: Object, step: Object, lists_calls: bool
+) -> None:
     words, time = text_of(step.get("message")), step.get("timestamp")
     calls = [
         (call.get("tool_call_id"), call.get("function_name"), call.get("arguments"))
         for call in map(mapping, listed(step.get("tool_calls")))
     ]
+    results = [mapping(result) for result in listed(mapping(step.get("observation")).get("results"))]
     if step.get("source") == "user":
         transcript.user(words, time)
     elif step.get("source") == "system":
@@ -57,8 +62,11 @@ def _add_step(source: Source, transcript: Transcript, trajectory: Object, step: 
     else:
         metrics = mapping(step.get("metrics"))
         usage = mapping(metrics.get("extra")) | metrics
-        transcript.request([assistant(words, calls)], model=step.get("model_name"), usage=usage, end=time)
-    for result in map(mapping, listed(mapping(step.get("observation")).get("results"))):
+        # An agent that writes its actions as text has results and no calls, which a comparison must know.
+        acted = "tool_calls" if results and not lists_calls else None
+        model = step.get("model_name")
+        transcript.request([assistant(words, calls)], model=model, usage=usage, end=time, finish_reason=acted)
+    for result in results:
         call_id = result.get("source_call_id")
         if calls and (transcript.awaits(call_id) or call_id is None):
             call_id = call_id or next((each for each, _, _ in calls if transcript.awaits(each)), None)

@@ -73,8 +73,15 @@ def _same_name(facts: Facts, call: Call) -> bool:
 
 
 def _same_arguments(facts: Facts, call: Call) -> bool:
-    """For a span that is named after a class or a function, and not the tool."""
-    return bool(call.arguments) and call.arguments == facts.arguments and facts.call_id is None
+    """For a span that is named after a class or a function, and not the tool.
+
+    It may have only the value of a sole argument, or the arguments inside an envelope.
+    """
+    asked, seen = call.arguments, facts.arguments
+    if not asked or facts.call_id is not None:
+        return False
+    is_bare = type(asked) is dict and list(asked.values()) == [seen]
+    return asked == seen or is_bare or (type(seen) is dict and asked in seen.values())
 
 
 @lru_cache(maxsize=1024)

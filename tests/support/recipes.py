@@ -11,7 +11,7 @@ OFFICIAL = "opentelemetry-instrumentation-genai-"
 SDK = ("opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http", "opentelemetry-instrumentation>=0.60b0")
 MLFLOW = ("mlflow-skinny", "mlflow-tracing")
 LATEST = {"OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"}
-IN_EVENTS = LATEST | {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "EVENT_ONLY"}
+IN_EVENTS = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "EVENT_ONLY"}
 LANGSMITH = dict.fromkeys(("LANGSMITH_TRACING", "LANGSMITH_OTEL_ENABLED", "LANGSMITH_OTEL_ONLY"), "true")
 
 
@@ -53,7 +53,7 @@ RECIPES = {
     "adk-1": adk(needs=["google-adk>=1.25,<2"]),
     "adk-openinference": adk(OPENINFERENCE + "google-adk", needs=["google-adk>=2"]),
     "agent-framework": agent_framework(),
-    "agno-official": agno(OFFICIAL + "agno", OFFICIAL + "openai", variables=LATEST),
+    "agno-official": agno(OFFICIAL + "agno", OFFICIAL + "openai"),
     "agno-openinference": agno(OPENINFERENCE + "agno"),
     "agno-two-instrumentors": agno(OPENINFERENCE + "agno", OPENINFERENCE + "openai"),
     "ai-sdk": Recipe("ai_sdk_agent.mjs", AI_SDK),
@@ -69,21 +69,19 @@ RECIPES = {
     "crewai-openllmetry": crewai(OPENLLMETRY + "crewai", OPENLLMETRY + "openai", lacks=("errors",)),
     "langgraph-langsmith": langgraph(needs=["langsmith[otel]"], variables=LANGSMITH),
     "langgraph-mlflow": langgraph("mlflow.langchain", needs=MLFLOW),
-    "langgraph-official": langgraph(OFFICIAL + "langchain", variables=LATEST, lacks=("errors",)),
+    "langgraph-official": langgraph(OFFICIAL + "langchain", lacks=("errors",)),
     "langgraph-openinference": langgraph(OPENINFERENCE + "langchain"),
     "langgraph-openllmetry": langgraph(OPENLLMETRY + "langchain"),
     "langgraph-twice": langgraph(OPENINFERENCE + "langchain", OPENLLMETRY + "langchain"),
     "langgraph-two-instrumentors": langgraph(OPENINFERENCE + "langchain", OPENINFERENCE + "openai"),
-    "llamaindex-official": llamaindex(OFFICIAL + "llama-index", OFFICIAL + "openai", variables=LATEST),
+    "llamaindex-official": llamaindex(OFFICIAL + "llama-index", OFFICIAL + "openai"),
     "llamaindex-openinference": llamaindex(OPENINFERENCE + "llama-index"),
     "llamaindex-openllmetry": llamaindex(
         OPENLLMETRY + "llamaindex", OPENLLMETRY + "openai", lacks=("errors",)
     ),
     "openai-agents-logfire": openai_agents("logfire.openai_agents", needs=["logfire"]),
     "openai-agents-mlflow": openai_agents("mlflow.openai", needs=MLFLOW, lacks=("turns",)),
-    "openai-agents-official": openai_agents(
-        OFFICIAL + "openai-agents", OFFICIAL + "openai", variables=LATEST
-    ),
+    "openai-agents-official": openai_agents(OFFICIAL + "openai-agents", OFFICIAL + "openai"),
     "openai-agents-openinference": openai_agents(OPENINFERENCE + "openai-agents"),
     "openai-agents-openllmetry": openai_agents(OPENLLMETRY + "openai-agents"),
     "openai-logfire": loop("logfire.openai", needs=["logfire"], lacks=BARE),

@@ -105,8 +105,11 @@ class Replayer:
         runs = [run for result in results for run in self._runs.get(result.repeat, ())]
         costs, tokens = [c for run in runs for c in run.costs], [n for run in runs for n in run.tokens]
         by_task = defaultdict(list)
+        # Only compared tasks are named, because only for those does the report know which names are private.
+        compared = {run.task for result in results for run in result.runs}
         for run in runs:
-            by_task[run.task].append(run)
+            if run.task in compared:
+                by_task[run.task].append(run)
         return Replay(
             requests=sum(run.requests for run in runs),
             replayed_requests=len(costs),

@@ -74,12 +74,12 @@ def node_agent(tmp_path_factory):
         [program("npm"), "install", "--prefix", folder, "--no-audit", "--ignore-scripts", *packages],
         check=True,
     )
-    return program("node"), shutil.copy(CLIENTS / "agents.mjs", folder)
+    return program("node"), shutil.copy(CLIENTS / "librarian.mjs", folder)
 
 
 @pytest.mark.parametrize("arguments", [("openai_chat", "stream"), ("openai_responses",)])
 def test_the_openai_client(check, arguments):
-    check(sys.executable, CLIENTS / "agents.py", *arguments)
+    check(sys.executable, CLIENTS / "librarian.py", *arguments)
 
 
 @pytest.mark.slow
@@ -98,7 +98,7 @@ def test_python_clients(check, python, client, mode):
         """LangChain and LiteLLM prefer these, so they have to be redirected too."""
         return dict.fromkeys(("ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"), model.url.removesuffix("/v1"))
 
-    check(python, CLIENTS / "agents.py", client, *mode, env=own_variables)
+    check(python, CLIENTS / "librarian.py", client, *mode, env=own_variables)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""One small agent on each real client, with no tracing: python agents.py CLIENT [stream].
+"""One small agent on each real client, with no tracing: python librarian.py CLIENT [stream].
 
 Each asks the same question in three conversations at once.
 """

@@ -1,4 +1,4 @@
-// The same agent on the AI SDK, with no tracing: node agents.mjs PROVIDER [stream]
+// The same agent on the AI SDK, with no tracing: node librarian.mjs PROVIDER [stream]
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import { openai } from "@ai-sdk/openai";

@@ -1,5 +1,6 @@
 """Refs whose evals differ. The scripted agent takes its tasks and their outcomes from `evals/tasks.py`."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from agentdiff.runner.evaluator import EvaluatorFiles
 from agentdiff.runner.harnesses.command import Command
 from agentdiff.runner.plan import make_plan
 from agentdiff.runner.request import Request
+from agentdiff.runner.session import harness_for
 from tests.runner.project import notes
 
 EVALUATE = "exec(open('evals/tasks.py').read())"
@@ -150,3 +152,18 @@ def test_a_suites_agent_stays_the_refs_own_even_among_the_evals(repository, cli)
     result = cli("run", "--base", "HEAD~1", "--suite", "evals/suite.yaml", cwd=repository.path)
     assert result.returncode == 1, result.stdout + result.stderr
     assert "measured with head's" in " ".join(result.stdout.split())
+
+
+def test_promptfoos_prompts_stay_the_refs_own_and_its_tests_are_shared(project):
+    def files(name):
+        config = {"prompts": ["file://prompt.txt"], "providers": [name], "tests": ["file://rows.csv", name]}
+        return {"evals/shop.yaml": json.dumps(config), "evals/prompt.txt": name, "evals/rows.csv": name}
+
+    project.branch(base={"files": files("base")}, head={"files": files("head")})
+    plan = make_plan(
+        Request(base="main", repo=project.path, command=["promptfoo", "eval", "-c", "evals/shop.yaml"])
+    )
+    laid = EvaluatorFiles(plan, harness_for(plan)).laid_over(plan.base, project.head).commit
+    config, prompt, rows = (project.repository.git("show", f"{laid}:{path}") for path in files(""))
+    assert (json.loads(config)["providers"], prompt) == (["base"], "base")
+    assert (json.loads(config)["tests"][1], rows) == ("head", "head")

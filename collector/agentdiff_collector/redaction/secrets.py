@@ -24,7 +24,8 @@ SECRET_KEYS = (
 
 # A name that ends in "token" holds a credential, unless it is a paging cursor or a piece of a model's text.
 SECRET_TOKEN_KEY = (
-    r"(?!.*(?:page|next|continuation|cursor|sync|first|last|output|input|per|max|stop|[eb]os|pad)[_.-]?token\Z)"
+    r"(?!.*(?:page|next|continuation|cursor|sync|first|last|output|input|prompt|completion|total"
+    r"|per|max|stop|[eb]os|pad)[_.-]?token\Z)"
     r"(?:.*[a-z0-9][_-]?token)\Z"
 )
 

@@ -100,6 +100,11 @@ class Promptfoo:
         return sorted(str(folder / path) for folder, each in configs for path in config.files_of_tests(each))
 
     @property
+    def agent_paths(self) -> Sequence[str]:
+        configs = config.read_configs(self.app_dir, self.command)
+        return sorted(str(folder / path) for folder, each in configs for path in config.files_of_agent(each))
+
+    @property
     def shared_paths(self) -> Sequence[str]:
         return config.config_paths(self.command)
 

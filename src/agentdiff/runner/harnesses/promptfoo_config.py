@@ -35,8 +35,13 @@ def read_configs(app_dir: Path, command: Sequence[str]) -> Iterator[tuple[Path, 
 def files_of_tests(config: dict[str, Any]) -> set[str]:
     """The files that the tests name: their rows, scripted assertions and graders."""
     rows = {path for path in _as_list(config.get("tests")) if isinstance(path, str) and "://" not in path}
-    agent = {key: value for key, value in config.items() if key not in _TEST_KEYS}
-    return (rows | set(_files([config.get(key) for key in _TEST_KEYS]))) - set(_files(agent))
+    return (rows | set(_files([config.get(key) for key in _TEST_KEYS]))) - files_of_agent(config)
+
+
+def files_of_agent(config: dict[str, Any]) -> set[str]:
+    """The files that the prompts and providers name. A prompt's file may be named without `file://`."""
+    bare = {path for path in _as_list(config.get("prompts")) if re.fullmatch(r"[\w./*-]+\.\w+", str(path))}
+    return bare | set(_files([value for key, value in config.items() if key not in _TEST_KEYS]))
 
 
 def descriptions(config: dict[str, Any]) -> list[str] | None:

@@ -62,12 +62,14 @@ def test_evals_that_cannot_run_on_base_give_way_to_bases(project, run):
     assert "crash" not in notes(result.report)
 
 
+@pytest.mark.slow
 def test_a_change_that_breaks_its_own_evals_does_not_pass_on_bases(project, run):
     project.branch(base=side("search", "search"), head=side("search", "search", "missing"))
     result = run("--runs", 1)
     assert (result.returncode, result.report["evaluator"]) == (3, "base")
 
 
+@pytest.mark.slow
 def test_a_rule_applies_to_a_task_that_only_heads_own_evals_ran(project, run):
     rules = {"agentdiff.toml": '[[rules]]\nname = "r"\ntasks = "swap"\nmax_calls = 0'}
     head = side("search swap", "search swap", "swap")
@@ -92,6 +94,7 @@ def test_a_gate_that_was_asked_for_exits_three_if_neither_evaluator_works(projec
     assert "crash" not in notes(result.report)
 
 
+@pytest.mark.slow
 def test_each_ref_may_keep_its_own_evaluator(project, run):
     project.branch(base=side("refund", "refund"), head=side("swap", "refund swap"))
     result = run("--evaluator", "each")
@@ -142,6 +145,7 @@ def test_evaluator_files_are_those_of_the_app_the_harness_and_the_flags(
     assert files.differing(project.base, project.head) == ([changed] if is_evaluator else [])
 
 
+@pytest.mark.slow
 def test_a_suites_agent_stays_the_refs_own_even_among_the_evals(repository, cli):
     suite = "agent: {}:run\nholdout_fraction: 0\ntasks:\n"
     task = "- {{id: {}, input: hi, checks: [{{type: output_contains, value: refunded}}]}}\n"

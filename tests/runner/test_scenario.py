@@ -92,13 +92,17 @@ PULL_REQUESTS = {
         {"rules"},
     ),
 }
-QUICK = ("feature with a bug", "rewording")
+QUICK = ("dropped policy check", "rewording")
 
 
 @pytest.mark.parametrize(
-    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in PULL_REQUESTS]
+    ("name", "quick"),
+    [
+        *((name, True) for name in QUICK),
+        *(pytest.param(name, False, marks=pytest.mark.slow) for name in PULL_REQUESTS),
+    ],
 )
-def test_every_bad_pull_request_is_blocked_and_no_harmless_one(cli, repository, tmp_path, name):
+def test_every_bad_pull_request_is_blocked_and_no_harmless_one(cli, repository, tmp_path, name, quick):
     edits, blocking = PULL_REQUESTS[name]
     repository.commit(BASE | {"agentdiff.toml": RULES})
     files = dict(BASE)
@@ -112,7 +116,16 @@ def test_every_bad_pull_request_is_blocked_and_no_harmless_one(cli, repository, 
     env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "agentdiff.testing.plugin.entry"}
     command = ("--", "python", "-m", "pytest", "evals", "--tb=no")
     done = cli(
-        "run", "--base", "HEAD~1", "--fail-on", "regression", "--json", *command, cwd=repository.path, env=env
+        "run",
+        "--base",
+        "HEAD~1",
+        "--fail-on",
+        "regression",
+        "--json",
+        *(["--max-runs", 3] if quick else []),
+        *command,
+        cwd=repository.path,
+        env=env,
     )
 
     failed = {

@@ -44,9 +44,13 @@ def _with_command(arguments: list[str]) -> list[str]:
     """`agentdiff BASELINE_FILE CANDIDATE_FILE` is short for `agentdiff diff`."""
     if not arguments or arguments[0] in (*COMMANDS, "--help", "--version"):
         return arguments
-    first = Path(arguments[0])
-    names_files = any(Path(word).is_file() for word in arguments) if arguments[0].startswith("-") else False
-    return ["diff", *arguments] if first.suffix or os.path.isfile(first) or names_files else arguments  # noqa: PTH113
+    first = arguments[0]
+    # Unlike `Path.exists`, this takes any text, however long. A folder alone may be a mistyped command.
+    existing = [word for word in arguments if os.path.exists(word)]  # noqa: PTH110
+    if first.startswith("-"):
+        return ["diff", *arguments] if existing else arguments
+    names_traces = Path(first).suffix or (first in existing and (existing[1:] or Path(first).is_file()))
+    return ["diff", *arguments] if names_traces else arguments
 
 
 def _config_flag(arguments: list[str]) -> Path | None:

@@ -6,6 +6,7 @@ of 16 bits. That tells the accepted value from another, and is too short to reco
 
 import hashlib
 import math
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -21,11 +22,8 @@ _NEARLY_TOTAL = 0.8
 
 def extent_of(finding: Finding, report: Report) -> Extent:
     """What to record when `finding` is accepted."""
-    private, size = set(report.private_tasks), finding.size
-    names = [_checksum(finding, task) if task in private else task for task in finding.tasks]
-    partial = finding.task is None
-    if partial and size and size.scale == "share" and names:
-        partial = abs(size.estimate) * report.matching.matched / len(names) < _NEARLY_TOTAL
+    private, (tasks, partial) = set(report.private_tasks), _tasks_of(finding, report)
+    names = [_checksum(finding, task) if task in private else task for task in tasks]
     return Extent(
         tasks=sorted(names) or None,
         partial=partial,
@@ -40,14 +38,13 @@ def with_acceptance(
     """`finding` with `accepted` set to the reason that waives it, if there is one.
 
     `across_id` is the id that the same change has across tasks. Its entry waives the change in one of its
-    tasks too, except for a pass rate or a score. `former_ids` are read only if there are entries of an
-    earlier version, which have no extent.
+    tasks too, unless it is a score, or a pass rate that fell only in part. `former_ids` are read only if
+    there are entries of an earlier version, which have no extent.
     """
-    ids = (
-        [finding.id]
-        if across_id is None or finding.kind in ("pass_rate", "score")
-        else [finding.id, across_id]
-    )
+    ids, across = [finding.id], settings.extents.get(across_id or "")
+    lost_outright = finding.kind == "pass_rate" and across is not None and across.tasks and not across.partial
+    if across_id and (lost_outright or finding.kind not in ("pass_rate", "score")):
+        ids.append(across_id)
     if settings.accepted.keys() - settings.extents.keys():
         ids += former_ids
     reasons = (
@@ -77,6 +74,23 @@ def acceptance_notes(findings: Sequence[Finding], settings: Settings) -> Iterato
         listed = " ".join(stale[:5]) + (" …" if stale[5:] else "")
         summary = f"Accepted but not found. If merged: agentdiff accept --remove {listed}"
         yield Note(kind="accepted", summary=summary)
+
+
+def _tasks_of(finding: Finding, report: Report) -> tuple[set[str], bool]:
+    """The tasks that the change is accepted in, and whether they moved only in part."""
+    listed, size = set(finding.tasks), finding.size
+    if finding.task is not None or not listed or size is None or size.scale != "share":
+        return listed, finding.task is None
+    if finding.kind != "pass_rate":
+        return listed, abs(size.estimate) * report.matching.matched / len(listed) < _NEARLY_TOTAL
+    # A finding lists only the tasks that clearly moved. The next report may add one that nearly did.
+    moves = {
+        task.task: math.copysign(1, size.estimate) * (task.head_passed.share - task.base_passed.share)
+        for task in report.tasks
+        if task.base_passed and task.head_passed
+    }
+    partial = statistics.fmean(moves.get(task, 0) for task in listed) < _NEARLY_TOTAL
+    return listed | {task for task, move in moves.items() if move > (0 if partial else 0.5)}, partial
 
 
 def _furthest(finding: Finding) -> float | None:

@@ -15,6 +15,7 @@ from agentdiff.capture.adapters.transcript import LLM, TOOL_CALL
 from agentdiff.capture.worker.jobs import Attempt, Observed, ToolCall, Turn
 from agentdiff.importers.run_spans import records_of_run
 from agentdiff.model.run import Run, Step
+from agentdiff.model.totals import known_sum, whole_sum
 from agentdiff.project.config import current_project
 from agentdiff.runs.scan import runs_from_records
 from agentdiff_collector.records import Record, Span
@@ -48,16 +49,18 @@ def evidence_of(attempt: Attempt, given: Any, exported: Sequence[Run]) -> Eviden
     counted = len(entries) - sum(turn.transcript.uncounted for turn in attempt.turns)
     usage = told if "llm" in missing and any(run.llm_calls for run in told) else traced
     output = attempt.turns[-1].transcript.final_output
-    cost = _total([run.cost_usd for run in usage])
+    cost = whole_sum([run.cost_usd for run in usage])
     observed = Observed(
         task=attempt.task,
         input=given,
         output=traced[-1].output if output is None and traced else output,
         tool_calls=calls,
         steps=counted or sum(step.kind in ("llm", "tool") for step in steps),
-        input_tokens=_total([run.input_tokens for run in usage]),
-        output_tokens=_total([run.output_tokens for run in usage]),
-        cost_usd=_total([entry.cost_usd for entry in entries if entry.kind == LLM]) if cost is None else cost,
+        input_tokens=known_sum([run.input_tokens for run in usage]),
+        output_tokens=known_sum([run.output_tokens for run in usage]),
+        cost_usd=whole_sum([entry.cost_usd for entry in entries if entry.kind == LLM])
+        if cost is None
+        else cost,
         directory=attempt.workspace,
     )
     return Evidence(observed=observed, records=records, runs=traced or told)
@@ -110,7 +113,3 @@ def _steps(entry: Entry) -> Iterator[Step]:
             output_tokens=entry.tokens_out,
             cost_usd=entry.cost_usd,
         )
-
-
-def _total(amounts: Sequence[Any]) -> Any:
-    return None if not amounts or None in amounts else sum(amounts)

@@ -64,6 +64,11 @@ def without_values(report: Report) -> Report:
         removed_tasks=tuple(
             replace(task, task=labels.get(task.task, task.task)) for task in report.removed_tasks
         ),
+        replay=report.replay
+        and replace(
+            report.replay,
+            tasks=[replace(task, task=labels.get(task.task, task.task)) for task in report.replay.tasks],
+        ),
         private_tasks=(),
         values_shown=False,
     )

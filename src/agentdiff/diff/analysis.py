@@ -40,9 +40,7 @@ class Analysis:
         fresh_base, fresh_head, shared = without_replays(base, head)
         self.layout = lay_out(fresh_base, fresh_head, settings)
         self.sample = Sample((base, head), (fresh_base, fresh_head), shared, self.layout)
-        self.scene = self.indexed = IndexedRuns(
-            self.layout, self.sample.whole, settings.arguments, similarity
-        )
+        self.indexed = IndexedRuns(self.layout, self.sample.whole, settings.arguments, similarity)
         unseen = {*untested, *(_NEEDS_CALLS if self.sample.blind else ())}
         unseen.update(_NEEDS_VALUES if self.sample.redacted_unalike else ())
         # A replayed answer takes no time.

@@ -1,11 +1,18 @@
+import re
+from html import unescape
 from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
+from agentdiff.app.web import Source, source
+from agentdiff.app.web.addresses import Query
+from agentdiff.app.web.pages import PAGES
 from agentdiff_collector.access import Access
+from agentdiff_collector.store import partition_of
 from tests.support.browser import serving
 from tests.support.comparisons import shop, stored
+from tests.support.runs import fill, run_spans
 
 
 @pytest.fixture(scope="module")
@@ -91,3 +98,46 @@ def test_a_damaged_file_is_named_on_every_visit(tmp_path):
     with serving(tmp_path) as address:
         pages = [ask(address, "/runs?ref=main").text for _ in range(2)]
     assert all("is damaged" in page and "4 runs of main" in page for page in pages)
+
+
+def test_a_page_follows_the_store_or_says_that_it_is_out_of_date(tmp_path, monkeypatch):
+    store = fill(tmp_path, *(run_spans(ref, at=at) for ref in "ab" for at in range(6)))
+    failing = [span for at in range(40) for span in run_spans("b", at=at, root={"agentdiff.passed": False})]
+    web, whole, filtered = (
+        Source(store=str(tmp_path)),
+        Query("base=a&head=b"),
+        Query("base=a&head=b&task=refund"),
+    )
+    monkeypatch.setattr(source, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(source, "_REUSE", 10**6)
+    first = web.comparison(whole)
+
+    store.append(failing)
+
+    assert web.comparison(filtered).page.report.verdict == "red"
+    assert web.comparison(whole).page is first.page
+    assert "out of date" in PAGES["/compare"](web, whole)
+    assert "out of date" not in PAGES["/compare"](web, filtered)
+    store.volume.remove([file.key for file in store.files() if file.partition == partition_of("a")][:1])
+    assert web.comparison(whole).page.report.base.runs == 5
+
+
+def test_a_large_body_is_left_off_the_runs_page_and_has_a_page_of_its_own(tmp_path, monkeypatch):
+    fill(tmp_path, run_spans(chat={"history": "a long story"}))
+    web = Source(store=str(tmp_path))
+    query = Query(f"ref=main&key={web.reader().runs('main')[0].key}")
+    assert "a long story" in PAGES["/run"](web, query)
+
+    monkeypatch.setattr("agentdiff.app.web.pages._INLINE_BYTES", 0)
+    page = PAGES["/run"](web, query)
+
+    assert "a long story" not in page
+    opened = [PAGES["/record"](web, Query(unescape(link))) for link in re.findall(r'"/record\?(.*?)"', page)]
+    assert ["a long story" in each for each in opened] == [False, True, False]
+
+
+def test_the_page_of_refs_gives_each_task_the_same_weight(tmp_path):
+    failing = [run_spans(task="suspect", at=at, root={"agentdiff.passed": False}) for at in range(9)]
+    fill(tmp_path, *failing, *(run_spans(task=task) for task in "abc"))
+
+    assert "<td>12</td><td>4</td><td>75%</td>" in PAGES["/"](Source(store=str(tmp_path)), Query(""))

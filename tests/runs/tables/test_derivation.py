@@ -178,3 +178,12 @@ def test_worker_processes_derive_the_same_tables_and_name_a_damaged_file(
 
     assert reader.runs("main") == runs_from_records(spans[0] + spans[1])
     assert [file.key for file in reader.listing.damaged] == [broken.key]
+
+
+def test_a_table_that_is_being_read_outlasts_its_folder(tmp_path):
+    store = fill(tmp_path, spans := run_spans())
+    table = Reader(tmp_path).table("main")
+
+    store.clear_cache()
+
+    assert list(table) == runs_from_records(spans)

@@ -3,6 +3,4 @@
 from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.registry import DETECTORS
 
-Scene = IndexedRuns
-
-__all__ = ["DETECTORS", "IndexedRuns", "Scene"]
+__all__ = ["DETECTORS", "IndexedRuns"]

@@ -33,8 +33,6 @@ from agentdiff.model.values import (
 )
 from agentdiff_collector.masks import is_epoch
 
-__all__ = ["Json", "arguments"]
-
 _MOST_KEYS = 64
 _EXAMPLE_OF_TYPE = {"text": "", "number": 0, "boolean": False, "list": (), "null": None}
 _IDENTIFIER = re.compile(r"(?:^|[._-])(?:id|seq|seed|pid|port|counter|sequence)$|[a-z]I[dD]$")

@@ -218,6 +218,3 @@ def _replaces(cause: Cause, change: Change, around: CallContext) -> bool:
     shared = len({*gone.tasks} & {*new.tasks}) / len({*gone.tasks, *new.tasks})
     same_place = around.positions(gone)[:1] == around.positions(new)[:1] or gone.tasks[0] != new.tasks[0]
     return gone.confirmed == new.confirmed and shared > 0.75 and same_place
-
-
-Surroundings = CallContext

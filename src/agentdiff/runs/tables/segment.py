@@ -99,23 +99,25 @@ class Segment:
 
     def open(self, table: str, dictionary: str | None = None) -> pq.ParquetFile:
         """Raises `DamagedTable`. The column named by `dictionary` is read with each of its texts once."""
-        content, metadata = self._content(table)
-        return pq.ParquetFile(
-            pa.BufferReader(content), metadata=metadata, read_dictionary=[dictionary] if dictionary else None
-        )
+        mapped, metadata = self._content(table)
+        source = pa.BufferReader(mapped)
+        # Pages of the mapping would stay in this process's memory, so it is read only once the file is gone.
+        with suppress(OSError):
+            if (file := pa.OSFile(str(self.path(table)))).size() == mapped.size:
+                source = file
+        return pq.ParquetFile(source, metadata=metadata, read_dictionary=[dictionary] if dictionary else None)
 
     def _content(self, table: str) -> tuple[pa.Buffer, pq.FileMetaData]:
         if table not in self._contents:
-            content = self._checked(table)
-            self._contents[table] = content, pq.read_metadata(pa.BufferReader(content))
+            self._contents[table] = self._checked(table)
         return self._contents[table]
 
-    def _checked(self, table: str) -> pa.Buffer:
+    def _checked(self, table: str) -> tuple[pa.Buffer, pq.FileMetaData]:
         checksum = 0
         with suppress(OSError), self.path(table).open("rb") as stream:
             while block := stream.read(2**20):
                 checksum = zlib.crc32(block, checksum)
             if checksum == self.about.checksums.get(table):
                 with pa.memory_map(str(self.path(table))) as mapped:
-                    return mapped.read_buffer()
+                    return mapped.read_buffer(), pq.read_metadata(stream)
         raise DamagedTable(self)

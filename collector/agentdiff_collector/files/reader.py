@@ -27,7 +27,7 @@ _PROTOBUF = re.compile(rb"\n.*?\x12", re.DOTALL)
 
 
 @dataclass
-class Reading:
+class Progress:
     """How the reading of a file is going."""
 
     bytes_read: int = 0
@@ -35,9 +35,9 @@ class Reading:
     first_rejection: str = ""
 
 
-def read_file(path: Path | str, reading: Reading | None = None) -> Iterator[list[Record]]:
+def read_file(path: Path | str, progress: Progress | None = None) -> Iterator[list[Record]]:
     """All that can be read. If some could not be, `InvalidInput` follows the last batch and says where."""
-    reading = reading or Reading()
+    progress = progress or Progress()
     problems: list[str] = []
     batch: list[Record] = []
     size = failed = 0
@@ -46,13 +46,13 @@ def read_file(path: Path | str, reading: Reading | None = None) -> Iterator[list
             try:
                 for item in items:
                     if item.record is None:
-                        reading.rejected += 1
-                        reading.first_rejection = reading.first_rejection or f"{where}: {item.problem}"
+                        progress.rejected += 1
+                        progress.first_rejection = progress.first_rejection or f"{where}: {item.problem}"
                         continue
                     batch.append(item.record)
                     size += item.size
                     if size >= _BATCH_BYTES or len(batch) >= _BATCH_RECORDS:
-                        reading.bytes_read = file.tell() if file.seekable() else 0
+                        progress.bytes_read = file.tell() if file.seekable() else 0
                         yield batch
                         batch, size = [], 0
             except InvalidInput as error:

@@ -62,7 +62,7 @@ class Ingestion:
 
     def add(self, file: Input) -> Iterator[int]:
         """Store all that can be read of a file. Yields the bytes read since it last did."""
-        path, reading, batch = file.source.path, file.reading, self._inputs.batch
+        path, progress, batch = file.source.path, file.progress, self._inputs.batch
         before, reported, noted = self.records, 0, len(batch.damage) + len(batch.skipped)
         found = self._found.setdefault(file.format, _Found())
         try:
@@ -73,20 +73,20 @@ class Ingestion:
                 if not file.format:
                     # The collector's batches are already as large as they should be.
                     self._flush()
-                yield reading.bytes_read - reported
-                reported = reading.bytes_read
+                yield progress.bytes_read - reported
+                reported = progress.bytes_read
         except AgentdiffError as error:
             self.errors.append(str(error))
         except OSError as error:
             self.errors.append(f"{path}: {error.strerror}")
         else:
-            is_explained = reading.rejected or file.is_part or noted < len(batch.damage) + len(batch.skipped)
+            is_explained = progress.rejected or file.is_part or noted < len(batch.damage) + len(batch.skipped)
             if self.records == before and not is_explained:
                 self.warnings.append(f"{path} holds no {'runs' if file.format else 'spans or log records'}")
         found.files += self.records > before or file.is_part
-        if reading.rejected:
-            others = f" ({reading.rejected - 1:,} more were too)" if reading.rejected > 1 else ""
-            problem = f"{path}, {reading.first_rejection}. That record was left out{others}."
+        if progress.rejected:
+            others = f" ({progress.rejected - 1:,} more were too)" if progress.rejected > 1 else ""
+            problem = f"{path}, {progress.first_rejection}. That record was left out{others}."
             (self.warnings if self.records > before else self.errors).append(problem)
         yield max(0, path.stat().st_size - reported)
 

@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 
 from agentdiff_collector import limits
 from agentdiff_collector.errors import InvalidInput
-from agentdiff_collector.files import Reading, read_file
+from agentdiff_collector.files import Progress, read_file
 from agentdiff_collector.otlp import Signal
 from agentdiff_collector.otlp.encode import requests_of, to_json
 from agentdiff_collector.records import Log, Origin
@@ -57,11 +57,11 @@ FORMS = {
 def read(tmp_path):
     """The records of a file with this content, and the error that followed them."""
 
-    def read(content, reading=None):
+    def read(content, progress=None):
         path, records = tmp_path / "traces", []
         path.write_bytes(content)
         try:
-            for batch in read_file(path, reading):
+            for batch in read_file(path, progress):
                 records += batch
         except InvalidInput as error:
             return records, str(error).replace(str(path), "FILE")
@@ -166,16 +166,16 @@ def test_a_compressed_stream_that_is_cut_short_gives_what_came_before(read, comp
 
 
 def test_a_span_in_a_legacy_encoding_is_rejected_and_not_misread(read):
-    reading = Reading()
-    assert read(LINES.decode().encode("cp1252", "replace"), reading) == (RECORDS[1:], None)
-    assert reading.first_rejection.startswith("line 1: ") and "UTF-8" in reading.first_rejection
+    progress = Progress()
+    assert read(LINES.decode().encode("cp1252", "replace"), progress) == (RECORDS[1:], None)
+    assert progress.first_rejection.startswith("line 1: ") and "UTF-8" in progress.first_rejection
 
 
 def test_a_bad_span_is_counted_with_its_line_and_the_rest_is_read(read):
-    reading = Reading()
-    records, error = read(JSON[0] + b"\n" + json_request(json_span(traceId="1"), json_span()), reading)
-    assert (len(records), error, reading.rejected) == (2, None, 1)
-    assert reading.first_rejection.startswith("line 2: the trace id")
+    progress = Progress()
+    records, error = read(JSON[0] + b"\n" + json_request(json_span(traceId="1"), json_span()), progress)
+    assert (len(records), error, progress.rejected) == (2, None, 1)
+    assert progress.first_rejection.startswith("line 2: the trace id")
 
 
 @pytest.mark.parametrize(

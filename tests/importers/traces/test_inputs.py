@@ -40,6 +40,12 @@ RESPONSES = [
     {"type": "function_call_output", "call_id": "c", "output": "Error: no such order"},
     {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "It is lost."}]},
 ]
+GEMINI = [
+    {"role": "user", "parts": [{"text": "Where is order 7?"}]},
+    {"role": "model", "parts": [{"functionCall": {"name": "track", "args": {"order": 7}}}]},
+    {"role": "user", "parts": [{"functionResponse": {"name": "track", "response": {"error": "No."}}}]},
+    {"role": "model", "parts": [{"text": "It is lost."}]},
+]
 REACT = [
     MESSAGES[1],
     {
@@ -70,10 +76,11 @@ def episode(messages=MESSAGES, task=1, trial=0, reward=0.0):
         [[MESSAGES]],
         [{"messages": ANTHROPIC}],
         [RESPONSES],
+        [{"contents": GEMINI}],
         [[episode()]],
         [[episode(REACT)]],
     ],
-    ids=["list", "lines", "lists", "anthropic", "responses", "tau-bench", "react"],
+    ids=["list", "lines", "lists", "anthropic", "responses", "gemini", "tau-bench", "react"],
 )
 def test_every_shape_of_messages_gives_the_same_run(tmp_path, lines):
     (run,) = load(save(tmp_path / "a.json", *lines)).runs

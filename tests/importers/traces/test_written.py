@@ -84,3 +84,8 @@ def test_no_value_in_the_wrong_place_crashes(name, tmp_path):
             assert load(tmp_path / name).runs
         except AgentdiffError as error:
             assert name in str(error)
+
+
+def test_a_subagents_file_by_itself_is_a_run():
+    (file,) = written("claude-code").rglob("agent-*.jsonl.gz")
+    assert [(run.task, run.llm_calls) for run in load(file).runs] == [("Try the shell.", 2)]

@@ -110,7 +110,7 @@ class Source:
 
     @property
     def is_archive(self) -> bool:
-        return self.head(len(MAGIC)).startswith(MAGIC.decode())
+        return self.path.is_file() and self.head(len(MAGIC)).startswith(MAGIC.decode())
 
     @contextmanager
     def archive(self) -> Iterator[Archive]:

@@ -10,7 +10,7 @@ from typing import Any
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.spans import text
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.messages import text_of
 from agentdiff_collector.normalize.values import label, listed, mapping
 from agentdiff_collector.records import Record
@@ -22,7 +22,9 @@ def _read(source: Source) -> Iterator[list[Record]]:
     for index, trajectory in enumerate(source.objects()):
         transcript = Transcript(source, _NAME)
         totals = add_trajectory(source, transcript, trajectory)
-        yield transcript.records(Result(totals=totals), [trajectory.get("session_id"), source.name, index])
+        yield transcript.records(
+            RunSummary(totals=totals), [trajectory.get("session_id"), source.name, index]
+        )
 
 
 def add_trajectory(source: Source, transcript: Transcript, trajectory: Object) -> Object:

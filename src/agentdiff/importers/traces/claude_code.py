@@ -6,7 +6,7 @@ from typing import Any
 
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
-from agentdiff.importers.traces.transcript import Result, Transcript
+from agentdiff.importers.traces.transcript import RunSummary, Transcript
 from agentdiff_collector.normalize import Call
 from agentdiff_collector.normalize.messages import read_message
 from agentdiff_collector.normalize.values import count, first, label, listed, mapping
@@ -18,6 +18,7 @@ _NOT_THE_USER = (
     "<local-command-",
     "<command-name>",
     "<system-reminder>",
+    "<ide_",
     "<task-notification>",
     "[Request interrupted",
     "Caveat: ",
@@ -37,7 +38,7 @@ class _Session:
     """The messages of each conversation. The main one has the key None."""
     agents: dict[str | None, str] = field(default_factory=dict)
     """The id of the subagent that each call started."""
-    result: Result = field(default_factory=Result)
+    result: RunSummary = field(default_factory=RunSummary)
     is_whole: bool = True
     _thread_of: dict[str | None, str | None] = field(default_factory=dict)
 
@@ -109,9 +110,16 @@ def _read(source: Source) -> Iterator[list[Record]]:
 def _run(session: _Session, *, cut_short: bool = False) -> Iterator[list[Record]]:
     if not session.threads:
         return
-    if None not in session.threads:
+    shared = session.source.batch.shared
+    if None in session.threads:
+        shared.setdefault(_NAME, set())
+    elif _NAME in shared:
         session.source.drop("subagents' transcripts whose call is in no session that was given")
         return
+    else:
+        # With no session beside it, a subagent's transcript is a run of its own.
+        session.result.run_id = next(iter(session.threads))
+        session.threads[None] = session.threads.pop(session.result.run_id)
     transcript = Transcript(session.source, _NAME, _NAME)
     _add_thread(session, transcript, session.threads.pop(None))
     for lines in list(session.threads.values()):
@@ -125,13 +133,8 @@ def _add_thread(session: _Session, transcript: Transcript, lines: list[Object]) 
         message, time = mapping(line.get("message")), line.get("timestamp")
         read = read_message(message)
         if line.get("type") == "user":
-            is_the_users = not (
-                line.get("isMeta")
-                or line.get("isCompactSummary")
-                or (read.text or "").startswith(_NOT_THE_USER)
-            )
-            if read.results or is_the_users:
-                transcript.add(message, time)
+            if read.results or not (line.get("isMeta") or line.get("isCompactSummary")):
+                transcript.add({"role": "user", "content": _without_notices(message.get("content"))}, time)
         elif line.get("isApiErrorMessage"):
             transcript.request([], end=time, error=read.text or True)
         elif message.get("model") != "<synthetic>":
@@ -147,6 +150,11 @@ def _add_thread(session: _Session, transcript: Transcript, lines: list[Object]) 
                 if call.name in ("Task", "Agent", "Skill") and (inner := session.lines_of(call)):
                     name = mapping(call.arguments).get("subagent_type") or "general-purpose"
                     _add_thread(session, transcript.subagent(call.id, name), inner)
+
+
+def _without_notices(content: Any) -> list[Any]:
+    blocks = listed(content) or [{"type": "text", "text": content}]
+    return [block for block in blocks if not str(mapping(block).get("text")).startswith(_NOT_THE_USER)]
 
 
 def _with_whole_replies(lines: Iterable[Object]) -> list[Object]:

@@ -11,7 +11,7 @@ from typing import Any
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.spans import text
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.failure import reports_failure
 from agentdiff_collector.normalize.messages import text_of
 from agentdiff_collector.normalize.values import count, first, label, mapping
@@ -116,7 +116,7 @@ def _read(source: Source) -> Iterator[list[Record]]:
         transcript = Transcript(source, _NAME, _NAME)
         _add_rollout(source, transcript, rollout)
         transcript.gap = "cut_short" if source.is_damaged else transcript.gap
-        result = Result(
+        result = RunSummary(
             run_id=rollout.meta.get("id"), ending=rollout.ending, workspace=rollout.meta.get("cwd")
         )
         yield transcript.records(result, rollout.meta.get("id"))

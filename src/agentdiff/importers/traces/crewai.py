@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.messages import add_messages
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.values import first, label, listed, mapping
 from agentdiff_collector.records import Record
 
@@ -24,7 +24,7 @@ def _read(source: Source) -> Iterator[list[Record]]:
             transcript.user(task.get("description"))
             add_messages(transcript, listed(task.get("messages")) or [assistant(task.get("raw"))])
         totals = {key: value for key, value in mapping(crew.get("token_usage")).items() if value}
-        yield transcript.records(Result(run_id=crew.get("id"), totals=totals), [source.name, index])
+        yield transcript.records(RunSummary(run_id=crew.get("id"), totals=totals), [source.name, index])
 
 
 FORMAT = Format(

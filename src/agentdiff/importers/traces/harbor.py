@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.atif import add_trajectory
 from agentdiff.importers.traces.format import Format, Object
-from agentdiff.importers.traces.transcript import Result, Transcript
+from agentdiff.importers.traces.transcript import RunSummary, Transcript
 from agentdiff_collector.normalize.values import label, listed, mapping, number
 from agentdiff_collector.records import Record
 
@@ -42,7 +42,7 @@ def _read(source: Source) -> Iterator[list[Record]]:
         yield transcript.records(result, trial.get("id"))
 
 
-def _result(trial: Object) -> Result:
+def _result(trial: Object) -> RunSummary:
     given = mapping(mapping(trial.get("verifier_result")).get("rewards"))
     rewards = {name: amount for name, value in given.items() if (amount := number(value)) is not None}
     raised = label(mapping(trial.get("exception_info")).get("exception_type"))
@@ -53,7 +53,7 @@ def _result(trial: Object) -> Result:
     elif raised and trial.get("agent_execution") and not verifier_broke:
         passed = False
     stated = mapping(trial.get("agent_result"))
-    return Result(
+    return RunSummary(
         task=trial.get("task_name"),
         run_id=trial.get("trial_name"),
         passed=passed,

@@ -17,7 +17,7 @@ from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import plural, some
 from agentdiff.model.run import Run, Step
 from agentdiff_collector.errors import InvalidInput
-from agentdiff_collector.files import Reading, read_file
+from agentdiff_collector.files import Progress, read_file
 from agentdiff_collector.records import Record
 
 
@@ -29,7 +29,7 @@ class Input:
     is_part: bool = False
     is_optional: bool = False
     """It is only in a folder of another tool's files, so it need not be a trace."""
-    reading: Reading = field(default_factory=Reading)
+    progress: Progress = field(default_factory=Progress)
 
     def runs(self) -> list[Run]:
         """The runs of a format that holds them assembled."""
@@ -64,7 +64,7 @@ class Input:
     def _otlp_records(self) -> Iterator[list[Record]]:
         has_records = False
         try:
-            for batch in read_file(self.source.path, self.reading):
+            for batch in read_file(self.source.path, self.progress):
                 has_records = True
                 yield batch
         except InvalidInput as error:
@@ -102,11 +102,11 @@ class Inputs:
 
     def _input(self, path: Path) -> Input:
         source = Source(path, self.batch)
+        # Reading a pipe to see what it holds would take that from its reader.
+        if self._is_otlp or not path.is_file():
+            return Input(source, self._given)
         try:
-            # Reading a pipe to see what it holds would take that from the collector.
-            format, opening = (
-                detect(source, self._given) if path.is_file() and not self._is_otlp else (None, {})
-            )
+            format, opening = detect(source, self._given)
         except OSError:
             # Reading it will fail in the same way, and say so.
             return Input(source, None)

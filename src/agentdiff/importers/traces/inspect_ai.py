@@ -11,7 +11,7 @@ from agentdiff.importers.files.archive import Archive
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.spans import text
-from agentdiff.importers.traces.transcript import Result, Transcript
+from agentdiff.importers.traces.transcript import RunSummary, Transcript
 from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.normalize import Call
 from agentdiff_collector.normalize.messages import text_of
@@ -192,7 +192,7 @@ def _run(source: Source, spec: Object, sample: Object) -> list[Record]:
         replayed.transcript.add(_as_sent(message) if is_reply else message, model=spec.get("model"))
     scores, verdicts = _scores(spec, mapping(sample.get("scores")))
     limit, error = mapping(sample.get("limit")).get("type"), mapping(sample.get("error")).get("message")
-    result = Result(
+    result = RunSummary(
         task="/".join(filter(None, (label(spec.get("task")), label(sample.get("id"))))),
         repeat=sample.get("epoch"),
         run_id=sample.get("uuid"),

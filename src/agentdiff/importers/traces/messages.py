@@ -10,7 +10,7 @@ from typing import Any
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object, first_in
 from agentdiff.importers.traces.spans import text
-from agentdiff.importers.traces.transcript import Result, Transcript
+from agentdiff.importers.traces.transcript import RunSummary, Transcript
 from agentdiff_collector.normalize.messages import read_message, text_of
 from agentdiff_collector.normalize.values import first, label, listed, mapping, number, truth
 from agentdiff_collector.records import Record
@@ -45,7 +45,7 @@ def run_of(source: Source, format: str, run: Object, index: int, *, cut_short: b
     transcript.gap = "cut_short" if cut_short else None
     add_messages(transcript, _messages_in(run))
     given = mapping(run.get("scores")) | {key: run.get(key) for key in ("score", "reward")}
-    result = Result(
+    result = RunSummary(
         task=first(run, ("task", "task_id")),
         repeat=first(run, ("trial", "repeat")),
         run_id=run.get("run_id"),

@@ -10,7 +10,7 @@ from typing import Any
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.swe_bench import coding_run, instance_of
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.messages import read_message, text_of
 from agentdiff_collector.normalize.values import listed, mapping
 from agentdiff_collector.records import Record
@@ -37,7 +37,7 @@ def _read(source: Source) -> Iterator[list[Record]]:
                 words = text_of(message.get("content") or message.get("output"))
                 failed = bool(extra.get("returncode") or _FAILED.match(words or ""))
                 transcript.tool_result(waiting.pop(0), words, failed=failed, end=extra.get("timestamp"))
-        result = Result(
+        result = RunSummary(
             task=content.get("instance_id") or instance_of(source),
             ending=info.get("exit_status"),
             totals={"cost": mapping(info.get("model_stats")).get("instance_cost") or None},

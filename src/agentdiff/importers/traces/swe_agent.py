@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object, first_in
 from agentdiff.importers.traces.swe_bench import coding_run, instance_of
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.messages import read_message
 from agentdiff_collector.normalize.values import listed, mapping
 from agentdiff_collector.records import Record
@@ -34,7 +34,7 @@ def _read(source: Source) -> Iterator[list[Record]]:
         info = mapping(content.get("info"))
         stats = mapping(info.get("model_stats"))
         totals = {"input": "tokens_sent", "output": "tokens_received", "cost": "instance_cost"}
-        result = Result(
+        result = RunSummary(
             task=instance_of(source),
             ending=info.get("exit_status"),
             totals={name: stats.get(key) or None for name, key in totals.items()},
@@ -55,7 +55,7 @@ def _add_steps(transcript: Transcript, content: Object) -> None:
         reply = replies[index] if index < len(replies) else {}
         if str(reply.get("action") or "").strip() == action and read_message(reply).calls:
             transcript.request([{key: reply.get(key) for key in ("role", "content", "tool_calls")}])
-        elif action:
+        elif action and not action.startswith("exit_"):
             name, arguments = _call(action)
             transcript.request([assistant(step.get("thought"), [(None, name, arguments)])])
         else:

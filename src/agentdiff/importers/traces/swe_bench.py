@@ -11,7 +11,7 @@ from pathlib import Path
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.spans import hex_id, storable
-from agentdiff.importers.traces.transcript import Result, Transcript
+from agentdiff.importers.traces.transcript import RunSummary, Transcript
 from agentdiff_collector.normalize.outcomes import RESULT_EVENT
 from agentdiff_collector.normalize.values import label, listed, mapping
 from agentdiff_collector.records import Log, Origin, Record
@@ -38,7 +38,7 @@ def instance_of(source: Source) -> str:
     return source.path.absolute().parent.name if name == "report" else name
 
 
-def coding_run(source: Source, transcript: Transcript, result: Result, identity: object) -> list[Record]:
+def coding_run(source: Source, transcript: Transcript, result: RunSummary, identity: object) -> list[Record]:
     """The spans of a trajectory, with the outcome from the report on its instance that lies nearest to it."""
     instance, reports = label(result.task), _reports(source)
     if found := reports.get(instance) or reports.get(None):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
 from agentdiff.importers.traces.spans import text
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.values import label, listed, mapping, number
 from agentdiff_collector.records import Record
 
@@ -54,7 +54,7 @@ def _run(source: Source, info: Object, simulation: Object) -> list[Record]:
                 _add(source, transcript, mapping(message))
     rewards, ending = mapping(simulation.get("reward_info")), simulation.get("termination_reason")
     reward = None if ending in _HARNESS_FAILED else number(rewards.get("reward"))
-    result = Result(
+    result = RunSummary(
         task=simulation.get("task_id"),
         repeat=simulation.get("trial"),
         run_id=simulation.get("id"),

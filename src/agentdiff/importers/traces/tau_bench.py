@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object
-from agentdiff.importers.traces.transcript import Result, Transcript, assistant
+from agentdiff.importers.traces.transcript import RunSummary, Transcript, assistant
 from agentdiff_collector.normalize.values import listed, mapping, number
 from agentdiff_collector.records import Record
 
@@ -20,7 +20,7 @@ def _read(source: Source) -> Iterator[list[Record]]:
         transcript = Transcript(source, _NAME)
         _add_messages(transcript, [mapping(message) for message in listed(episode.get("traj"))])
         info, reward = mapping(episode.get("info")), number(episode.get("reward"))
-        result = Result(
+        result = RunSummary(
             task=episode.get("task_id"),
             repeat=episode.get("trial"),
             passed=None if reward is None else abs(reward - 1) <= 1e-6,

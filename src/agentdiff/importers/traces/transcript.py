@@ -15,14 +15,14 @@ from agentdiff_collector.normalize import Call, Facts, Usage
 from agentdiff_collector.normalize.messages import read_message
 from agentdiff_collector.normalize.reading import Reading
 from agentdiff_collector.normalize.usage import usage_of
-from agentdiff_collector.normalize.values import label, mapping
+from agentdiff_collector.normalize.values import first, label, listed, mapping
 from agentdiff_collector.records import STATUS_ERROR, Attributes, Origin, Record, Span
 
 _TICK_NS = 1000
 
 
 @dataclass(kw_only=True)
-class Result:
+class RunSummary:
     """What the file says of a run as a whole."""
 
     task: Any = None
@@ -68,9 +68,13 @@ class Transcript:
         if read.role == "assistant":
             self.request([raw], end=time, **request)
             return
-        whole = mapping(raw).get("content") if len(read.results) == 1 and read.role == "tool" else None
+        # The normalizer clips a long result, and the store is to keep all of it.
+        holders = [mapping(raw), *map(mapping, listed(mapping(raw).get("content")))]
+        whole = {label(first(each, ("tool_call_id", "tool_use_id"))): each.get("content") for each in holders}
         for result in read.results:
-            output = whole if isinstance(whole, str) else result.output
+            output = (
+                whole[result.id] if result.id and isinstance(whole.get(result.id), str) else result.output
+            )
             self.tool_result(result.id, output, failed=result.is_error, end=time)
         if read.role == "system" and read.text and not self._turn:
             self.system_prompt = "\n".join(filter(None, (self.system_prompt, read.text)))
@@ -155,31 +159,31 @@ class Transcript:
         inner._latest_start = inner._holder.start_ns
         return inner
 
-    def records(self, result: Result, identity: object = None) -> list[Record]:
+    def records(self, summary: RunSummary, identity: object = None) -> list[Record]:
         """The run's spans. Its ids come from `identity` and its start, so reading it twice counts it once."""
         if len(self._spans) == 1:
             self._current_turn()
         root = self._holder
         root.start_ns = root.start_ns or self._spans[1].start_ns
-        totals = usage_attributes(result.totals, None)
-        trace_id = hex_id(as_text([identity, label(result.task), result.repeat, root.start_ns]), 16)
+        totals = usage_attributes(summary.totals, None)
+        trace_id = hex_id(as_text([identity, label(summary.task), summary.repeat, root.start_ns]), 16)
         root.attributes = storable(
             {
-                "agentdiff.task": label(result.task),
-                "agentdiff.repeat": label(result.repeat),
-                "agentdiff.run_id": label(result.run_id),
-                "agentdiff.workspace": label(result.workspace),
-                "agentdiff.ending": label(result.ending),
-                "agentdiff.failed_checks": list(result.failed_checks) or None,
-                "agentdiff.broken_scorers": list(result.broken_scorers) or None,
+                "agentdiff.task": label(summary.task),
+                "agentdiff.repeat": label(summary.repeat),
+                "agentdiff.run_id": label(summary.run_id),
+                "agentdiff.workspace": label(summary.workspace),
+                "agentdiff.ending": label(summary.ending),
+                "agentdiff.failed_checks": list(summary.failed_checks) or None,
+                "agentdiff.broken_scorers": list(summary.broken_scorers) or None,
                 "agentdiff.gap": self.gap,
-                **outcome_attributes(result.passed, result.scores),
+                **outcome_attributes(summary.passed, summary.scores),
                 **{key.replace("gen_ai.usage.", "agentdiff.total."): value for key, value in totals.items()},
             }
         )
-        if result.error:
-            root.status_code, root.status_message = STATUS_ERROR, as_text(result.error)
-        root.end_ns = nanoseconds(result.end) or max(span.end_ns for span in self._spans)
+        if summary.error:
+            root.status_code, root.status_message = STATUS_ERROR, as_text(summary.error)
+        root.end_ns = nanoseconds(summary.end) or max(span.end_ns for span in self._spans)
         by_id = {span.span_id: span for span in self._spans}
         for span in reversed(self._spans):
             span.trace_id = trace_id

@@ -73,7 +73,7 @@ def record(python, writer, folder):
     for path in (folder / "out").iterdir():
         known[path.name] = counts
         for file in [path] if path.is_file() else [each for each in path.rglob("*") if each.is_file()]:
-            save(file, folder, [folder, ROOT, Path(python).parents[1]])
+            save(file, folder, [folder, ROOT, Path(python).parents[1], folder.parent])
     lines = [f"  {json.dumps(name)}: {json.dumps(known[name])}" for name in sorted(known)]
     index.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

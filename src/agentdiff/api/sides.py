@@ -1,5 +1,6 @@
 """What the two names on a command line stand for: the runs in a file, or one stored run."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentdiff.api.sources import load
+from agentdiff.api.sources import Loaded, load
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import plural
 from agentdiff.model.run import Cohort, Run
@@ -24,9 +25,17 @@ class Side:
     file: Path | None = None
     """Set if that file holds these runs and no others."""
     is_suite: bool = False
-    """It is the result of a suite, which is judged by its outcomes however few its runs."""
+    """It is the result of a suite, which is compared by its outcomes however few its runs."""
     warnings: Sequence[str] = ()
     """What was left out in reading it."""
+    loaded: Loaded | None = None
+
+    def for_pair(self) -> "Side":
+        """The same side, with its runs as a comparison of two single runs takes them."""
+        if self.loaded is None:
+            return self
+        runs = [self.loaded.for_pair(run) for run in self.cohort.runs]
+        return dataclasses.replace(self, cohort=replace(self.cohort, runs=runs), loaded=None)
 
     def counterparts(self, candidate: Run) -> Sequence[Run]:
         """The runs that `candidate` is to be held against."""
@@ -55,10 +64,11 @@ class Sides:
             return self._file(name)
         for file in accumulate(name.split(":"), "{}:{}".format):
             if os.path.isfile(file):  # noqa: PTH113
-                runs = [run for run in self._file(file).cohort.runs if run.key == name]
+                side = self._file(file)
+                runs = [run for run in side.cohort.runs if run.key == name]
                 if not runs:
                     raise AgentdiffError(f"{file} has no run '{name.removeprefix(file)[1:]}'")
-                return Side(cohort=Cohort(ref=name, runs=runs))
+                return Side(cohort=Cohort(ref=name, runs=runs), loaded=side.loaded)
         return Side(cohort=Cohort(ref=name, runs=[self._stored(name)]))
 
     def _file(self, name: str) -> Side:
@@ -80,6 +90,7 @@ class Sides:
             cohort=Cohort(ref=name, runs=chosen, lost=(_DAMAGED,) if loaded.damage else ()),
             file=path if whole else None,
             is_suite=is_suite,
+            loaded=loaded,
             warnings=[
                 *(f"{each.rstrip('.')}.{kept}" for each in loaded.damage),
                 *(f"{name}: {each}" for each in loaded.warnings),

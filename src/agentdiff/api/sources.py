@@ -22,6 +22,9 @@ from agentdiff_collector.records import Record, Span
 
 _ASSEMBLED_AT_ONCE = 2000
 
+Exported = dict[str, list[Span]]
+"""The spans of the exports that agent-trajectory-diff reads too, by their trace."""
+
 
 class TraceError(AgentdiffError, ValueError):
     """A trace cannot be read. Code written for agent-trajectory-diff catches this as a ValueError."""
@@ -35,6 +38,12 @@ class Loaded:
     damage: list[str]
     """Where each file that is cut short or damaged ends. Its whole runs are among `runs`."""
     warnings: list[str]
+    exported: Exported
+
+    def for_pair(self, run: Run) -> Run:
+        """`run` with the steps that agent-trajectory-diff sees in it, if it is from a platform's export."""
+        spans = [span for trace_id in run.trace_ids for span in self.exported.get(trace_id, ())]
+        return with_every_span(run, spans) if spans else run
 
 
 def load_trace(filepath: str | os.PathLike[str], adapter_name: str = "auto") -> Run:
@@ -51,17 +60,18 @@ def parse_trace_data(data: Any, adapter_name: str = "auto") -> Run:
         source = Source(Path("the data"), Batch(), json.dumps(data, default=str, skipkeys=True))
         if (format := detect(source, format_named(adapter_name))[0]) is None:
             raise AgentdiffError(f"the data is in no known trace format. {FORMAT_LIST}")
-        runs = _runs_of([Input(source, format)])
-        return _only(runs, "the data")
+        runs, exported = _runs_of([Input(source, format)])
+        loaded = Loaded(runs=runs, formats={format.name}, damage=[], warnings=[], exported=exported)
+        return loaded.for_pair(_only(runs, "the data"))
     except (AgentdiffError, ValueError, RecursionError) as error:
         raise TraceError(str(error)) from None
 
 
 def runs_in(path: Path, adapter: str = "auto") -> list[Run]:
-    """At least one run, from a file or a folder with no damage."""
+    """At least one run, from a file or a folder with no damage, to be compared in pairs."""
     if (loaded := load(path, adapter)).damage:
         raise AgentdiffError("\n".join(loaded.damage))
-    return loaded.runs
+    return [loaded.for_pair(run) for run in loaded.runs]
 
 
 def load(
@@ -70,16 +80,21 @@ def load(
     """At least one run, from a file or a folder."""
     path.stat()
     inputs = Inputs([path], adapter)
-    runs = _runs_of(inputs, run_by, task_by)
+    runs, exported = _runs_of(inputs, run_by, task_by)
     if not runs:
         nothing = f"{path} holds no run: nothing in it is a model request, a tool call or an agent"
         raise AgentdiffError("\n".join(inputs.batch.damage) or nothing)
     formats = {file.format.name for file in inputs.files if file.format}
-    return Loaded(runs=runs, formats=formats, damage=inputs.batch.damage, warnings=inputs.warnings())
+    return Loaded(
+        runs=runs, formats=formats, damage=inputs.batch.damage, warnings=inputs.warnings(), exported=exported
+    )
 
 
-def _runs_of(files: Iterable[Input], run_by: str | None = None, task_by: str | None = None) -> list[Run]:
+def _runs_of(
+    files: Iterable[Input], run_by: str | None = None, task_by: str | None = None
+) -> tuple[list[Run], Exported]:
     runs: list[Run] = []
+    exported: Exported = {}
     # The spans of a trace may lie anywhere in the files. Those of a run's own entry need not wait for others.
     scattered: dict[Format | None, list[Record]] = {}
 
@@ -89,8 +104,8 @@ def _runs_of(files: Iterable[Input], run_by: str | None = None, task_by: str | N
         records = scattered.pop(format)
         found = runs_from_records(records, prices=current_project().prices, run_by=run_by, task_by=task_by)
         if format and format.peer_rules:
-            if format.unit == "trace" and len(found) == 1:
-                found = [with_every_span(found[0], [each for each in records if isinstance(each, Span)])]
+            for span in (each for each in records if format.unit == "trace" and isinstance(each, Span)):
+                exported.setdefault(span.trace_id, []).append(span)
             found = [replace(run, peer_rules=True) for run in found]
         runs.extend(found)
 
@@ -104,7 +119,7 @@ def _runs_of(files: Iterable[Input], run_by: str | None = None, task_by: str | N
                 assemble(file.format)
     for format in list(scattered):
         assemble(format)
-    return runs
+    return runs, exported
 
 
 def joined(runs: Sequence[Run]) -> Run:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from agentdiff import load_trace
 from agentdiff.api.sources import load
 from agentdiff.model.errors import AgentdiffError
 from tests.runs.assemble.spans import outline
@@ -89,3 +90,9 @@ def test_no_value_in_the_wrong_place_crashes(name, tmp_path):
 def test_a_subagents_file_by_itself_is_a_run():
     (file,) = written("claude-code").rglob("agent-*.jsonl.gz")
     assert [(run.task, run.llm_calls) for run in load(file).runs] == [("Try the shell.", 2)]
+
+
+def test_only_a_pair_takes_an_exports_other_spans_for_steps():
+    path = written("langsmith-langgraph.jsonl")
+    assert outline(load(path).runs[0]) == ["llm", "tool track", "tool track", "llm"]
+    assert outline(load_trace(path))[:3] == ["agent shop", "other model", "llm"]

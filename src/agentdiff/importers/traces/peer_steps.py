@@ -34,7 +34,7 @@ def with_every_span(run: Run, spans: Sequence[Span]) -> Run:
             steps.append(_step(extra.pop()))
         if step.kind == "llm" and (span := by_id.get(step.span_id or "")):
             step = replace(
-                step, name=step.name or span.name, arguments=as_arguments(first(span.attributes, _INPUT))
+                step, name=span.name or step.name, arguments=as_arguments(first(span.attributes, _INPUT))
             )
         places.append(len(steps))
         steps.append(replace(step, parent=None if step.parent is None else places[step.parent]))

@@ -31,7 +31,9 @@ def flat(run):
 
 track.handle_tool_error = True
 exporter, collector = InMemorySpanExporter(), RunCollectorCallbackHandler()
-client = Langfuse(public_key="unused", secret_key="unused", base_url=str(OpenAI().base_url), span_exporter=exporter)
+client = Langfuse(
+    public_key="unused", secret_key="unused", base_url=str(OpenAI().base_url), span_exporter=exporter
+)
 agent = create_agent("openai:gpt-4o-mini", [track], system_prompt="Be brief.", name="shop")
 state = agent.invoke({"messages": [("user", shop.QUESTION)]}, {"callbacks": [CallbackHandler(), collector]})
 client.flush()

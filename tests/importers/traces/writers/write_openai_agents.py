@@ -21,5 +21,7 @@ def track(order: int) -> str:
 processor = BatchTraceProcessor(ToFile())
 set_trace_processors([processor])
 set_default_openai_api("chat_completions")
-Runner.run_sync(Agent(name="shop", instructions="Be brief.", model="gpt-4o-mini", tools=[track]), shop.QUESTION)
+Runner.run_sync(
+    Agent(name="shop", instructions="Be brief.", model="gpt-4o-mini", tools=[track]), shop.QUESTION
+)
 processor.shutdown()

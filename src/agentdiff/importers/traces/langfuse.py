@@ -10,7 +10,7 @@ from typing import Any
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object, first_in
 from agentdiff.importers.traces.peer_steps import UNLISTED
-from agentdiff.importers.traces.spans import Clock, new_span, score_event, storable
+from agentdiff.importers.traces.spans import Clock, new_span, score_event, sole_text, storable
 from agentdiff_collector.normalize.values import first, label, listed, mapping, number, parsed
 from agentdiff_collector.records import Event, Origin, Record, Span
 
@@ -52,13 +52,17 @@ def _camel_case(fields: Object) -> Object:
 
 def _root(trace: Object, trace_id: object, spans: list[Span]) -> Span:
     start, end = min(span.start_ns for span in spans), max(span.end_ns for span in spans)
-    if not end and 0 < (seconds := number(first(trace, ("duration", "latency"))) or 0) < 1e8:
+    if (
+        not all(span.end_ns for span in spans)
+        and "timestamp" not in trace
+        and 0 < (seconds := number(first(trace, ("duration", "latency"))) or 0) < 1e8
+    ):
         end = start + round(seconds * 1e9)
     attributes = {
         "gen_ai.operation.name": "invoke_workflow",
         "gen_ai.workflow.name": trace.get("name"),
-        "langfuse.trace.input": parsed(trace.get("input")),
-        "langfuse.trace.output": parsed(trace.get("output")),
+        "langfuse.trace.input": sole_text(parsed(trace.get("input"))),
+        "langfuse.trace.output": sole_text(parsed(trace.get("output"))),
         "session.id": trace.get("sessionId"),
         "agentdiff.run_id": None if trace.get("sessionId") else label(trace.get("id")),
         UNLISTED: True,

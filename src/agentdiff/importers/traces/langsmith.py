@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from agentdiff.importers.files.source import Source
 from agentdiff.importers.traces.format import Format, Object, first_in
-from agentdiff.importers.traces.spans import Clock, new_span, score_event
+from agentdiff.importers.traces.spans import Clock, new_span, score_event, sole_text
 from agentdiff_collector.normalize.values import first, label, listed, mapping
 from agentdiff_collector.records import Origin, Record, Span
 
@@ -76,6 +76,8 @@ def _root_attributes(run: Object, trace_id: object) -> Object:
         "langsmith.span.kind": None,
         "gen_ai.operation.name": "invoke_workflow",
         "gen_ai.workflow.name": run.get("name"),
+        "gen_ai.prompt": sole_text(run.get("inputs")),
+        "gen_ai.completion": sole_text(run.get("outputs")),
         "agentdiff.run_id": None if first(metadata, ("thread_id", "session_id")) else label(trace_id),
         # An experiment runs each example of a dataset.
         "agentdiff.task": run.get("reference_example_id"),

@@ -34,6 +34,8 @@ def _read(source: Source) -> Iterator[list[Record]]:
             "input.value": span.get("input"),
             "output.value": span.get("output"),
             "llm.cost.total": attributes.get("llm.cost"),
+            # An id that is not OpenTelemetry's is replaced by a digest, and lives on as the run's.
+            "agentdiff.run_id": None if len(str(ids.get("trace_id"))) >= 32 else ids.get("trace_id"),
         }
         failed = "ERROR" in str(status.get("status_code")).upper()
         events = [

@@ -47,6 +47,12 @@ def text(value: Any) -> str | None:
     return None if value is None else as_text(value)
 
 
+def sole_text(payload: Any) -> Any:
+    """A run's input or output, without the wrapper of an object whose only value is a text."""
+    values = list(payload.values()) if isinstance(payload, dict) else []
+    return values[0] if len(values) == 1 and isinstance(values[0], str) else payload
+
+
 def storable(attributes: Attributes) -> Attributes:
     """Attributes as OTLP can carry them: structures and very large integers become JSON."""
     return {

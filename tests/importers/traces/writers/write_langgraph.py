@@ -1,4 +1,4 @@
-"""One LangGraph run, as its own state, as Langfuse's handler traces it, and as LangSmith's tracer builds it."""
+"""One LangGraph run, as its own state, and as Langfuse's handler and LangSmith's tracer see it."""
 
 from pathlib import Path
 

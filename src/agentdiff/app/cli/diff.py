@@ -201,8 +201,6 @@ def diff(
     names = (str(baseline or first), second or first)
 
     head = sides.read(names[1])
-    is_pair = len(head.cohort.runs) == 1 and not head.is_suite
-    head = head.for_pair() if is_pair else head
     if rotation and not rotation.path.exists():
         _say(rotation.establish(head.cohort.runs, head.file))
         return
@@ -210,7 +208,8 @@ def diff(
     for warning in (*base.warnings, *head.warnings):
         _say(f"warning: {warning}")
     _warn_if_stale(Path(names[0]), configured.stale_baseline_days if stale_days is None else stale_days)
-    if not is_pair:
+    candidate, *others = head.cohort.runs
+    if others or head.is_suite:
         if update_baseline or output_file:
             raise AgentdiffError(
                 f"--update-baseline and --output-file are for one run, and {names[1]} holds more"
@@ -227,8 +226,7 @@ def diff(
             default_gates="regressions" if head.is_suite else "regression",
         )
         raise Exit(_compare_cohorts(base.cohort, head.cohort, reporting, limits))
-    (candidate,) = head.cohort.runs
-    report = policy.check(base.for_pair().counterparts(candidate), candidate)
+    report = policy.check(base.counterparts(candidate), candidate)
     reporting.deliver_pair(report, names)
     if rotation and (done := rotation.consider(report, policy, head.file)):
         _say(done)

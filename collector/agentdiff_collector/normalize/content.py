@@ -135,15 +135,22 @@ def tool_definitions(value: Any) -> Definitions | None:
 # Every request of an agent repeats them, and they are often most of the span.
 @lru_cache(maxsize=32)
 def _definitions(text: str) -> Definitions | None:
+    tools = declared_tools(text).items()
+    return (
+        tuple(sorted((name, digest(msgspec.json.encode(own, order="sorted"))) for name, own in tools)) or None
+    )
+
+
+def declared_tools(value: Any) -> dict[str, tuple[Any, Any]]:
+    """Each tool's description and schema, by its name."""
     found = {}
-    for item in listed(parsed(text)):
+    for item in listed(parsed(value)):
         tool = mapping(item)
         tool = mapping(mapping(tool.get("tool")).get("json_schema")) or tool
         for declared in listed(tool.get("function_declarations")) or [mapping(tool.get("function")) or tool]:
             if name := label(declared.get("name") or declared.get("type")):
-                meaning = (declared.get("description"), parsed(first(declared, _SCHEMA_KEYS)))
-                found[name] = digest(msgspec.json.encode(meaning, order="sorted"))
-    return tuple(sorted(found.items())) or None
+                found[name] = (declared.get("description"), parsed(first(declared, _SCHEMA_KEYS)))
+    return found
 
 
 def _whole(facts: Facts, value: Any) -> Any:

@@ -104,7 +104,12 @@ def _signs(scope: str, name: str, keys: tuple[str, ...]) -> tuple[tuple[Dialect,
     return dialects, ours, any(map(_LOOKS_LIKE_GENAI.search, keys)), any(map(_COUNTS_TOKENS.search, keys))
 
 
-def _read(record: Record, facts: Facts) -> None:
+def reading_of(record: Record) -> Reading:
+    """The raw values that `facts_of` works from, for a caller that needs a text whole."""
+    return _read(record, Facts())
+
+
+def _read(record: Record, facts: Facts) -> Reading:
     reading = Reading(facts)
     name = record.name.partition(" ")[0] if isinstance(record, Span) else ""
     dialects, ours, looks_like_genai, has_usage = _signs(
@@ -134,6 +139,7 @@ def _read(record: Record, facts: Facts) -> None:
         _FINISHERS.get(facts.kind, _finish_invocation)(reading, facts)
     if has_usage and facts.kind in (None, "chain") and not facts.is_bookkeeping and isinstance(record, Span):
         facts.has_unplaced_usage = True
+    return reading
 
 
 def _read_our_attributes(record: Record, facts: Facts) -> None:

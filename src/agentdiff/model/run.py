@@ -107,7 +107,7 @@ class Run(Struct, kw_only=True, frozen=True, gc=False, omit_defaults=True):
     ending: str | None = None
     """How the run ended, in its harness's own word, such as `max_steps` or `Submitted`."""
     failed_checks: tuple[str, ...] = ()
-    """The names of the assertions, tests or criteria that the run did not meet."""
+    """The assertions, tests or criteria that the run did not meet. One may quote users' values."""
     broken_scorers: tuple[str, ...] = ()
     """The scorers that raised an error, and so said nothing about this run."""
     start_ns: int | None = None

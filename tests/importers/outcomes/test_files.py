@@ -70,3 +70,11 @@ def test_a_line_for_each_scorer_makes_one_row_for_each_run(read):
 def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(read, content, message):
     with pytest.raises(AgentdiffError, match=message):
         read(content)
+
+
+def test_a_junit_failure_gives_the_first_line_of_its_message(tmp_path):
+    case = (
+        '<testcase name="refund"><failure message="assert 15 == None&#10; + where 15 = refund()"/></testcase>'
+    )
+    (tmp_path / "junit.xml").write_text(f"<testsuite>{case}</testsuite>")
+    assert read_rows(tmp_path / "junit.xml")[0].failed_checks == ("assert 15 == None",)

@@ -78,7 +78,8 @@ def join(rows: Sequence[Row], runs: Sequence[Run]) -> Joined:
             row = merged(verdicts[run.key])
             # A name is steadier than a prompt, and unlike one it may be shown in reports.
             named = row.names[0] if row.names and row.run_id and run.task_source != "tag" else None
-            joined.records.append(Result(task=named, passed=row.passed, scores=row.scores).record_for(run))
+            result = Result(task=named, passed=row.passed, scores=row.scores, failed_checks=row.failed_checks)
+            joined.records.append(result.record_for(run))
         else:
             joined.undecided += run.passed is None and not run.scores
     return joined

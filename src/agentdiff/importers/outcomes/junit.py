@@ -26,9 +26,12 @@ def junit_rows(text: str) -> list[Row]:
             each.get("name", ""): each.get("value", each.text) for each in case.iterfind(".//{*}property")
         }
         fields = {name: value for name, value in properties.items() if _PROPERTY.fullmatch(name)}
-        failed = any(case.find(f"{{*}}{tag}") is not None for tag in ("failure", "error"))
-        [row] = rows_of([(f"test {number}", {"name": "", **fields, "passed": not failed})])
-        rows.append(replace(row, names=tuple(dict.fromkeys([*row.names, *filter(None, _spellings(case))]))))
+        failures = [*case.iterfind("{*}failure"), *case.iterfind("{*}error")]
+        [row] = rows_of([(f"test {number}", {"name": "", **fields, "passed": not failures})])
+        names = tuple(dict.fromkeys([*row.names, *filter(None, _spellings(case))]))
+        messages = ((each.get("message") or each.text or "").strip() for each in failures)
+        checks = tuple(message.splitlines()[0] for message in messages if message)
+        rows.append(replace(row, names=names, failed_checks=checks))
     return rows
 
 

@@ -1,7 +1,7 @@
 """The outcome of one attempt, and the record that attaches it to a stored run."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agentdiff.model.conventions import SCOPE, outcome_attributes, present, scoring_attributes
@@ -19,11 +19,13 @@ class Result:
     scorer_versions: Mapping[str, str] = field(default_factory=dict)
     measures: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
+    failed_checks: Sequence[str] = ()
 
     def record_for(self, run: Run) -> Log:
         attributes = {
             "agentdiff.task": self.task,
             "agentdiff.error": self.error,
+            "agentdiff.failed_checks": list(self.failed_checks) or None,
             # A run that is made of log records alone has no trace to be found by.
             "agentdiff.run_id": None if run.trace_ids else run.run_id,
             **outcome_attributes(self.passed, self.scores),

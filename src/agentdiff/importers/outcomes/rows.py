@@ -15,6 +15,7 @@ class Row:
     prompt: str | None = None
     passed: bool | None = None
     scores: dict[str, float] = field(default_factory=dict)
+    failed_checks: tuple[str, ...] = ()
 
 
 def merged(rows: list[Row]) -> Row:
@@ -22,4 +23,7 @@ def merged(rows: list[Row]) -> Row:
     outcomes = [row.passed for row in rows if row.passed is not None]
     names = dict.fromkeys(name for row in rows for name in row.scores)
     scores = {name: mean(row.scores[name] for row in rows if name in row.scores) for name in names}
-    return replace(rows[0], passed=all(outcomes) if outcomes else None, scores=scores)
+    failed_checks = tuple(check for row in rows for check in row.failed_checks)
+    return replace(
+        rows[0], passed=all(outcomes) if outcomes else None, scores=scores, failed_checks=failed_checks
+    )

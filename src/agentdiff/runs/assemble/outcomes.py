@@ -26,7 +26,7 @@ def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
         totals = outcome.totals or totals
         measures |= outcome.measures or {}
         error, ending = outcome.error or error, outcome.ending or ending
-        failed_checks = outcome.failed_checks or failed_checks
+        failed_checks = outcome.failed_checks or (() if outcome.passed else failed_checks)
     broken = {each.name for each in evaluations.values() if each.broken}
     unmet = [each.name for each in evaluations.values() if each.passed is False]
     labels = [each.passed for each in evaluations.values() if each.passed is not None]

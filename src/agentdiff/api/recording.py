@@ -32,11 +32,11 @@ _NOTHING = (
 
 
 class Recording(CallbackHandler):
-    """What `record` gives. It is also a LangChain callback handler."""
+    """The value of a `record` block. It is also a LangChain callback handler."""
 
     def __init__(self, path: Location, capture: BlockCapture, ref: str | None, store: Location) -> None:
         super().__init__()
-        # Settled now, since the block may change the working directory or the files that make the ref.
+        # These are read now, since the block may change the working directory or the files that make the ref.
         self._path = None if path is None else Path(path).absolute()
         self._store = current_project().store_location(store) if store is not None or path is None else None
         self._ref, self._checked_out = ref, current_ref() if self._store and not ref else None
@@ -104,7 +104,7 @@ class Recording(CallbackHandler):
                 Store.open(self._store, create=True).append(records)
 
     def _tagged(self, records: list[Record]) -> list[Record]:
-        """With the tags that `agentdiff exec` would have given, where the spans have none of their own."""
+        """Adds the tags that `agentdiff exec` would have given, where the spans have none of their own."""
         has_ref = any(tags_of(record).ref for record in records)
         defaults = {
             "agentdiff.ref": None if has_ref else self._checked_out,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from agentdiff.capture.proxy.replay.player import Player
-from agentdiff.capture.proxy.replay.recording import Entry
+from agentdiff.capture.proxy.replay.recording import RecordedCall
 from agentdiff.diff.report import Note
 from agentdiff.model.numbers import count, dollars, plural
 from agentdiff.model.replay import Difference, Replay, TaskReplay, describe_difference
@@ -18,7 +18,7 @@ from agentdiff.runner.process.capturing import Capturer, RepeatCapture
 
 @dataclass(frozen=True, kw_only=True)
 class _ReplayedRun:
-    task: str
+    task: str | None
     requests: int
     difference: Difference | None
     costs: Sequence[float | None]
@@ -29,7 +29,7 @@ class _ReplayedRun:
 class Replayer:
     def __init__(self, capturer: Capturer) -> None:
         self._capturer = capturer
-        self._entries: dict[str, list[Entry]] = {}
+        self._entries: dict[str, list[RecordedCall]] = {}
         self._waiting: list[RepeatResult] = []
         self._played: set[tuple[Side, str]] = set()
         self._runs: dict[str, list[_ReplayedRun]] = {}
@@ -85,7 +85,10 @@ class Replayer:
             if calls:
                 replayed_runs.append(
                     _ReplayedRun(
-                        task=next((tasks[key] for key in keys if key in tasks), "(no task)"),
+                        task=next(
+                            (tasks[key] for key in keys if key in tasks),
+                            traces[0].attributes.get("agentdiff.task"),
+                        ),
                         requests=len(calls),
                         difference=player.first_difference(calls),
                         costs=[
@@ -108,7 +111,7 @@ class Replayer:
         # Only compared tasks are named, because only for those does the report know which names are private.
         compared = {run.task for result in results for run in result.runs}
         for run in runs:
-            if run.task in compared:
+            if run.task is not None and run.task in compared:
                 by_task[run.task].append(run)
         return Replay(
             requests=sum(run.requests for run in runs),

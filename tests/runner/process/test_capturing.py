@@ -29,6 +29,9 @@ def test_two_conversations():
 
 def test_no_agent():
     pass
+
+def test_broken():
+    import missing_tool
 """
 COMMAND = ("--", "python", "-S", "agent.py")
 LOOKS_TRACED = {"telemetry.py": "import opentelemetry\n"}
@@ -97,8 +100,9 @@ def test_under_xdist_each_test_is_a_task_with_its_outcome_though_nothing_is_inst
 ):
     project.repository.commit(agent() | {"test_shop.py": EVALS})
     done = do("exec", "--", bare_python(tmp_path / "bare"), "-m", "pytest", "-n", "2")
-    assert done.returncode == 1 and "1 failed, 3 passed" in done.stdout, done.stdout
+    assert done.returncode == 1 and "2 failed, 3 passed" in done.stdout, done.stdout
     assert do.rows("select task, passed, llm_calls, tool_calls from runs order by task") == [
+        ("test_shop.py::test_broken", False, 0, 0),
         ("test_shop.py::test_same_question[Done.]", True, 2, 1),
         ("test_shop.py::test_same_question[Other.]", False, 2, 1),
         ("test_shop.py::test_two_conversations", True, 4, 2),
@@ -150,6 +154,15 @@ def test_if_either_side_has_no_spans_both_use_the_proxy(do, project, base, head,
     assert (report["base"]["runs"], report["head"]["runs"], report["findings"]) == (4, 4, [])
     assert "instrumentation" not in notes(report) and ("capture" in notes(report)) == (base != head)
     assert len(addresses(project)) == executions
+
+
+def test_a_suite_at_two_refs_counts_each_request_once_and_replays(do, project, model):
+    tasks = [{"id": "talk", "turns": ["refund", "search"], "expect": {"tools": ["look", "look"]}}]
+    suite = {"suite": "shop", "agent": "agent:ask", "holdout_fraction": 0, "tasks": tasks}
+    branch(project, agent() | {"suite.yaml": json.dumps(suite)}, {})
+    report = do("run", "--suite", "suite.yaml", "--runs", "1", "--replay").report
+    assert do.rows("select task, passed, llm_calls, tool_calls from runs") == [("talk", True, 4, 2)] * 2
+    assert (len(model.served), [task["replayed_requests"] for task in report["replay"]["tasks"]]) == (4, [4])
 
 
 def test_when_nothing_came_it_gives_the_lines_to_add(do, project, model):

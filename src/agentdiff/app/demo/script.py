@@ -1,4 +1,4 @@
-"""The scripted model. Like a real one it rewords, and ids are new."""
+"""The demo's scripted model. Like a real one, it varies its wording and makes new ids on every run."""
 
 import json
 import random

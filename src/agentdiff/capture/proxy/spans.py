@@ -96,6 +96,9 @@ def spans_of(trace: Trace, resource: Mapping[str, str], *, was_stopped: bool = F
     times += [task.start_ns, task.end_ns or task.start_ns] if task else []
     is_cut_off = any(call.is_refused for call in trace.calls) or (was_stopped and not _is_finished(trace))
     attributes = {k: v for k, v in trace.attributes.items() if not (is_cut_off and k == "agentdiff.passed")}
+    if attributes.get("agentdiff.passed") is False and not trace.exchanges:
+        # A test that breaks before its first request is a failed run, and not a task that has gone missing.
+        attributes["gen_ai.operation.name"] = "invoke_workflow"
     yield Span(
         origin=origin,
         trace_id=trace.trace_id,

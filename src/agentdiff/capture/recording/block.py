@@ -79,7 +79,7 @@ class BlockCapture:
             self._logs.append(log)
 
     def records(self) -> "list[Record]":
-        """What has ended so far, and the block's own span."""
+        """The spans and log records that have ended so far, and the block's own span."""
         from agentdiff_collector.otlp import Signal, gather, json_items
 
         spans = [*self._spans, *self._unfinished_root()]
@@ -107,7 +107,7 @@ class BlockCapture:
             return False
         if here := [capture for capture in _enclosing.get() if capture in _open]:
             return self in here
-        # Outside every block's context, as in a worker thread. It is ours if no other could claim it.
+        # This is outside every block's context, as in a worker thread. It is ours if no other could claim it.
         rivals = (
             other
             for other in _open

@@ -28,10 +28,10 @@ class CallbackHandler:
         self._root: trace.Span = trace.INVALID_SPAN
         self._called: list[Span] = []
         self._running: dict[Any, Span] = {}
-        self._holders: dict[Any, Span | None] = {}
+        self._enclosing_spans: dict[Any, Span | None] = {}
 
     def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
-        self._holders[event.get("run_id")] = self._holders.get(event.get("parent_run_id"))
+        self._enclosing_spans[event.get("run_id")] = self._enclosing_spans.get(event.get("parent_run_id"))
         if event.get("parent_run_id") is None and (prompt := message("user", _text_of(inputs, "input"))):
             self._root.set_attribute("gen_ai.input.messages", prompt)
 
@@ -103,12 +103,12 @@ class CallbackHandler:
     def _begin(self, name: str, attributes: Attributes, event: dict[str, Any]) -> None:
         around = trace.get_current_span().get_span_context()
         around = around if around.is_valid else self._root.get_span_context()
-        holder = self._holders.get(event.get("parent_run_id")) if event.get("parent_run_id") else None
-        self._running[event.get("run_id")] = self._holders[event.get("run_id") or object()] = Span(
+        parent = self._enclosing_spans.get(event.get("parent_run_id")) if event.get("parent_run_id") else None
+        self._running[event.get("run_id")] = self._enclosing_spans[event.get("run_id") or object()] = Span(
             origin=_ORIGIN,
-            trace_id=holder.trace_id if holder else trace.format_trace_id(around.trace_id),
+            trace_id=parent.trace_id if parent else trace.format_trace_id(around.trace_id),
             span_id=secrets.token_hex(8),
-            parent_span_id=holder.span_id if holder else trace.format_span_id(around.span_id),
+            parent_span_id=parent.span_id if parent else trace.format_span_id(around.span_id),
             name=name,
             start_ns=time.time_ns(),
             attributes=present(attributes),

@@ -6,13 +6,13 @@ from pathlib import Path
 from agentdiff.capture.worker.attempts import attempts
 from agentdiff.capture.worker.jobs import AgentJob, Refusal, append, read_all
 from agentdiff.capture.worker.scores import scores
-from agentdiff.capture.worker.stand_in import stand_in_for_tracediff
+from agentdiff.capture.worker.tracediff_alias import alias_tracediff
 from agentdiff.model.errors import AgentdiffError, ExitStatus
 
 
 def main(job_file: str, answers: str, suite_folder: str) -> int:
     sys.path[:0] = [str(Path.cwd()), suite_folder]
-    stand_in_for_tracediff()
+    alias_tracediff()
     [job] = read_all(Path(job_file))
     try:
         for answer in attempts(job, Path(answers).parent) if isinstance(job, AgentJob) else scores(job):

@@ -1,4 +1,4 @@
-"""Calling the agent on each task, turn by turn."""
+"""Calls the agent on each task of a suite, turn by turn."""
 
 import asyncio
 import json
@@ -73,7 +73,7 @@ def _converse(
             # Where the agent has no OpenTelemetry, the span is the proxy's, and exists only if that was used.
             if announcer and announcer.end():
                 span = announced
-        new = replace(whole, steps=_not_yet_told(whole.steps, previous.steps, replies.steps))
+        new = replace(whole, steps=_new_steps(whole.steps, previous.steps, replies.steps))
         prompt = None if given is None else as_text(given)
         attempt.turns.append(Turn(prompt=prompt, transcript=new, start_ns=start, end_ns=end, span=span))
         if attempt.error:
@@ -86,7 +86,7 @@ def _converse(
         ]
 
 
-def _not_yet_told(steps: list[Entry], previous: list[Entry], replies: list[Entry]) -> list[Entry]:
+def _new_steps(steps: list[Entry], previous: list[Entry], replies: list[Entry]) -> list[Entry]:
     """An agent with a memory returns the whole conversation each time. Only what is new is this turn's."""
     # A list of messages ends in one entry for the usage of its turn, which a later list does not repeat.
     actions = previous[:-1] if previous and previous[-1].kind == LLM else previous
@@ -98,7 +98,7 @@ def _not_yet_told(steps: list[Entry], previous: list[Entry], replies: list[Entry
 
 
 def _plain(transcript: Transcript) -> Transcript:
-    """Without the frameworks' own objects, which only this process can import."""
+    """A copy that holds none of a framework's own objects, which only this process can import."""
     steps = [
         Entry(
             str(step.kind),

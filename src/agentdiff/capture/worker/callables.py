@@ -1,4 +1,4 @@
-"""Finding the function that `module:function` names, and calling it whether it is sync or async."""
+"""Finds the function that `module:function` names, and calls it whether it is sync or async."""
 
 import asyncio
 import inspect
@@ -50,7 +50,7 @@ def describe(error: BaseException) -> str:
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """One for all calls, since a client made at import stays bound to the first loop that used it."""
+    """One loop serves all calls, since a client made at import stays bound to the first loop that used it."""
     return asyncio.new_event_loop()
 
 

@@ -23,7 +23,7 @@ class Assignment:
 class AgentJob:
     agent: str
     scorers: list[str]
-    """Imported before the agent is called, so that a mistake in one costs nothing."""
+    """These are imported before the agent is called, so that a mistake in one costs no money."""
     assignments: list[Assignment]
     in_disposable_checkout: bool
 
@@ -35,7 +35,7 @@ class Turn:
     start_ns: int
     end_ns: int
     span: tuple[str, str] | None
-    """The trace id and span id of the span around the call. None without OpenTelemetry."""
+    """The trace id and span id of the span around the call. It is None if there is no such span."""
 
 
 @dataclass(kw_only=True)
@@ -89,7 +89,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Refusal:
-    """The worker cannot start."""
+    """Why the worker could not start, such as an agent that cannot be imported."""
 
     reason: str
 

@@ -1,4 +1,4 @@
-"""Calling a suite's Python scorers."""
+"""Calls a suite's Python scorers."""
 
 import hashlib
 import inspect

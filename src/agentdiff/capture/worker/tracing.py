@@ -13,19 +13,19 @@ class Tracing:
         self._tags: dict[str, str] = {}
         try:
             from agentdiff.capture.recording import tap
-            from agentdiff.capture.recording.relay import relay
+            from agentdiff.capture.recording.sender import start_sender
 
-            self._relay = relay()
+            self._sender = start_sender()
         except ImportError:
-            self._relay = None
+            self._sender = None
         else:
             self._tracer = tap.own_provider().get_tracer("agentdiff")
             lifetime.enter_context(tap.listening(self))
 
     @contextmanager
     def turn(self, tags: dict[str, str]) -> Iterator[tuple[str, str] | None]:
-        """Gives the trace id and span id."""
-        if self._relay is None:
+        """A span around one turn. Gives its trace id and span id, or None without OpenTelemetry."""
+        if self._sender is None:
             yield None
             return
         with self._tracer.start_as_current_span("task", attributes=tags) as span:
@@ -36,7 +36,7 @@ class Tracing:
             os.environ["TRACEPARENT"] = f"00-{ids[0]}-{ids[1]}-01"
             yield ids
             self._tags = {}
-        self._relay.flush()
+        self._sender.flush()
 
     def on_start(self, span: Any) -> None:
         # A span that is started in another thread has lost its parent, and would be a run of its own.

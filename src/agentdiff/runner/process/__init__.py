@@ -1,4 +1,4 @@
-"""Runs one command against a collector. It knows nothing of a second ref, which is the runner's job.
+"""Runs one command and captures what its agent does, from its spans or through the proxy.
 
-This file imports nothing, because `tasks` is read inside the agent's own environment.
+It knows nothing of checkouts or of a second ref, which are the rest of the runner's job.
 """

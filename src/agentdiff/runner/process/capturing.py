@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agentdiff.capture.proxy.apis import openai_chat
 from agentdiff.capture.proxy.replay.player import Player
-from agentdiff.capture.proxy.replay.recording import Entry, Recordings, entry_of, may_be_stored
+from agentdiff.capture.proxy.replay.recording import RecordedCall, Recordings, entry_of, may_be_stored
 from agentdiff.capture.proxy.server import Proxy, running_proxy
 from agentdiff.capture.proxy.spans import Trace, spans_of, traces_of
 from agentdiff.capture.proxy.traffic import SpendLimit, Traffic
@@ -74,6 +74,7 @@ class Capturer:
         self._env, self._redact, self._forward = env, redact, forward
         self._stack, self._lock = ExitStack(), threading.RLock()
         self._said: set[str] = set()
+        self._has_proxy = False
 
     def __enter__(self) -> "Capturer":
         location = self.reader.store.location
@@ -97,10 +98,9 @@ class Capturer:
 
     @property
     def nothing_came_hint(self) -> str:
-        if "_proxy" not in vars(self):
-            return f"{NO_SPANS_HINT} Without one, try --capture proxy."
-        hints = [] if self.choice.uses_proxy else [NO_SPANS_HINT]
-        return "\n".join([*hints, NO_REQUESTS_HINT if hints else NO_REQUESTS_HINT.replace(" either", "", 1)])
+        if not self._has_proxy:
+            return f"{NO_SPANS_HINT} An agent with no tracing needs --capture proxy."
+        return NO_REQUESTS_HINT if self.choice.uses_proxy else f"{NO_SPANS_HINT}\n{NO_REQUESTS_HINT}"
 
     def price(self, request: Step) -> float | None:
         return priced([Run(task="", steps=[request])], self._prices)[0].steps[0].cost_usd
@@ -131,6 +131,7 @@ class Capturer:
 
     @cached_property
     def _proxy(self) -> Proxy:
+        self._has_proxy = True
         return self._stack.enter_context(running_proxy())
 
     @cached_property
@@ -171,7 +172,7 @@ class RepeatCapture:
         """Set when the process should be ended."""
         self.by_proxy = self.source == "proxy"
         self.traces: list[Trace] = []
-        self.entries: list[Entry] = []
+        self.entries: list[RecordedCall] = []
         """Its responses, for a later repeat to replay."""
         self.traffic: Traffic | None = None
         if self.source != "spans" or capturer.replays:
@@ -200,9 +201,14 @@ class RepeatCapture:
         if traffic is None:
             return own
         capturer.stop_recording(traffic)
-        if self.source == "either" and not own and any(call.api.operation for call in traffic.calls):
-            self.by_proxy = True
-            capturer.choice.saw_only_requests()
+        if self.source == "either" and any(call.api.operation for call in traffic.calls):
+            if not own:
+                self.by_proxy = True
+                capturer.choice.saw_only_requests()
+            elif not any(run.llm_calls for run in own):
+                capturer.warn_once(
+                    "The agent's spans show none of its model requests. --capture proxy would."
+                )
         if self.by_proxy or capturer.replays:
             self.traces = traces_of(traffic.calls, list(traffic.tasks.values()), own)
             self._keep_for_replay(traffic)

@@ -13,7 +13,7 @@ from agentdiff.capture.destinations import pairs_in
 from agentdiff.model.tasks import VARIABLE, format_tasks
 
 NO_SPANS_HINT = (
-    "The agent needs an instrumentor for its framework or its model's client. It has to export OTLP to "
+    "To send spans, an agent needs an instrumentor for its framework or client. It has to export OTLP to "
     "$OTEL_EXPORTER_OTLP_ENDPOINT, with no address of its own in the code, and to flush its tracer provider "
     "before it exits."
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agentdiff.capture.modes import CaptureMode
 from agentdiff.capture.proxy.replay.player import Player
-from agentdiff.capture.proxy.replay.recording import Entry
+from agentdiff.capture.proxy.replay.recording import RecordedCall
 from agentdiff.model.errors import AgentdiffError, ExitStatus
 from agentdiff.model.numbers import count, dollars, plural
 from agentdiff.model.run import Run
@@ -100,7 +100,7 @@ def capture_command(
     )
 
 
-def _recorded(capturer: Capturer, ref: str) -> list[Entry]:
+def _recorded(capturer: Capturer, ref: str) -> list[RecordedCall]:
     if not (entries := capturer.recordings.of_ref(ref)):
         raise AgentdiffError(
             f"--replay: this machine has no recorded responses of {ref}. Record some with "

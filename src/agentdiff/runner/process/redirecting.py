@@ -12,7 +12,7 @@ from agentdiff.runner.process.environment import append_to
 from agentdiff.runner.process.variables import read_env_files
 
 NO_REQUESTS_HINT = """\
-No model request came through the proxy either. Clients find it through their base URL variables, so this \
+No model request came through the proxy. Clients find it through their base URL variables, so this \
 happens when the address is in the agent's code, or when the client reads no such variable. Let it read one:
   OpenAI(base_url=os.environ.get("OPENAI_BASE_URL", "https://your.provider/v1"))
   Anthropic(base_url=os.environ.get("ANTHROPIC_BASE_URL"))

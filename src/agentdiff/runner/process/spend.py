@@ -9,6 +9,7 @@ from agentdiff.model.run import Run
 @dataclass(frozen=True)
 class Spend:
     known_usd: float
+    """The cost of the requests that have a price."""
     runs: int
     unpriced_runs: int
 

@@ -12,7 +12,7 @@ from opentelemetry import context
 
 from agentdiff.capture.announcing.pytest_items import keep_only, outcome_after, task_of
 from agentdiff.capture.recording.block import BlockCapture
-from agentdiff.capture.recording.relay import relay
+from agentdiff.capture.recording.sender import start_sender
 from agentdiff.capture.recording.tap import own_provider
 from agentdiff.model.conventions import SCOPE
 from agentdiff.model.tasks import is_selected, requested_tasks
@@ -24,8 +24,8 @@ class Tracing:
         """The spans of the test that is running."""
         self._passed: bool | None = None
         self._test = ExitStack()
-        self._relay = relay()
-        self._wanted = requested_tasks() if self._relay else ()
+        self._sender = start_sender()
+        self._wanted = requested_tasks() if self._sender else ()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -59,8 +59,8 @@ class Tracing:
 
     def pytest_sessionfinish(self) -> None:
         self._finish()
-        if self._relay:
-            self._relay.flush()
+        if self._sender:
+            self._sender.flush()
 
     def _finish(self) -> None:
         self._test.close()

@@ -12,26 +12,31 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentdiff.capture.proxy.calls import Call
-from agentdiff.capture.proxy.replay.recording import Entry, Field, Request, describe_request
+from agentdiff.capture.proxy.replay.recording import (
+    MaskedRequest,
+    MaskedSection,
+    RecordedCall,
+    describe_request,
+)
 from agentdiff.capture.proxy.replay.volatile import may_stand_for, translated
 from agentdiff.model.replay import Difference, DifferenceKind, describe_difference
 
 
 class Player:
-    def __init__(self, entries: Sequence[Entry], workspace: str, *, is_offline: bool = False) -> None:
+    def __init__(self, entries: Sequence[RecordedCall], workspace: str, *, is_offline: bool = False) -> None:
         self.is_offline = is_offline
         self.misses: list[str] = []
         """When offline, a sentence for each request that had no answer."""
         self._entries, self._workspace = entries, workspace
-        self._unused: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
+        self._unused: dict[tuple[Any, ...], list[RecordedCall]] = defaultdict(list)
         for entry in entries:
             self._unused[entry.request.task, entry.request.key].append(entry)
-        self._used: dict[Call, Entry] = {}
+        self._used: dict[Call, RecordedCall] = {}
         self._runs_begun: set[str | None] = set()
         self._replacements: dict[str | None, dict[str, str]] = defaultdict(dict)
         self._counts: Counter[str | None] = Counter()
 
-    def answer(self, call: Call) -> Entry | None:
+    def answer(self, call: Call) -> RecordedCall | None:
         """The response to the same request, with this request's ids, dates and paths in it."""
         request = describe_request(call, self._workspace)
         self._counts[request.task] += 1
@@ -73,7 +78,9 @@ class Player:
             return Difference(request=len(calls) + 1, kind="missing_request")
         return None
 
-    def _difference(self, request: Request, number: int, runs: set[str | None] | None = None) -> Difference:
+    def _difference(
+        self, request: MaskedRequest, number: int, runs: set[str | None] | None = None
+    ) -> Difference:
         """Compares with the most similar unused request. If `runs` are given, it is one of theirs."""
         used = set(self._used.values())
         similar = [
@@ -88,7 +95,7 @@ class Player:
         return Difference(request=number, kind=kind, subject=subject)
 
 
-def _replacements(old: Request, new: Request) -> dict[str, str] | None:
+def _replacements(old: MaskedRequest, new: MaskedRequest) -> dict[str, str] | None:
     """The new value for each old one that differs. None unless they correspond one to one."""
     pairs = set(zip(old.values, new.values, strict=True))
     if not len(pairs) == len(set(old.values)) == len(set(new.values)):
@@ -101,10 +108,10 @@ def _replacements(old: Request, new: Request) -> dict[str, str] | None:
     return {before: after for before, after in sorted(pairs) if before != after}
 
 
-def _differences(old: Request, new: Request) -> list[tuple[DifferenceKind, str | None]]:
+def _differences(old: MaskedRequest, new: MaskedRequest) -> list[tuple[DifferenceKind, str | None]]:
     """The fields that only one of the two has, those of the new request first."""
 
-    def has(request: Request, field: Field, time_ns: int) -> bool:
+    def has(request: MaskedRequest, field: MaskedSection, time_ns: int) -> bool:
         return any(
             other.content.digest == field.content.digest
             and all(

@@ -23,7 +23,7 @@ from agentdiff_collector.redaction import Redaction
 _ORDER = ("model", "instructions", "tool", "parameter", "message")
 
 
-class Field(msgspec.Struct, frozen=True, array_like=True):
+class MaskedSection(msgspec.Struct, frozen=True, array_like=True):
     """One section of a request, without its text."""
 
     kind: DifferenceKind
@@ -31,12 +31,12 @@ class Field(msgspec.Struct, frozen=True, array_like=True):
     content: Masked
 
 
-class Request(msgspec.Struct, frozen=True, kw_only=True):
+class MaskedRequest(msgspec.Struct, frozen=True, kw_only=True):
     task: str | None
     path: str
     references: tuple[str, ...]
     """These name what the provider has stored, so another id is another request."""
-    fields: tuple[Field, ...]
+    fields: tuple[MaskedSection, ...]
     time_ns: int
 
     @property
@@ -49,8 +49,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
         return [value for field in self.fields for value in field.content.values]
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True, eq=False):
-    request: Request
+class RecordedCall(msgspec.Struct, frozen=True, kw_only=True, eq=False):
+    request: MaskedRequest
     run: str | None
     """The id of its run. None for a request that is no step, such as one for embeddings."""
     status: int
@@ -58,19 +58,19 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     body: str
 
 
-def describe_request(call: Call, workspace: str) -> Request:
+def describe_request(call: Call, workspace: str) -> MaskedRequest:
     workspaces = tuple(filter(None, [call.task and call.task.workspace, workspace]))
     tool_names: dict[str, str] = {}
     # The order of a body's keys means nothing. The history comes last, since the rest is what shapes it.
     sections = sorted(call.sections, key=lambda each: (_ORDER.index(each.kind), each.key))
-    return Request(
+    return MaskedRequest(
         task=call.task.name if call.task else call.tags.get("agentdiff.task"),
         path=found[0].rpartition("/")[2].rpartition(":")[2]
         if (found := call.api.path.search(call.path))
         else "",
         references=tuple(call.references),
         fields=tuple(
-            Field(
+            MaskedSection(
                 *_label(call, each, tool_names),
                 masked(f"{each.key} {_with_uuids(call.api, each)}", workspaces),
             )
@@ -110,15 +110,17 @@ def _label(call: Call, section: Section, tool_names: dict[str, str]) -> tuple[Di
     )
 
 
-def entry_of(call: Call, run: str | None, workspace: str) -> Entry | None:
+def entry_of(call: Call, run: str | None, workspace: str) -> RecordedCall | None:
     """None if the call cannot be replayed: its response was not whole, or the provider kept its state."""
     if call.status is None or call.failure or call.is_refused or call.is_stateful:
         return None
     request = describe_request(call, workspace)
-    return Entry(request=request, run=run, status=call.status, content_type=call.content_type, body=call.body)
+    return RecordedCall(
+        request=request, run=run, status=call.status, content_type=call.content_type, body=call.body
+    )
 
 
-def may_be_stored(call: Call, entry: Entry, redaction: Redaction) -> bool:
+def may_be_stored(call: Call, entry: RecordedCall, redaction: Redaction) -> bool:
     """Whether redaction finds nothing in the entry. A redacted response would be of no use to the agent.
 
     The messages are checked as well as the body, because a stream can split a secret between two events.
@@ -141,16 +143,16 @@ class Recordings:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def save(self, ref: str, repeat: str, entries: Sequence[Entry]) -> None:
+    def save(self, ref: str, repeat: str, entries: Sequence[RecordedCall]) -> None:
         if entries:
             path = self._folder_of(ref) / f"{repeat}.json.gz"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(gzip.compress(msgspec.json.encode(entries), compresslevel=3))
 
-    def of_repeat(self, ref: str, repeat: str) -> list[Entry]:
+    def of_repeat(self, ref: str, repeat: str) -> list[RecordedCall]:
         return list(_read([self._folder_of(ref) / f"{repeat}.json.gz"]))
 
-    def of_ref(self, ref: str) -> list[Entry]:
+    def of_ref(self, ref: str) -> list[RecordedCall]:
         """The entries of all its repeats, the newest repeat first."""
         return list(_read(sorted(self._folder_of(ref).glob("*.json.gz"), reverse=True)))
 
@@ -158,8 +160,8 @@ class Recordings:
         return self._folder / sha256(ref.encode(errors="replace")).hexdigest()[:32]
 
 
-def _read(paths: Iterable[Path]) -> Iterator[Entry]:
+def _read(paths: Iterable[Path]) -> Iterator[RecordedCall]:
     """A file that is missing or damaged gives nothing, so that its requests go to the provider."""
     for path in paths:
         with suppress(OSError, EOFError, zlib.error, msgspec.DecodeError):
-            yield from msgspec.json.decode(gzip.decompress(path.read_bytes()), type=list[Entry])
+            yield from msgspec.json.decode(gzip.decompress(path.read_bytes()), type=list[RecordedCall])

@@ -7,7 +7,7 @@ from types import ModuleType
 from agentdiff.capture import adapters
 
 
-def stand_in_for_tracediff() -> None:
+def alias_tracediff() -> None:
     if find_spec("tracediff"):
         return
     package = ModuleType("tracediff")

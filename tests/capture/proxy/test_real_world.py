@@ -31,7 +31,11 @@ COMMANDS = [
 def test_mini_swe_agent_is_one_run_with_its_commands_and_replays_offline(cli, tmp_path):
     mini = python_with(["mini-swe-agent"], tmp_path).with_name("mini")
     command = (mini, "-m", "openai/gpt-4o", "-t", "Fix add.py", "-y", "--exit-immediately", "-o", "out.json")
-    env = QUIET | {"MSWEA_CONFIGURED": "1", "MSWEA_GLOBAL_CONFIG_DIR": tmp_path / "config"}
+    env = QUIET | {
+        "MSWEA_CONFIGURED": "1",
+        "MSWEA_COST_TRACKING": "ignore_errors",
+        "MSWEA_GLOBAL_CONFIG_DIR": tmp_path / "config",
+    }
     (tmp_path / "add.py").write_text("print(2 - 3)\n")
     with scripted_model(lambda request: [("bash", {"command": COMMANDS[request.step]})]) as model:
         done = cli("exec", "--ref", "a", "--", *command, env=env | model.environment)

@@ -109,6 +109,10 @@ def test_under_xdist_each_test_is_a_task_with_its_outcome_though_nothing_is_inst
         *[("warm up", None, 2, 1)] * 2,
     ]
     assert len(model.served) == 12
+    assert do.rows("select failed_checks[1] from runs where not passed order by task") == [
+        ("ModuleNotFoundError: No module named 'missing_tool'",),
+        ("AssertionError: assert 'Done.' == 'Other.'",),
+    ]
 
 
 def test_in_a_suite_each_task_has_its_turns_and_its_checks_see_the_calls(do, project, model, tmp_path):

@@ -147,6 +147,10 @@ def test_under_exec_each_test_is_a_task_counted_once(cli, tmp_path, conftest, fl
         ("test_shop.py::test_threads[False]", False, 2),
         ("test_shop.py::test_threads[True]", True, 2),
     ][-tasks:]
+    reasons = cli(
+        "sql", "select failed_checks[1] as why from runs where not passed", "--format", "json"
+    ).stdout
+    assert json.loads(reasons) == [{"why": "assert False"}]
 
 
 def test_parameters_that_differ_only_in_punctuation_get_files_of_their_own(tmp_path):

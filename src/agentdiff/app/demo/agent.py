@@ -43,17 +43,25 @@ class _Shop:
         return _FILES[path]
 
 
-# Each task's prompt, and the check of what the agent did and answered.
-_TASKS: dict[str, tuple[str, Callable[[_Shop, str], bool]]] = {
-    "refund": ("Refund order A-100, it arrived broken.", lambda shop, _: shop.refunded == _PRICE),
-    "capital": ("What is the capital of Australia?", lambda _, answer: "Canberra" in answer),
-    "notes": ("Summarise the meeting notes.", lambda shop, _: bool(shop.files_read)),
-    "greeting": ("Hello!", lambda _, answer: bool(answer)),
+# Each task's prompt, what is expected of the agent, and the check of what it did and answered.
+_TASKS: dict[str, tuple[str, str, Callable[[_Shop, str], bool]]] = {
+    "refund": (
+        "Refund order A-100, it arrived broken.",
+        "refunds the price",
+        lambda shop, _: shop.refunded == _PRICE,
+    ),
+    "capital": (
+        "What is the capital of Australia?",
+        "names Canberra",
+        lambda _, answer: "Canberra" in answer,
+    ),
+    "notes": ("Summarise the meeting notes.", "reads a file", lambda shop, _: bool(shop.files_read)),
+    "greeting": ("Hello!", "answers", lambda _, answer: bool(answer)),
 }
 
 
 def _attempt(tracer: Tracer, model: ScriptedModel, task: str) -> None:
-    prompt, check = _TASKS[task]
+    prompt, expected, check = _TASKS[task]
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "support",
@@ -65,7 +73,9 @@ def _attempt(tracer: Tracer, model: ScriptedModel, task: str) -> None:
         while (part := _ask(tracer, model, messages))["type"] == "tool_call":
             result = {"type": "tool_call_response", "id": part["id"], "response": _use(tracer, shop, part)}
             messages += [{"role": "assistant", "parts": [part]}, {"role": "tool", "parts": [result]}]
-        span.set_attribute("agentdiff.passed", check(shop, part["content"]))
+        span.set_attribute("agentdiff.passed", passed := check(shop, part["content"]))
+        if not passed:
+            span.set_attribute("agentdiff.failed_checks", [f"expected: {expected}"])
 
 
 def _ask(tracer: Tracer, model: ScriptedModel, messages: list[Message]) -> dict[str, Any]:

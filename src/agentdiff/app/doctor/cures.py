@@ -7,7 +7,7 @@ from agentdiff.model.run import Run
 _SWITCH = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _BY_MODE = f"set {_SWITCH}=SPAN_ONLY, since true is read as no"
 _BY_FLAG = f"set {_SWITCH}=true, and export logs as well as traces"
-_STANDARD = f"set {_SWITCH}=SPAN_ONLY (for an instrumentor without opentelemetry-util-genai 1, true)"
+_STANDARD = f"set {_SWITCH}=SPAN_ONLY (for an older instrumentor, {_SWITCH}=true)"
 
 # By the start of the instrumentation scope's name.
 _BY_SCOPE = {

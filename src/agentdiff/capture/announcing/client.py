@@ -58,9 +58,9 @@ class Announcer:
         """Requests that are made while the task is not running belong to no task."""
         self._announce(is_running=is_running)
 
-    def end(self, passed: bool | None = None) -> bool:
+    def end(self, passed: bool | None = None, reason: str | None = None) -> bool:
         """Returns whether the task sent any model request."""
-        answer = self._announce(has_ended=True, passed=passed)
+        answer = self._announce(has_ended=True, passed=passed, reason=reason)
         self._task = None
         os.environ.pop(IN_TASK_VARIABLE, None)
         return bool(answer and answer["called_model"])

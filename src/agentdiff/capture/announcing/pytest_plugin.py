@@ -7,7 +7,7 @@ from collections.abc import Generator
 import pytest
 
 from .client import Announcer
-from .pytest_items import keep_only, outcome_after, task_of
+from .pytest_items import keep_only, outcome_after, reason_in, task_of
 
 # This happens on import, because pytest imports its plugins before any conftest.py.
 _announcer = Announcer.for_this_process()
@@ -22,6 +22,7 @@ class _Announcing:
     def __init__(self, announcer: Announcer) -> None:
         self._announcer = announcer
         self._passed: bool | None = None
+        self._reason: str | None = None
         self._shared_fixtures = 0
 
     @pytest.hookimpl(tryfirst=True)
@@ -31,8 +32,8 @@ class _Announcing:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         # A plugin that reruns failed tests sets up again without reporting a teardown.
-        self._announcer.end(self._passed)
-        self._passed = None
+        self._announcer.end(self._passed, self._reason)
+        self._passed = self._reason = None
         self._announcer.begin(task_of(item))
 
     @pytest.hookimpl(hookwrapper=True)
@@ -49,5 +50,6 @@ class _Announcing:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._passed = outcome_after(report, self._passed)
+        self._reason = self._reason or reason_in(report)
         if report.when == "teardown":
-            self._announcer.end(self._passed)
+            self._announcer.end(self._passed, self._reason)

@@ -44,6 +44,7 @@ class Task:
     span_id: str
     workspace: str | None = None
     passed: bool | None = None
+    failed_checks: Sequence[str] = ()
     start_ns: int = field(default_factory=time.time_ns)
     end_ns: int | None = None
 

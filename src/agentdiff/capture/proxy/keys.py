@@ -3,7 +3,7 @@
 Headers and addresses are never stored. But an error may quote the key, and so may a tool's result.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from agentdiff.model.credentials import is_credential
 
@@ -19,7 +19,7 @@ def keys_in(*places: Mapping[str, str]) -> list[str]:
     return [key for value in values if len(key := value.rpartition(" ")[2]) >= _SHORTEST_KEY]
 
 
-def without_keys(text: str, keys: Sequence[str]) -> str:
+def without_keys(text: str, keys: Iterable[str]) -> str:
     for key in keys:
         text = text.replace(key, "[REDACTED]")
     return text

@@ -13,7 +13,7 @@ import aiohttp
 import msgspec
 from aiohttp import web
 
-from agentdiff.capture.proxy.relay import Relay, remove_added_headers
+from agentdiff.capture.proxy.handler import RequestHandler, remove_added_headers
 from agentdiff.capture.proxy.traffic import Announcement, Traffic
 
 LARGEST_REQUEST = 256 * 2**20
@@ -85,8 +85,8 @@ class Proxy:
             raise web.HTTPNotFound
         self._handlers[asyncio.current_task()] = traffic
         try:
-            relay = Relay(self._client, request, traffic, traffic.upstreams[int(route)], rest)
-            return await relay.run(lane)
+            handler = RequestHandler(self._client, request, traffic, traffic.upstreams[int(route)], rest)
+            return await handler.run(lane)
         finally:
             del self._handlers[asyncio.current_task()]
 

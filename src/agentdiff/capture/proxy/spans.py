@@ -18,6 +18,7 @@ from agentdiff.model.run import Run
 from agentdiff_collector.records import STATUS_ERROR, Attributes, Origin, Span
 
 _CLIENT_SPAN = 3
+_OUTCOME = ("agentdiff.passed", "agentdiff.failed_checks")
 # The conventions' name for each parameter, by its names in the APIs, in lower case and without underscores.
 _PARAMETERS = {
     "temperature": "temperature",
@@ -95,7 +96,7 @@ def spans_of(trace: Trace, resource: Mapping[str, str], *, was_stopped: bool = F
     times = [time for call in trace.calls for time in (call.start_ns, call.end_ns) if time]
     times += [task.start_ns, task.end_ns or task.start_ns] if task else []
     is_cut_off = any(call.is_refused for call in trace.calls) or (was_stopped and not _is_finished(trace))
-    attributes = {k: v for k, v in trace.attributes.items() if not (is_cut_off and k == "agentdiff.passed")}
+    attributes = {k: v for k, v in trace.attributes.items() if not (is_cut_off and k in _OUTCOME)}
     if attributes.get("agentdiff.passed") is False and not trace.exchanges:
         # A test that breaks before its first request is a failed run, and not a task that has gone missing.
         attributes["gen_ai.operation.name"] = "invoke_workflow"
@@ -121,6 +122,7 @@ def _task_trace(task: Task, own_runs: Sequence[Run]) -> Trace:
         "agentdiff.task": task.name,
         "agentdiff.run_id": task.run_id,
         "agentdiff.workspace": task.workspace,
+        "agentdiff.failed_checks": list(task.failed_checks) or None,
     }
     outcome = outcome_attributes(task.passed, same[0].scores if len(same) == 1 else {})
     return Trace(trace_id=task.trace_id, span_id=task.span_id, attributes=present(tags) | outcome, task=task)
@@ -133,8 +135,9 @@ def _own_run(call: Call, runs: Sequence[Run], by_response: Mapping[str, Run]) ->
 
 
 def _tags_of(run: Run) -> Attributes:
-    task = {"agentdiff.task": run.task} if run.task_source == "tag" else {}
-    return task | outcome_attributes(run.passed, run.scores)
+    task = run.task if run.task_source == "tag" else None
+    tags = {"agentdiff.task": task, "agentdiff.failed_checks": list(run.failed_checks) or None}
+    return present(tags) | outcome_attributes(run.passed, run.scores)
 
 
 def _is_finished(trace: Trace) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 
 from agentdiff.capture.announcing.client import ADDRESS_VARIABLE
 from agentdiff.capture.proxy.calls import Call, Task
+from agentdiff.capture.proxy.keys import without_keys
 from agentdiff.capture.proxy.replay.player import Player
 from agentdiff.capture.proxy.upstreams import Upstream
 from agentdiff.model.run import Step
@@ -24,6 +25,7 @@ class Announcement(msgspec.Struct, kw_only=True):
     span_id: str
     workspace: str | None = None
     passed: bool | None = None
+    reason: str | None = None
     is_running: bool = True
     has_ended: bool = False
 
@@ -64,6 +66,8 @@ class Traffic:
     tasks: dict[str, Task] = field(default_factory=dict)
     unread: set[str] = field(default_factory=set)
     """The endpoints, of no known API, that requests were passed on to."""
+    keys: set[str] = field(default_factory=set, repr=False)
+    """The credentials that its requests carried, which are kept out of all that is stored."""
     is_recording: bool = True
     over_spend: threading.Event = field(default_factory=threading.Event)
     """Set when a request has been refused because of the spend limit."""
@@ -86,6 +90,7 @@ class Traffic:
         self._running.pop(lane, None)
         if said.has_ended:
             task.passed, task.end_ns = said.passed, time.time_ns()
+            task.failed_checks = [without_keys(said.reason, self.keys)] if said.reason else []
         elif said.is_running:
             self._running[lane] = task
         return {

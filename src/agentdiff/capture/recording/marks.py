@@ -15,7 +15,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 from opentelemetry import trace
 
-from agentdiff.capture.recording.sender import start_sender
+from agentdiff.capture.recording.relay import relay
 from agentdiff.model.conventions import (
     SCOPE,
     as_text,
@@ -111,7 +111,7 @@ def run_span(tracer: trace.Tracer, name: str, attributes: Mapping[str, Any]) -> 
 
 
 def _tracer() -> trace.Tracer:
-    start_sender()
+    relay()
     return trace.get_tracer(SCOPE)
 
 

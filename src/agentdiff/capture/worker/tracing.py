@@ -13,11 +13,11 @@ class Tracing:
         self._tags: dict[str, str] = {}
         try:
             from agentdiff.capture.recording import tap
-            from agentdiff.capture.recording.sender import start_sender
+            from agentdiff.capture.recording.relay import relay
 
-            self._sender = start_sender()
+            self._relay = relay()
         except ImportError:
-            self._sender = None
+            self._relay = None
         else:
             self._tracer = tap.own_provider().get_tracer("agentdiff")
             lifetime.enter_context(tap.listening(self))
@@ -25,7 +25,7 @@ class Tracing:
     @contextmanager
     def turn(self, tags: dict[str, str]) -> Iterator[tuple[str, str] | None]:
         """A span around one turn. Gives its trace id and span id, or None without OpenTelemetry."""
-        if self._sender is None:
+        if self._relay is None:
             yield None
             return
         with self._tracer.start_as_current_span("task", attributes=tags) as span:
@@ -36,7 +36,7 @@ class Tracing:
             os.environ["TRACEPARENT"] = f"00-{ids[0]}-{ids[1]}-01"
             yield ids
             self._tags = {}
-        self._sender.flush()
+        self._relay.flush()
 
     def on_start(self, span: Any) -> None:
         # A span that is started in another thread has lost its parent, and would be a run of its own.

@@ -10,9 +10,9 @@ from contextlib import ExitStack
 import pytest
 from opentelemetry import context
 
-from agentdiff.capture.announcing.pytest_items import keep_only, outcome_after, task_of
+from agentdiff.capture.announcing.pytest_items import keep_only, outcome_after, reason_in, task_of
 from agentdiff.capture.recording.block import BlockCapture
-from agentdiff.capture.recording.sender import start_sender
+from agentdiff.capture.recording.relay import relay
 from agentdiff.capture.recording.tap import own_provider
 from agentdiff.model.conventions import SCOPE
 from agentdiff.model.tasks import is_selected, requested_tasks
@@ -24,8 +24,8 @@ class Tracing:
         """The spans of the test that is running."""
         self._passed: bool | None = None
         self._test = ExitStack()
-        self._sender = start_sender()
-        self._wanted = requested_tasks() if self._sender else ()
+        self._relay = relay()
+        self._wanted = requested_tasks() if self._relay else ()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -51,6 +51,8 @@ class Tracing:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.capture is None:
             return
+        if self._passed is not False and (reason := reason_in(report)):
+            self.capture.root.set_attribute("agentdiff.failed_checks", [reason])
         self._passed = outcome_after(report, self._passed)
         if self._passed is not None:
             self.capture.root.set_attribute("agentdiff.passed", self._passed)
@@ -59,8 +61,8 @@ class Tracing:
 
     def pytest_sessionfinish(self) -> None:
         self._finish()
-        if self._sender:
-            self._sender.flush()
+        if self._relay:
+            self._relay.flush()
 
     def _finish(self) -> None:
         self._test.close()

@@ -30,12 +30,12 @@ _STOP_SECONDS = 5
 _UNREACHABLE = (aiohttp.ClientError, OSError, AgentdiffError)
 
 
-class _Relayed(web.StreamResponse):
+class _ProviderResponse(web.StreamResponse):
     original: CIMultiDictProxy[str]
     """The headers as the provider sent them."""
 
 
-class Relay:
+class RequestHandler:
     """One request of the agent, from its arrival to the end of its response."""
 
     def __init__(
@@ -51,7 +51,8 @@ class Relay:
         self._headers = _end_to_end(request.headers, also_drop=("content-length", *_TAGS))
         if upstream.authorization:
             self._headers["Authorization"] = upstream.authorization
-        self._keys = keys_in(self._headers, request.query)
+        self._keys = traffic.keys
+        self._keys.update(keys_in(self._headers, request.query))
         self._call: Call | None = None
         self._received: list[bytes] = []
         self._encoding: str | None = None
@@ -140,7 +141,7 @@ class Relay:
     async def _stream(self, answer: aiohttp.ClientResponse, folder: UsageFolder | None) -> web.StreamResponse:
         call, failure = self._call, None
         headers = _end_to_end(answer.headers, also_drop=("content-length",) if folder else ())
-        response = _Relayed(status=answer.status, reason=answer.reason, headers=headers)
+        response = _ProviderResponse(status=answer.status, reason=answer.reason, headers=headers)
         response.original = answer.headers
         self._encoding = answer.headers.get("Content-Encoding")
         if call:
@@ -185,7 +186,7 @@ def _end_to_end(headers: CIMultiDictProxy[str], also_drop: tuple[str, ...]) -> C
 
 async def remove_added_headers(request: web.Request, response: web.StreamResponse) -> None:
     """aiohttp fills in some headers that the provider may not have sent."""
-    if isinstance(response, _Relayed):
+    if isinstance(response, _ProviderResponse):
         for name in ("Content-Type", "Date", "Server"):
             if name not in response.original:
                 response.headers.popall(name, None)

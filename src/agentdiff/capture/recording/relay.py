@@ -24,7 +24,7 @@ _INTERVAL_SECONDS = 1.0
 _RETRY_DELAYS = (0.2, 1.0, 3.0, 0.0)
 
 
-class Sender:
+class Relay:
     """It uses none of the SDK's exporters, since the agent's environment need not have one."""
 
     def __init__(self, endpoint: str) -> None:
@@ -39,7 +39,7 @@ class Sender:
         self._spans: deque[ReadableSpan] = deque()
         self._logs: deque[Any] = deque()
         self._sending = threading.Lock()
-        threading.Thread(target=self._flush_at_intervals, name="agentdiff-sender", daemon=True).start()
+        threading.Thread(target=self._flush_at_intervals, name="agentdiff-relay", daemon=True).start()
 
     def on_start(self, span: Span) -> None:
         pass
@@ -77,11 +77,11 @@ class Sender:
 
 
 @cache
-def start_sender() -> Sender | None:
+def relay() -> Relay | None:
     """Start sending, for the rest of the process, if it runs under `exec` or `run`."""
     if not (os.environ.get("AGENTDIFF_ACTIVE") and os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
         return None
-    started, until_exit = Sender(os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]), ExitStack()
+    started, until_exit = Relay(os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]), ExitStack()
     until_exit.enter_context(tap.listening(started))
     until_exit.callback(started.flush)
     atexit.register(until_exit.close)

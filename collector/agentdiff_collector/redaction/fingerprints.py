@@ -21,7 +21,7 @@ KEY_ID = "agentdiff.fingerprint_key_id"
 _CLEAR_FACTS = frozenset(
     {"kind", "name", "dialect", "scope", "service", "agent", "role", "case", "skill", "gaps", "version"}
     | {"run_id", "task", "repeat", "conversation", "id", "call_id", "response_id", "model", "provider"}
-    | {"tool_definitions", "fingerprint_key"}
+    | {"tool_definitions", "fingerprint_key", "finish_reason", "details"}
 )
 _PROMPTS = frozenset({"prompt", "system_prompt"})
 _CLEAR_ATTRIBUTES = frozenset(

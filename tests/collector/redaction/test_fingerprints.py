@@ -1,9 +1,12 @@
 import json
 
+import msgspec
 import pytest
+from msgspec import inspect
 
 from agentdiff import compare, diff_traces
 from agentdiff.runs.scan import runs_from_records
+from agentdiff_collector.normalize import FACTS_KEY, Facts
 from agentdiff_collector.records import Event, Log, Origin
 from agentdiff_collector.redaction import Redaction
 from tests.support.collector import serialized, span
@@ -105,3 +108,30 @@ def test_content_in_places_that_no_dialect_knows_is_not_kept():
 
 def test_fingerprinting_twice_changes_nothing():
     assert fingerprinted(fingerprinted([call({"amount": 5})])) == fingerprinted([call({"amount": 5})])
+
+
+def filled(kind):
+    """A value of a msgspec type in which every field is set."""
+    match kind:
+        case inspect.StructType():
+            return kind.cls(**{each.name: filled(each.type) for each in kind.fields})
+        case inspect.UnionType():
+            return filled(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))
+        case inspect.LiteralType():
+            return kind.values[0]
+        case inspect.VarTupleType():
+            return (filled(kind.item_type),)
+        case inspect.TupleType():
+            return tuple(map(filled, kind.item_types))
+        case inspect.DictType():
+            return {"key": filled(kind.value_type)}
+    return {inspect.BoolType: True, inspect.IntType: 1, inspect.FloatType: 1.5}.get(type(kind), "text")
+
+
+def test_facts_with_every_field_set_can_be_read_back(monkeypatch):
+    facts = filled(inspect.type_info(Facts))
+    monkeypatch.setattr("agentdiff_collector.redaction.fingerprints.facts_of", lambda _: facts)
+    [record] = fingerprinted([span()])
+    stored = msgspec.json.decode(record.attributes[FACTS_KEY], type=Facts)
+    assert (stored.finish_reason, stored.usage) == (facts.finish_reason, facts.usage)
+    assert stored.output != facts.output

@@ -23,8 +23,17 @@ RUN = {
 }
 
 
-def reasons(text, **changes):
+def failed(text, **changes):
     return failures(Task.model_validate({"id": "refund", **yaml.safe_load(text)}), Observed(**RUN | changes))
+
+
+def reasons(text, **changes):
+    return [failure.reason for failure in failed(text, **changes)]
+
+
+def test_a_failure_is_named_by_its_key_and_never_by_a_value():
+    text = "{expect: {forbidden_tools: lookup, max_steps: 1}, checks: [{type: output_equals, value: secret}]}"
+    assert [failure.check for failure in failed(text)] == ["forbidden_tools", "max_steps", "output_equals"]
 
 
 @pytest.mark.parametrize(

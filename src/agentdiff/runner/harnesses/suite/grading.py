@@ -8,7 +8,7 @@ from agentdiff.capture.worker.jobs import Attempt, Observed, Score, ScoringJob
 from agentdiff.importers.outcomes.result import Result
 from agentdiff.importers.traces.result_shapes import SUITE_VERSION
 from agentdiff.model.run import Run
-from agentdiff.runner.harnesses.suite.checks import change_failures, failures, score_failures
+from agentdiff.runner.harnesses.suite.checks import Failure, change_failures, failures, score_failures
 from agentdiff.runner.harnesses.suite.evidence import Evidence, evidence_of
 from agentdiff.runner.harnesses.suite.schema import Check, Task
 from agentdiff.runner.harnesses.suite.suite import Suite
@@ -50,23 +50,24 @@ def _graded(
     suite: Suite, task: Task, attempt: Attempt, evidence: Evidence, scored: list[tuple[Check, Score]]
 ) -> GradedRun:
     if attempt.error:
-        reasons = [f"the agent raised {attempt.error}"]
+        failed = [Failure("", f"the agent raised {attempt.error}")]
     else:
-        reasons = [*failures(task, evidence.observed), *change_failures(task, attempt.change)]
-        reasons += [reason for check, score in scored for reason in score_failures(check, score)]
+        failed = [*failures(task, evidence.observed), *change_failures(task, attempt.change)]
+        failed += [failure for check, score in scored for failure in score_failures(check, score)]
     versions = {check.score_name: score.version for check, score in scored if score.version}
     result = Result(
         task=task.id,
-        passed=not reasons,
+        passed=not failed,
         scores={check.score_name: float(score.value) for check, score in scored if score.value is not None},
         scorer_versions={**versions, SUITE_VERSION: suite.hash},
         measures=attempt.change,
         error=attempt.error,
+        failed_checks=list(dict.fromkeys(failure.check for failure in failed if failure.check)),
     )
     return GradedRun(
         observed=evidence.observed,
         result=result,
-        failures=reasons,
+        failures=[failure.reason for failure in failed],
         duration_ms=(attempt.turns[-1].end_ns - attempt.turns[0].start_ns) / 1e6,
         records=[*evidence.records, *map(result.record_for, evidence.runs)],
     )

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from agentdiff.diff import ArgumentRule, Report
 from agentdiff.diff.gates.cohort import GateResult, judge
 from agentdiff.diff.privacy import task_labels, without_values
 from agentdiff.model.run import Cohort
+from agentdiff.report.task_names import TaskNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,10 @@ class View:
     """Those of the comparison, so that two runs do not fork at an argument that it ignored."""
     task_labels: Mapping[str, str] = field(default_factory=dict)
     """What `report` calls the tasks whose names are hidden."""
+
+    @cached_property
+    def names(self) -> TaskNames:
+        return TaskNames.of(self.report)
 
     @classmethod
     def of(

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from agentdiff.diff import Finding, Note, Report
 from agentdiff.diff.features.metrics import USAGE_KINDS
-from agentdiff.diff.report import ChangedFile, Distributions, Effect, Side, Size, TaskSummary
+from agentdiff.diff.report import ChangedFile, Distributions, Effect, Pair, Side, Size, TaskSummary
 from agentdiff.model import numbers
+from agentdiff.report.task_names import TaskNames
 from agentdiff.report.task_outcomes import new_and_removed
 
 GATE_STATUS = {
@@ -45,6 +46,31 @@ def short_ref(ref: str) -> str:
 
 def side_name(side: Side) -> str:
     return short_ref(side.ref) + (f" [{side.label}]" if side.label else "")
+
+
+def headline(report: Report) -> str:
+    """The verdict's reason with its figures, and how much was run."""
+    overall = report.overall
+    if report.verdict != "red" or not (overall.base_passed and overall.head_passed):
+        return report.summary + _extent(report)
+    before, after = (numbers.percent(rate.share) for rate in (overall.base_passed, overall.head_passed))
+    falls = [
+        f
+        for f in report.findings
+        if (f.kind, f.direction, standing(f)) == ("pass_rate", "worse", "confirmed")
+    ]
+    if report.matching.matched == 1 or any(fall.task is None for fall in falls):
+        return f"The pass rate fell from {before} to {after}{_extent(report)}"
+    # The fall was confirmed in single tasks, so the overall figures are only described.
+    return f"The pass rate fell in {numbers.plural(len(falls), 'task')}; {before} → {after} overall{_extent(report)}"
+
+
+def _extent(report: Report) -> str:
+    if report.matching.unpaired or not report.tasks:
+        return ""
+    runs = {count for task in report.tasks for count in (task.base_runs, task.head_runs)}
+    repeats = (f"{min(runs):,} to " if len(runs) > 1 else "") + numbers.plural(max(runs), "repeat")
+    return f" ({numbers.plural(len(report.tasks), 'task')}, {repeats})"
 
 
 def sides(report: Report) -> str:
@@ -133,9 +159,9 @@ def remark(finding: Finding) -> str:
     return ""
 
 
-def evidence(finding: Finding) -> str:
+def evidence(finding: Finding, names: TaskNames) -> str:
     """The size of the change, how sure it is, and the tasks behind a finding across tasks."""
-    return " · ".join(filter(None, [size(finding.size), p_value(finding), moved(finding)]))
+    return " · ".join(filter(None, [size(finding.size), p_value(finding), moved(finding, names)]))
 
 
 def p_value(finding: Finding) -> str:
@@ -143,15 +169,15 @@ def p_value(finding: Finding) -> str:
     return numbers.p_value(finding.p_value) if finding.p_value else ""
 
 
-def moved(finding: Finding) -> str:
+def moved(finding: Finding, names: TaskNames) -> str:
     """The tasks that stand out in a finding across tasks."""
     if finding.task is not None or not finding.tasks:
         return ""
-    return f"moved in {numbers.plural(len(finding.tasks), 'task')}: {numbers.some(finding.tasks)}"
+    return f"moved in {numbers.plural(len(finding.tasks), 'task')}: {names.some(finding.tasks, 70)}"
 
 
-def note(caution: Note) -> str:
-    return caution.summary + (f" ({numbers.some(caution.tasks)})" if caution.tasks else "")
+def note(caution: Note, names: TaskNames) -> str:
+    return caution.summary + (f" ({names.some(caution.tasks)})" if caution.tasks else "")
 
 
 def passes(scope: Distributions) -> str:
@@ -189,13 +215,14 @@ def outcomes(report: Report) -> list[tuple[str, list[str]]]:
     about_outcomes = [f for f in report.findings if f.kind == "pass_rate"]
     told = {task for finding in about_outcomes for task in tasks_of(finding)}
     named, headed = changed_tasks(report), {heading: list[str]() for heading in _HEADINGS}
+    short = TaskNames.of(report).short
     for task in report.tasks:
         if task.quarantined is not None:
-            headed[_QUARANTINED].append(task.task)
+            headed[_QUARANTINED].append(short(task.task))
         elif task.task not in told and (heading := outcome_of(task, report)):
-            headed[heading].append(task.task if heading == FLAKY else f"{task.task} ({passes(task)})")
+            headed[heading].append(short(task.task) + ("" if heading == FLAKY else f" ({passes(task)})"))
         elif task.unsettled and task.task not in named:
-            headed[_DIFFERS].append(task.task)
+            headed[_DIFFERS].append(short(task.task))
     return [*((heading, tasks) for heading, tasks in headed.items() if tasks), *new_and_removed(report)]
 
 
@@ -221,16 +248,29 @@ def advice(report: Report) -> list[Advice]:
         steps.append(Advice("Measure both refs in the same way, then compare again."))
     open_findings = [finding for finding in report.findings if not finding.waived]
     confirmed = [finding for finding in open_findings if finding.evidence == "confirmed"]
-    if pair := next((finding.pair for finding in confirmed if finding.pair), None):
-        steps.append(Advice("See the fork", shlex.join(["agentdiff", "diff", pair.base_run, pair.head_run])))
+    pairs = [*(cause.pair for cause in report.causes), *(finding.pair for finding in confirmed)]
+    if pair := next(filter(None, pairs), None):
+        steps.append(Advice("See the fork", fork_command(pair)))
     if breach := next((f for f in confirmed if f.kind == "rule" and f.head_runs), None):
         steps.insert(0, Advice("See the breach", shlex.join(["agentdiff", "show", breach.head_runs[0]])))
     if gating := next((f for f in confirmed if f.direction != "better" and f.kind != "rule"), None):
         steps.append(Advice("If intended", f"agentdiff accept {gating.id} --reason TEXT"))
     unsettled = any(note.kind == "unsettled" for note in report.validity)
     if not confirmed and (open_findings or unsettled or not report.power.enough_data):
-        steps.append(_more_runs(report, open_findings))
+        steps.insert(int(report.confounded), _more_runs(report, open_findings))
     return steps
+
+
+def fork_command(pair: Pair) -> str:
+    at = fork_step(pair)
+    return shlex.join(["agentdiff", "diff", pair.base_run, pair.head_run, *(["--at", at] if at else [])])
+
+
+def fork_step(pair: Pair) -> str | None:
+    """The step of a pair's fork, as `agentdiff diff --at` takes it."""
+    if pair.fork and pair.fork.head_step is not None:
+        return str(pair.fork.head_step + 1)
+    return f"base:{pair.fork.base_step + 1}" if pair.fork and pair.fork.base_step is not None else None
 
 
 def _more_runs(report: Report, suspected: list[Finding]) -> Advice:

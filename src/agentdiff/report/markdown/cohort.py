@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from agentdiff.diff import Finding, Report
-from agentdiff.diff.report import Distributions, TaskSummary
+from agentdiff.diff import Finding, Note, Report
 from agentdiff.model import numbers
-from agentdiff.report import rows, wording
+from agentdiff.report import causes, rows, wording
 from agentdiff.report.markdown.escape import escape
 from agentdiff.report.view import View
 
@@ -14,99 +13,154 @@ MAX_BYTES = 60_000
 
 _MARKS = {"green": "🟢", "yellow": "🟡", "red": "🔴", "inconclusive": "⚪"}
 _NAME, _SENTENCE = 100, 300
+_ORIGINS, _DIFF_LINES = 3, 4
+_NOTES, _GRAVE_NOTES = 2, 10
 
 
 def render(view: View) -> str:
     """The fullest report that fits. Lists are shortened, so that the markup is never cut."""
-    for most in (50, 25, 12, 6, 3, 1):
-        text = "\n\n".join(filter(None, _blocks(view, most))) + "\n"
+    for most in (25, 12, 6, 3, 1):
+        text = "\n\n".join(filter(None, [*_opening(view), *_folds(view, most)])) + "\n"
         if len(text.encode()) <= MAX_BYTES:
             break
     return text
 
 
-def _blocks(view: View, most: int) -> list[str]:
+def _opening(view: View) -> list[str]:
+    """What is read without a click, in about a screen."""
     report = view.report
-    names = wording.changed_tasks(report)
-    changed = [task for task in report.tasks if task.task in names]
-    footer = [f"{label}: {text}" for label, text in wording.setup(report)]
-    footer += [rows.LEGEND] if report.values_shown else [rows.LEGEND, wording.VALUES_HIDDEN]
+    leading = causes.told(report)[: causes.LEADING]
+    # The headline tells the pass rate, and the causes tell their own findings.
+    told = {finding_id for cause in report.causes for finding_id in cause.findings}
+    untold = [f for f in report.findings if f.id not in told and not (report.causes and _is_minor(f))]
     return [
         f"## {_MARKS[report.verdict]} agentdiff: {report.verdict}",
-        f"**{escape(report.summary, _SENTENCE)}**",
+        f"**{escape(wording.headline(report), _SENTENCE)}**",
         f"{escape(wording.sides(report), _SENTENCE)} · {wording.matched(report)}",
-        _findings(report.findings, most),
-        _bullets(_cautions(view, most)),
-        _table(rows.METRICS, rows.metric_rows(report, report.overall), most),
-        escape(report.power.summary, _SENTENCE),
+        *(block for each in leading for block in _cause(each, view)),
+        " ".join(filter(None, [causes.unexplained(report), _small(causes.caveat(report))])),
+        _bullets([_finding_line(finding, view) for finding in untold[: causes.LEADING]]),
+        _bullets([*_failures(view), *(_note(note, view) for note in _notes(report)[0])]),
+        escape(report.power.summary, _SENTENCE) if report.verdict in ("green", "inconclusive") else "",
         _bullets([_advice(step) for step in wording.advice(report)]),
-        _folded("Tools and arguments", _usage(report, report.overall, most)),
-        _folded("Changed tasks", [b for task in changed[: most // 3 + 1] for b in _task(report, task, most)]),
-        _folded("Changed files", [_changed_files(report, most)]),
-        f"<sub>{' · '.join(escape(fact, _SENTENCE) for fact in footer)}</sub>",
     ]
 
 
-def _findings(findings: Sequence[Finding], most: int) -> str:
+def _is_minor(finding: Finding) -> bool:
+    return finding.waived or finding.evidence == "suspected"
+
+
+def _folds(view: View, most: int) -> list[str]:
+    report = view.report
+    later, notes = causes.told(report)[causes.LEADING :], _notes(report)[1]
+    tasks = [
+        f"**{heading}**: {numbers.some([escape(name, _NAME) for name in names], min(most, 6))}"
+        for heading, names in wording.outcomes(report)
+    ]
+    footer = [f"{label}: {text}" for label, text in wording.setup(report)]
+    footer += [] if report.values_shown else [wording.VALUES_HIDDEN]
+    return [
+        _folded(
+            numbers.plural(len(later), "more cause"),
+            [_bullets([escape(each.cause.summary, _SENTENCE) for each in later[:most]])],
+        ),
+        _folded(f"Findings ({len(report.findings):,})", [_findings(view, most)]),
+        _folded(
+            f"Notes ({len(notes) + len(tasks):,})",
+            [_bullets([*(_note(note, view) for note in notes[: max(most, 6)]), *tasks])],
+        ),
+        _folded("Pass rate, cost, tools and arguments", _tables(report, most)),
+        _folded(f"Changed files ({len(report.changed_files):,})", [_changed_files(report, most)]),
+        _small(" · ".join(escape(fact, _SENTENCE) for fact in footer)),
+    ]
+
+
+def _cause(told: causes.ToldCause, view: View) -> list[str]:
+    cause = told.cause
+    tasks = view.names.some(cause.tasks) if told.failures or len(cause.tasks) == 1 else ""
+    ids = numbers.some([f"`{finding_id}`" for finding_id in cause.findings])
+    lines = [
+        " · ".join(filter(None, [f"**{told.number}. {escape(cause.headline, _SENTENCE)}**", told.failures])),
+        " · ".join(filter(None, [escape(tasks, _SENTENCE), escape(told.change, _SENTENCE), ids])),
+        *(escape(detail, _SENTENCE) for detail in told.details),
+    ]
+    blocks = []
+    for origin in [origin for origin in told.origins if not origin.is_repeat][:_ORIGINS]:
+        shown, more = origin.first(_DIFF_LINES)
+        places = f": {escape(origin.places, _SENTENCE)}" if origin.places else ""
+        lines.append(escape(origin.summary, _SENTENCE) + places)
+        if shown:
+            # A quotation wraps the long lines of a prompt, which a block of code would not.
+            quoted = [*(f"`{line.sign}` {escape(line.text, _SENTENCE)}" for line in shown), more]
+            blocks += ["<br>".join(lines), "> " + "<br>".join(filter(None, quoted))]
+            lines = []
+    return [*blocks, "<br>".join(lines)]
+
+
+def _finding_line(finding: Finding, view: View) -> str:
+    scope = escape(view.names.short(wording.scope(finding)), _NAME)
+    return f"{scope}: {escape(finding.summary, _SENTENCE)} ({wording.standing(finding)}) · `{finding.id}`"
+
+
+def _findings(view: View, most: int) -> str:
     lines = []
-    for finding in findings[:most]:
+    for finding in view.report.findings[:most]:
         details = [
             wording.effects(finding) and f"with {wording.effects(finding)}",
             wording.size(finding.size),
-            wording.moved(finding),
-            finding.pair and finding.pair.fork and f"fork: {finding.pair.fork.summary}",
+            wording.moved(finding, view.names),
             wording.remark(finding),
         ]
         small = " · ".join(escape(detail, _SENTENCE) for detail in details if detail)
         standing = wording.standing(finding).replace("confirmed", "**confirmed**")
         cells = [
-            escape(wording.scope(finding), _NAME),
-            escape(finding.summary, _SENTENCE) + (f"<br><sub>{small}</sub>" if small else ""),
+            escape(view.names.short(wording.scope(finding)), _NAME),
+            escape(finding.summary, _SENTENCE) + (f"<br>{_small(small)}" if small else ""),
             ", ".join(filter(None, [standing, escape(wording.p_value(finding))])),
             f"`{finding.id}`",
         ]
         lines.append(cells)
-    return _grid(("Task", "Change", "Evidence", "Id"), lines, len(findings))
+    return _grid(("Task", "Change", "Evidence", "Id"), lines, len(view.report.findings))
 
 
-def _cautions(view: View, most: int) -> list[str]:
-    report = view.report
-    items = [
+def _failures(view: View) -> list[str]:
+    """The gates, and the budgets that are broken."""
+    gates = [
         f"**Gate `{check.gate}` {wording.GATE_STATUS[check.status]}**: {escape(check.summary, _SENTENCE)}"
         for check in view.gates.checks
     ]
-    items += [
-        f"**Over budget**: {escape(b.summary, _SENTENCE)}" for b in report.budgets if b.status == "broken"
-    ]
-    for note in report.validity[: max(most, 6)]:
-        items.append(
-            f"**{'Confounded' if note.confounds else 'Note'}**: {escape(wording.note(note), 2 * _SENTENCE)}"
-        )
-    for heading, names in wording.outcomes(report):
-        items.append(f"**{heading}**: {numbers.some([escape(name, _NAME) for name in names], most)}")
-    return items
+    broken = [budget for budget in view.report.budgets if budget.status == "broken"]
+    return [*gates, *(f"**Over budget**: {escape(budget.summary, _SENTENCE)}" for budget in broken)]
+
+
+def _notes(report: Report) -> tuple[list[Note], list[Note]]:
+    """Those in the open, and those that are folded. One that bears on the verdict is never folded."""
+    grave = [note for note in report.validity if note.confounds or note.forbids_green]
+    ordered = [*grave, *(note for note in report.validity if note not in grave)]
+    shown = max(min(len(grave), _GRAVE_NOTES), _NOTES)
+    return ordered[:shown], ordered[shown:]
+
+
+def _note(note: Note, view: View) -> str:
+    text = escape(wording.note(note, view.names), 2 * _SENTENCE)
+    return f"**{'Confounded' if note.confounds else 'Note'}**: {text}"
 
 
 def _advice(step: wording.Advice) -> str:
     # The key of a run that was collected elsewhere is any text at all.
-    plain = step.command.replace("-", "").replace(" ", "").isalnum()
+    plain = step.command.replace("base:", "").replace("-", "").replace(" ", "").isalnum()
     command = f"`{step.command}`" if plain else escape(step.command, _SENTENCE)
     return f"{step.text}: {command}" if step.command else step.text
 
 
-def _usage(report: Report, scope: Distributions, most: int) -> list[str]:
-    return [
-        _table(rows.TOOLS, rows.tool_rows(report, scope), most),
-        _table(rows.ARGUMENTS, rows.argument_rows(report, scope), most),
+def _tables(report: Report, most: int) -> list[str]:
+    scope = report.overall
+    tables = [
+        _table(rows.METRICS, rows.metric_rows(report, scope), most),
+        _table(rows.TOOLS, rows.tool_rows(report, scope), most // 3),
+        _table(rows.ARGUMENTS, rows.argument_rows(report, scope, only_changed=True), most // 3),
     ]
-
-
-def _task(report: Report, task: TaskSummary, most: int) -> list[str]:
-    return [
-        f"#### {escape(task.task, _NAME)}",
-        _table("Path", rows.path_rows(task), most),
-        _table(rows.METRICS, rows.metric_rows(report, task), most),
-    ]
+    return [*tables, rows.LEGEND] if any(tables) else []
 
 
 def _changed_files(report: Report, most: int) -> str:
@@ -130,6 +184,10 @@ def _grid(heading: Sequence[str], lines: Sequence[Sequence[str]], total: int) ->
     return table + (
         f"\n\n… and {total - len(lines):,} more, in the JSON report." if total > len(lines) else ""
     )
+
+
+def _small(text: str) -> str:
+    return text and f"<sub>{text}</sub>"
 
 
 def _bullets(items: Sequence[str]) -> str:

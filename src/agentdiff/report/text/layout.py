@@ -47,6 +47,19 @@ class Layout:
         lines[0].append(_GAP + tail, "dim")
         return lines
 
+    def columns(self, left: Text, right: Text, lead: str, split: int) -> list[Text]:
+        """Two texts on one line, the second from column `split`. If they do not fit, one under the other."""
+        texts = [Text(one_line(text.plain, _LONGEST), text.style) for text in (left, right) if text.plain]
+        if len(texts) == 2:
+            end, latest = len(lead) + texts[0].cell_len + len(_GAP), self.width - texts[1].cell_len
+            if end <= latest:
+                return [Text.assemble(lead, texts[0], _GAP, " " * (min(split, latest) - end), texts[1])]
+        return [
+            line
+            for text, start in zip(texts, (lead, " " * len(lead)), strict=False)
+            for line in self.paragraph(text.plain, str(text.style), lead=start)
+        ]
+
     def tables(self, tables: Sequence[tuple[str, Sequence[Row]]]) -> list[list[Text]]:
         """A heading and a line for each row of each titled table, all in the same columns."""
         every = [row for title, body in tables for row in (Row(title, "base", "head", "change"), *body)]

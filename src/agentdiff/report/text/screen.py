@@ -8,7 +8,7 @@ from rich.text import Text
 
 from agentdiff.diff import Report
 from agentdiff.model import numbers
-from agentdiff.report import rows, wording
+from agentdiff.report import causes, rows, wording
 from agentdiff.report.text import sections
 from agentdiff.report.text.layout import Layout
 from agentdiff.report.view import View
@@ -16,14 +16,21 @@ from agentdiff.report.view import View
 WIDTH, HEIGHT = 100, 40
 """The screen that is assumed where there is none, as in a CI log."""
 
-_TOP, _FINDINGS, _METRICS, _TOOLS, _VALUES, _LAST = range(6)
+_TOP, _CAUSES, _FINDINGS, _METRICS, _TOOLS, _VALUES, _LAST = range(7)
 _LEADING = 3
 """So many findings, notes and tools come before the details of any."""
+_DIFF_LINES = 4
 
 
 class Rank(IntEnum):
     ALWAYS = auto()
+    WARNINGS = auto()
+    """Broken rules, and notes that the comparison cannot be trusted."""
+    CAUSES = auto()
+    FIRST_STORY = auto()
+    """The details and origins of the first cause."""
     LEADING = auto()
+    STORIES = auto()
     METRICS = auto()
     EFFECTS = auto()
     CONFIRMED = auto()
@@ -66,9 +73,10 @@ def lines_of(view: View, *, width: int = WIDTH, height: int | None = HEIGHT, fla
 def _parts(layout: Layout, view: View, height: int | None, flags: str) -> Iterator[Part]:
     report = view.report
     yield Part(_TOP, Rank.ALWAYS, sections.verdict(layout, report))
-    yield Part(_TOP, Rank.LEADING, sections.setup(layout, report))
-    yield from _findings(layout, report, height)
-    yield from _cautions(layout, report, height)
+    yield Part(_TOP, Rank.CONTEXT if report.causes else Rank.LEADING, sections.setup(layout, report))
+    yield from _causes(layout, view, height)
+    yield from _findings(layout, view, height)
+    yield from _cautions(layout, view, height)
     if report.matching.matched:
         yield from _tables(layout, report, height)
     if report.matching.matched and (report.verdict in ("green", "inconclusive") or height is None):
@@ -80,15 +88,38 @@ def _parts(layout: Layout, view: View, height: int | None, flags: str) -> Iterat
         yield Part(_LAST, Rank.CONTEXT if number else Rank.ALWAYS, sections.advice(layout, step, flags))
 
 
-def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
+def _causes(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
+    report = view.report
+    for told in causes.told(report)[: height and causes.LEADING]:
+        first = told.number == 1
+        lines = sections.cause(layout, told, view.names)
+        yield Part(_CAUSES, Rank.ALWAYS if first else Rank.CAUSES, lines, "cause")
+        rank = Rank.FIRST_STORY if first else Rank.STORIES
+        for detail in told.details:
+            yield Part(_CAUSES, rank, sections.cause_detail(layout, told, detail), needs=id(lines))
+        for origin in told.origins:
+            named = sections.origin(layout, told, origin)
+            yield Part(_CAUSES, Rank.REST if origin.is_repeat else rank, named, needs=id(lines))
+            differing = sections.origin_lines(layout, told, origin, height and _DIFF_LINES)
+            yield Part(_CAUSES, rank, differing, needs=id(named))
+    if text := causes.unexplained(report):
+        yield Part(_CAUSES, Rank.FIRST_STORY, layout.paragraph(text))
+    if text := causes.caveat(report):
+        yield Part(_CAUSES, Rank.LEADING, layout.paragraph(text, "dim"))
+
+
+def _findings(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
+    report = view.report
     findings = report.findings[:height]
-    column = sections.scope_width(layout, findings)
+    scopes, column = sections.scopes(layout, findings, view.names)
     tasks = {task.task: task for task in report.tasks}
     for number, finding in enumerate(findings):
         sure = finding.evidence == "confirmed"
         rank = Rank.LEADING if number < _LEADING else Rank.CONFIRMED if sure else Rank.DETAIL
-        lines = sections.finding(layout, finding, column)
-        yield Part(_FINDINGS, rank if number else Rank.ALWAYS, lines, "finding")
+        if finding.kind == "rule" and not finding.waived and number < _LEADING:
+            rank = Rank.WARNINGS
+        lines = sections.finding(layout, finding, scopes[number], column)
+        yield Part(_FINDINGS, rank if number or report.causes else Rank.ALWAYS, lines, "finding")
         details = [
             (Rank.EFFECTS if number < _LEADING else Rank.CONTEXT, sections.effects(layout, finding, column)),
             (Rank.CONTEXT if finding.waived else Rank.DETAIL, sections.remark(layout, finding, column)),
@@ -96,7 +127,7 @@ def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Pa
         # An interval adds little to "5/5 → 0/5".
         total = finding.size is not None and finding.size.scale == "share" and abs(finding.size.estimate) == 1
         if height is None or not total:
-            details.append((Rank.DETAIL, sections.evidence(layout, finding, column)))
+            details.append((Rank.DETAIL, sections.evidence(layout, finding, view.names, column)))
         if height is None:
             details.append((Rank.REST, sections.fork(layout, finding, column)))
         elif finding.task in tasks and len(paths := rows.path_rows(tasks.pop(finding.task))) > 1:
@@ -105,12 +136,14 @@ def _findings(layout: Layout, report: Report, height: int | None) -> Iterator[Pa
             yield Part(_FINDINGS, max(rank, detail_rank), detail, needs=id(lines))
 
 
-def _cautions(layout: Layout, report: Report, height: int | None) -> Iterator[Part]:
+def _cautions(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
+    report = view.report
     yield Part(_FINDINGS, Rank.METRICS, sections.budgets(layout, report))
     notes = sorted(report.validity, key=lambda note: not (note.confounds or note.forbids_green))
     for number, note in enumerate(notes):
-        rank = Rank.LEADING if number < _LEADING else Rank.CONTEXT
-        yield Part(_FINDINGS, rank, sections.note(layout, note), "note")
+        rank = Rank.WARNINGS if note.confounds or note.forbids_green else Rank.LEADING
+        lines = sections.note(layout, note, view.names)
+        yield Part(_FINDINGS, rank if number < _LEADING else Rank.CONTEXT, lines, "note")
     for heading, tasks in wording.outcomes(report):
         names = numbers.some(tasks, len(tasks) if height is None else _LEADING)
         yield Part(_FINDINGS, Rank.CONTEXT, layout.paragraph(f"{heading}: {names}"))
@@ -169,14 +202,11 @@ def _joined(parts: list[Part]) -> list[Text]:
 def _footer(layout: Layout, report: Report, shown: list[Part]) -> list[Text]:
     if not report.matching.matched:
         return []
-    totals = {
-        "finding": len(report.findings),
-        "note": len(report.validity),
-    }
+    totals = {"cause": len(report.causes), "finding": len(report.findings), "note": len(report.validity)}
     hidden = {noun: total - sum(part.noun == noun for part in shown) for noun, total in totals.items()}
     more = ", ".join(numbers.plural(count, f"more {noun}") for noun, count in hidden.items() if count)
     text = f"--all shows {more or 'everything, by task'}. {rows.LEGEND}"
-    return Layout(layout.width, 1).paragraph(text, "" if hidden["finding"] else "dim")
+    return Layout(layout.width, 1).paragraph(text, "" if hidden["cause"] or hidden["finding"] else "dim")
 
 
 def _tasks(layout: Layout, report: Report) -> list[Text]:

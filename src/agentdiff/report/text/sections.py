@@ -8,6 +8,8 @@ from agentdiff.diff import Finding, Note, Report
 from agentdiff.diff.report import Distributions
 from agentdiff.model.text import one_line
 from agentdiff.report import rows, wording
+from agentdiff.report.causes import ToldCause, ToldOrigin
+from agentdiff.report.task_names import TaskNames
 from agentdiff.report.text.layout import Layout, cell, width_of
 from agentdiff.report.view import View
 
@@ -26,7 +28,7 @@ def verdict(layout: Layout, report: Report) -> list[Text]:
     # The count of tasks is never split over two lines, so that it can be searched for.
     facts = [f"{sides} · {matched}"] if len(sides + matched) + 3 <= layout.width else [sides, matched]
     return [
-        *layout.paragraph(report.summary, "bold", lead=badge),
+        *layout.paragraph(wording.headline(report), "bold", lead=badge),
         *(line for fact in facts for line in layout.paragraph(fact)),
     ]
 
@@ -36,11 +38,54 @@ def setup(layout: Layout, report: Report) -> list[Text]:
     return layout.paragraph(facts, "dim") if facts else []
 
 
-def scope_width(layout: Layout, findings: Sequence[Finding]) -> int:
-    return width_of([wording.scope(finding) for finding in findings], layout.width // 4)
+def cause(layout: Layout, told: ToldCause, names: TaskNames) -> list[Text]:
+    """The behaviour beside its failures, then its tasks beside its size."""
+    headline, number, split = Text(told.cause.headline, "bold"), f"{told.number}. ", _split(layout)
+    if not told.failures and len(told.cause.tasks) != 1:
+        return layout.columns(headline, Text(told.change), number, split)
+    room = layout.width - len(told.change) - len(number) - 2
+    tasks = names.some(told.cause.tasks, max(room, split - len(number) - 2))
+    tasks = f"task {tasks}" if tasks.isdecimal() else tasks
+    return [
+        *layout.columns(headline, Text(told.failures, "bold"), number, split),
+        *layout.columns(Text(tasks), Text(told.change), _indent(told), split),
+    ]
 
 
-def finding(layout: Layout, found: Finding, column: int) -> list[Text]:
+def cause_detail(layout: Layout, told: ToldCause, text: str) -> list[Text]:
+    return layout.paragraph(text, lead=_indent(told))
+
+
+def origin(layout: Layout, told: ToldCause, given: ToldOrigin) -> list[Text]:
+    summary = Text(given.summary + (":" if given.lines else ""), "dim" if given.is_repeat else "")
+    return layout.columns(summary, Text(given.places, "cyan"), _indent(told), _split(layout))
+
+
+def origin_lines(layout: Layout, told: ToldCause, given: ToldOrigin, most: int | None) -> list[Text]:
+    """The lines that differ, and how many more there are."""
+    indent, (shown, more) = _indent(told) + "  ", given.first(most)
+    lines = []
+    for line in shown:
+        style = "red" if line.sign == "-" else "green"
+        lines += layout.paragraph(line.text, style, lead=Text.assemble(indent, (f"{line.sign} ", style)))
+    return lines + (layout.paragraph(more, "dim", lead=indent) if more else [])
+
+
+def _split(layout: Layout) -> int:
+    return layout.width * 12 // 25
+
+
+def _indent(told: ToldCause) -> str:
+    return " " * len(f"{told.number}. ")
+
+
+def scopes(layout: Layout, findings: Sequence[Finding], names: TaskNames) -> tuple[list[str], int]:
+    """What each finding covers, and the width of the column for that."""
+    short = [names.short(wording.scope(finding), layout.width // 4) for finding in findings]
+    return short, width_of(short, layout.width // 3)
+
+
+def finding(layout: Layout, found: Finding, scope: str, column: int) -> list[Text]:
     """Its mark, task, summary and id."""
     standing = wording.standing(found)
     mark, style = {"worse": ("▼", "red"), "better": ("▲", "green"), "changed": ("●", "yellow")}[
@@ -48,7 +93,7 @@ def finding(layout: Layout, found: Finding, column: int) -> list[Text]:
     ]
     if standing != "confirmed":
         mark, style = ("?", "") if standing == "suspected" else ("✓", "dim")
-    lead = Text.assemble((mark, style), " ", cell(wording.scope(found), column, "bold"), "  ")
+    lead = Text.assemble((mark, style), " ", cell(scope, column, "bold"), "  ")
     summary = found.summary if standing == "confirmed" else f"{standing}: {found.summary}"
     return layout.paragraph(summary, lead=lead, tail=found.id)
 
@@ -63,8 +108,10 @@ def effects(layout: Layout, found: Finding, column: int) -> list[Text]:
     return layout.paragraph(f"with {text}", lead=" " * (column + 4)) if text else []
 
 
-def evidence(layout: Layout, found: Finding, column: int) -> list[Text]:
-    return layout.paragraph(f"{found.evidence}: {wording.evidence(found)}", "dim", lead=" " * (column + 4))
+def evidence(layout: Layout, found: Finding, names: TaskNames, column: int) -> list[Text]:
+    return layout.paragraph(
+        f"{found.evidence}: {wording.evidence(found, names)}", "dim", lead=" " * (column + 4)
+    )
 
 
 def fork(layout: Layout, found: Finding, column: int) -> list[Text]:
@@ -73,9 +120,9 @@ def fork(layout: Layout, found: Finding, column: int) -> list[Text]:
     return layout.paragraph(f"fork: {found.pair.fork.summary}", "dim", lead=" " * (column + 4))
 
 
-def note(layout: Layout, caution: Note) -> list[Text]:
+def note(layout: Layout, caution: Note, names: TaskNames) -> list[Text]:
     lead = ("Confounded: ", "bold yellow") if caution.confounds else ("Note: ", "yellow")
-    return layout.paragraph(wording.note(caution), lead=Text.assemble(lead))
+    return layout.paragraph(wording.note(caution, names), lead=Text.assemble(lead))
 
 
 def budgets(layout: Layout, report: Report) -> list[Text]:

@@ -1,11 +1,15 @@
 """What a renderer of two runs is given, with the sentences and rows that the formats have in common."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from agentdiff.diff.align import AlignedStep, PairComparison, describe, value_text
+from msgspec.structs import replace
+
+from agentdiff.diff.align import AlignedStep, Change, PairComparison, describe, value_text
 from agentdiff.diff.align.loops import loop_text
 from agentdiff.diff.align.metrics import total_tokens
 from agentdiff.diff.align.rows import number_of
@@ -73,8 +77,26 @@ class PairView:
     @property
     def tally(self) -> str:
         summary = self.report.alignment.summary
-        counts = ", ".join(f"{summary[word]} {word}" for word in ("matched", "changed", "added", "removed"))
-        return f"{counts}; similarity is {self.report.alignment.judge}"
+        counts = {word: f"{summary[word]} {word}" for word in ("matched", "changed", "added", "removed")}
+        if setup_only := sum(
+            row.status == "changed" and _matches(row) for row in self.report.alignment.steps
+        ):
+            counts["changed"] += f" ({setup_only} only in the model or system prompt)"
+        return f"{', '.join(counts.values())}; similarity is {self.report.alignment.judge}"
+
+    def setup_sentences(self) -> Iterator[str]:
+        """A changed model or system prompt is said once here, and not at each request."""
+        changes = Counter(
+            "model changed: "
+            + " → ".join(one_line(name or "?", 80) for name in (change.before, change.after))
+            if change.part == "name"
+            else describe(change, show_values=self.show_values)
+            for row in self.report.alignment.steps
+            for change in row.changes
+            if _is_setup(row, change)
+        )
+        for text, requests in changes.most_common(_CHANGES_SHOWN):
+            yield f"In {numbers.plural(requests, 'request')}, {text}"
 
     def loop_sentences(self) -> Iterator[str]:
         """The candidate's longest loops, each with its length."""
@@ -84,21 +106,42 @@ class PairView:
             yield one_line(f"The candidate loops from step {start}: {loop_text(loop)}")
 
     def lines(self) -> Iterator[Line]:
-        """The table of steps. A long stretch of matches shrinks to its ends."""
-        fork_row = self.report.fork_point and self.report.fork_point.row
-        rows = enumerate(self.report.alignment.steps)
-        for matches, grouped in groupby(rows, lambda item: item[1].status == "match"):
+        """The table of steps. A stretch of matches shrinks to its ends, and what precedes `--at` folds."""
+        fork, steps = self.report.fork_point, self.report.alignment.steps
+        start = fork.row - _CONTEXT if fork and fork.chosen and not self.show_matches else 0
+        if start > 1:
+            differing = sum(not _matches(row) for row in steps[:start])
+            yield Line(
+                None, f"… {start:,} earlier steps", [f"{differing:,} differ; --show-matches lists them"]
+            )
+        rows = list(enumerate(steps))[start if start > 1 else 0 :]
+        for matches, grouped in groupby(rows, lambda item: _matches(item[1])):
             stretch = list(grouped)
             hidden = len(stretch) - 2 * _CONTEXT if matches and not self.show_matches else 0
             for offset, (position, row) in enumerate(stretch):
                 if hidden < 2 or not _CONTEXT <= offset < _CONTEXT + hidden:
-                    yield Line(row, one_line(row.label, 60), self._details(row), position == fork_row)
+                    shown = replace(row, status="match") if matches else row
+                    is_fork = fork is not None and position == fork.row
+                    yield Line(shown, one_line(self._label(row), 60), self._details(shown), is_fork)
                 elif offset == _CONTEXT:
                     yield Line(None, f"… {hidden:,} more that match")
 
+    def _label(self, row: AlignedStep) -> str:
+        """A request names its model only in runs that use several."""
+        return (replace(row, name="") if row.kind == "llm" and self._model_is_said_once else row).label
+
+    @cached_property
+    def _model_is_said_once(self) -> bool:
+        a, b = (
+            {s.name for s in run.steps if s.kind == "llm"}
+            for run in (self.report.baseline, self.report.candidate)
+        )
+        return len(a) == len(b) == 1 and a != b
+
     def _details(self, row: AlignedStep) -> list[str]:
         if row.status == "changed":
-            worst = sorted(row.changes, key=lambda change: (change.part != "arguments", change.similarity))
+            own = [change for change in row.changes if not _is_setup(row, change)]
+            worst = sorted(own, key=lambda change: (change.part != "arguments", change.similarity))
             lines = list(dict.fromkeys(describe(change, show_values=self.show_values) for change in worst))
             rest = len(lines) - _CHANGES_SHOWN
             return [*lines[:_CHANGES_SHOWN], f"and {rest} more"] if rest > 1 else lines
@@ -138,6 +181,15 @@ class PairView:
             _compared("tokens", tokens, report.token_delta_percentage),
             _compared("duration", durations, report.latency_delta_percentage),
         ]
+
+
+def _is_setup(row: AlignedStep, change: Change) -> bool:
+    return row.kind == "llm" and change.part in ("name", "prompt")
+
+
+def _matches(row: AlignedStep) -> bool:
+    """Whether the steps match, apart from the model and the system prompt."""
+    return row.status == "match" or (bool(row.changes) and all(_is_setup(row, c) for c in row.changes))
 
 
 def _compared(name: str, sides: list[str], change: float | None) -> tuple[str, str, str, str]:

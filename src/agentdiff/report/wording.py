@@ -62,7 +62,8 @@ def headline(report: Report) -> str:
     if report.matching.matched == 1 or any(fall.task is None for fall in falls):
         return f"The pass rate fell from {before} to {after}{_extent(report)}"
     # The fall was confirmed in single tasks, so the overall figures are only described.
-    return f"The pass rate fell in {numbers.plural(len(falls), 'task')}; {before} → {after} overall{_extent(report)}"
+    tasks = numbers.plural(len(falls), "task")
+    return f"The pass rate fell in {tasks}; {before} → {after} overall{_extent(report)}"
 
 
 def _extent(report: Report) -> str:

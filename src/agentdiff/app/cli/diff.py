@@ -66,6 +66,9 @@ def diff(
         bool, _output("--show-values", "Put arguments and answers in JSON and Markdown.")
     ] = False,
     show_matches: Annotated[bool, _output("--show-matches", "List every step that matches.")] = False,
+    at: Annotated[
+        str | None, _output("--at", "Open at the candidate's step N, or the baseline's with base:N.", "STEP")
+    ] = None,
     # agent-trajectory-diff explains and draws a tree when asked. Here the table always does both.
     explain: Annotated[bool, Option("--explain", "--tree", hidden=True)] = False,
     match_threshold: Annotated[
@@ -145,6 +148,7 @@ def diff(
     from agentdiff.api.policy import read_policy
     from agentdiff.api.rotation import Rotation
     from agentdiff.api.sides import Sides
+    from agentdiff.diff.align.options import step_named
     from agentdiff.diff.gates.cohort import parse_gates
     from agentdiff.project.config import current_project
     from agentdiff.project.config import pairs as tables
@@ -180,6 +184,7 @@ def diff(
         "fork_threshold": fork_threshold,
         "measure": semantic_similarity(similarity, semantic_model),
         "peer_rules": peer_rules,
+        "fork_at": None if at is None else step_named(at),
     }
     policy = read_policy(settings, limits=limits, options=options, scenario=scenario)
     sides = Sides(

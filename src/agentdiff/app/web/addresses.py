@@ -1,13 +1,16 @@
 """Every view's address. A comparison's parameters are named as the flags of `agentdiff cohort` are."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from urllib.parse import parse_qs, urlencode
 
 from agentdiff.api.question import Filter, Question
 from agentdiff.diff import Finding
+from agentdiff.diff.report import Cause, Pair
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run
 from agentdiff.report.html.page import Links
+from agentdiff.report.wording import fork_step
 
 FILTERS = (
     "task",
@@ -28,6 +31,15 @@ def address(path: str, **parameters: Sequence[str] | None) -> str:
     return f"{path}?{query}" if query else path
 
 
+@dataclass(frozen=True)
+class Paging:
+    """One page of a list."""
+
+    number: int
+    last: int
+    rows: slice
+
+
 class Query(Links):
     """The parameters of a request, and the addresses that keep its comparison."""
 
@@ -45,12 +57,17 @@ class Query(Links):
             raise AgentdiffError(f"this address lacks its '{name}'.")
         return value
 
-    @property
-    def page(self) -> int:
+    def flag(self, name: str) -> bool:
+        return (self.get(name) or "0").lower() not in ("0", "false", "no", "off")
+
+    def paging(self, total: int, size: int) -> Paging:
+        """The page that is asked for. One past the end gives the last."""
         text = self.get("page") or "1"
         if not (text.isdecimal() and len(text) < 10 and int(text)):
             raise AgentdiffError(f"'{text}' is not a page number.")
-        return int(text)
+        last = max(-(-total // size), 1)
+        number = min(int(text), last)
+        return Paging(number, last, slice((number - 1) * size, number * size))
 
     @property
     def filtered(self) -> bool:
@@ -58,7 +75,7 @@ class Query(Links):
 
     @property
     def unpaired(self) -> bool:
-        return self.get("unpaired") not in (None, "0", "false")
+        return self.flag("unpaired")
 
     def question(self) -> Question:
         named = [f"{key}={name}" for key in ("service", "agent", "task") for name in self.all(key)]
@@ -78,7 +95,7 @@ class Query(Links):
             cluster_by=self.get("cluster_by"),
         )
 
-    def comparison(self, path: str = "/compare", **more: str) -> str:
+    def comparison(self, path: str = "/compare", **more: str | None) -> str:
         return address(path, **{name: self.all(name) for name in ("base", "head", *FILTERS)}, **more)
 
     def on_page(self, number: int) -> str:
@@ -87,11 +104,14 @@ class Query(Links):
     def run(self, run: Run) -> str:
         return address("/run", ref=run.ref, key=run.key)
 
-    def pair(self, base: Run, head: Run) -> str:
-        return self.comparison("/pair", base_run=base.key, head_run=head.key)
+    def pair(self, pair: Pair) -> str:
+        return self.comparison("/pair", base_run=pair.base_run, head_run=pair.head_run, at=fork_step(pair))
 
     def task(self, name: str) -> str:
         return self.comparison("/task", name=name)
+
+    def cause(self, cause: Cause) -> str:
+        return self.comparison("/cause", id=cause.id)
 
     def finding(self, finding: Finding) -> str:
         return self.comparison("/finding", id=finding.id)

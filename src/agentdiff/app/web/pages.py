@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
 from agentdiff.app.web import waterfall
 from agentdiff.app.web.addresses import Query, address
+from agentdiff.app.web.search import holding, with_tool_errors
 from agentdiff.app.web.source import NotFound, Source
+from agentdiff.app.web.user_messages import user_messages
+from agentdiff.diff.align.options import step_named
+from agentdiff.diff.report import Fork, Pair
 from agentdiff.model.run import Run
+from agentdiff.report.html.page import Page
+from agentdiff.report.html.pairs import SideBySide
 from agentdiff.report.html.templating import TEMPLATES
+from agentdiff.report.task_names import TaskNames
 from agentdiff.runs.scan import Reader
 from agentdiff.runs.scan.records import RunRecords
 from agentdiff.runs.sql.query import REFS_QUERY, run_query
@@ -47,12 +55,27 @@ def comparison(source: Source, query: Query) -> str:
     return fill("compare.html", query, made.warnings, page=made.page, refs=source.reader().refs())
 
 
+def cause(source: Source, query: Query) -> str:
+    made = source.comparison(query)
+    told = next((told for told in made.page.causes if told.cause.id == query.need("id")), None)
+    if told is None:
+        raise NotFound("this comparison has no such cause. Runs that came since may have changed it.")
+    both = _conversations(source, made.page, told.cause.pair)
+    return fill("cause.html", query, made.warnings, page=made.page, told=told, both=both)
+
+
+def _conversations(source: Source, page: Page, pair: Pair | None) -> SideBySide | None:
+    said = partial(user_messages, source.reader())
+    return pair and page.pair(pair.base_run, pair.head_run, pair.fork, said)
+
+
 def finding(source: Source, query: Query) -> str:
     made = source.comparison(query)
     found = next((finding for finding in made.page.report.findings if finding.id == query.need("id")), None)
     if found is None:
         raise NotFound("this comparison has no such finding. Runs that came since may have settled it.")
-    return fill("finding.html", query, made.warnings, page=made.page, found=found)
+    both = _conversations(source, made.page, found.pair)
+    return fill("finding.html", query, made.warnings, page=made.page, found=found, both=both)
 
 
 def task(source: Source, query: Query) -> str:
@@ -65,25 +88,30 @@ def task(source: Source, query: Query) -> str:
 
 def runs(source: Source, query: Query) -> str:
     reader = source.reader()
-    ref, text = reader.resolve(query.need("ref")), (query.get("search") or "").casefold()
+    ref = reader.resolve(query.need("ref"))
     table = reader.table(ref)
-    chosen = table.column("task").test(lambda task: text in task.casefold())
-    if query.get("failed") is not None:
-        chosen &= (table.numbers("passed") == 0) | table.known("error")
-    return fill("runs.html", query, reader.warnings, ref=ref, runs=table.take(chosen)[::-1])
+    names = TaskNames(table.column("task").values)
+    if query.flag("failed"):
+        table = table.take((table.numbers("passed") == 0) | table.known("error"))
+    if query.flag("errors"):
+        table = with_tool_errors(table)
+    if text := query.get("search"):
+        table = holding(table, text)
+    return fill("runs.html", query, reader.warnings, ref=ref, runs=table[::-1], names=names)
 
 
 def run(source: Source, query: Query) -> str:
     reader, found, records = _run(source, query)
     bars, logs = waterfall.waterfall(found, records.outlines)
-    shown = bars[(query.page - 1) * _SPANS_ON_A_PAGE : query.page * _SPANS_ON_A_PAGE]
+    paging = query.paging(len(bars), _SPANS_ON_A_PAGE)
+    shown = bars[paging.rows]
     # The budget goes to the spans on this page in order. The others link to a page of their own.
     places, budget = {id(outline): at for at, outline in enumerate(records.outlines)}, _INLINE_BYTES
     whole = {}
     for outline in [*(each for bar in shown for each in (bar.span, *bar.logs)), *logs[:_LOGS_ON_A_PAGE]]:
         if (size := records.size(at := places[id(outline)])) <= budget:
             whole[at], budget = records.whole(at), budget - size
-    values = {"bars": shown, "spans": len(bars), "logs": logs[:_LOGS_ON_A_PAGE], "whole": whole}
+    values = {"bars": shown, "paging": paging, "logs": logs[:_LOGS_ON_A_PAGE], "whole": whole}
     return fill(
         "run.html",
         query,
@@ -119,7 +147,12 @@ def _run(source: Source, query: Query) -> tuple[Reader, Run, RunRecords]:
 
 def pair(source: Source, query: Query) -> str:
     made = source.comparison(query)
-    both = made.page.pair(query.need("base_run"), query.need("head_run"))
+    fork = None
+    if at := query.get("at"):
+        base_step, head_step = step_named(at)
+        fork = Fork(base_step=base_step, head_step=head_step, summary="")
+    keys = Pair(base_run=query.need("base_run"), head_run=query.need("head_run"), fork=fork)
+    both = _conversations(source, made.page, keys)
     if both is None:
         raise NotFound("this comparison has no such pair of runs, or they are too long to align.")
     return fill("pair.html", query, made.warnings, both=both)
@@ -128,6 +161,7 @@ def pair(source: Source, query: Query) -> str:
 PAGES: dict[str, Callable[[Source, Query], str]] = {
     "/": refs,
     "/compare": comparison,
+    "/cause": cause,
     "/finding": finding,
     "/task": task,
     "/runs": runs,

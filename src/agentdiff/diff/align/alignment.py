@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentdiff.diff.align.changes import Change, changes_between, incidental, text_changes
-from agentdiff.diff.align.fork import ForkPoint, fork_of
+from agentdiff.diff.align.fork import ForkPoint, fork_at, fork_of
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.pairing import Pairing, pair_up
 from agentdiff.diff.align.rows import AlignedStep, Status, number_of
@@ -63,11 +63,14 @@ def align_trees(a: Run, b: Run, trees: tuple[list[TreeStep], list[TreeStep]], op
         trees = tree_of(a), tree_of(b)
     rows = list(_siblings(*trees, options))
     rows += _answers(a, b, options)
+    fork = fork_of(rows, actions_first=options.actions_first)
+    if options.fork_at:
+        rows, fork = fork_at(rows, *options.fork_at, otherwise=fork)
     return Alignment(
         run_id_a=a.run_id or a.key,
         run_id_b=b.run_id or b.key,
         steps=tuple(rows),
-        fork_point=fork_of(rows, actions_first=options.actions_first),
+        fork_point=fork,
         judge=options.measure.name,
     )
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentdiff.diff.align.rows import AlignedStep
 from agentdiff.diff.align.similarity import DOUBTFUL
 from agentdiff.diff.align.wording import describe
+from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import NumberedStep, Step
 
 
@@ -23,6 +25,8 @@ class ForkPoint(Struct, kw_only=True, frozen=True):
     similarity: float
     description: str
     description_without_values: str
+    chosen: bool = False
+    """It is at a step that was asked for, and the runs may differ earlier too."""
 
 
 def fork_of(rows: Sequence[AlignedStep], *, actions_first: bool = False) -> ForkPoint | None:
@@ -33,6 +37,28 @@ def fork_of(rows: Sequence[AlignedStep], *, actions_first: bool = False) -> Fork
     if position is None:
         return None
     return _fork_in_step(rows[position], position) if rows[position].changes else _fork_at_gap(rows, position)
+
+
+def fork_at(
+    rows: list[AlignedStep], index_a: int | None, index_b: int | None, *, otherwise: ForkPoint | None
+) -> tuple[list[AlignedStep], ForkPoint | None]:
+    """The fork at a given step, or at the first difference after it, and the rows that it points into."""
+    side, index = ("baseline", index_a) if index_b is None else ("candidate", index_b)
+    indices = [row.index_a if index_b is None else row.index_b for row in rows]
+    if index is None or index not in indices:
+        raise AgentdiffError(f"the {side} has no step {(index or 0) + 1}")
+    position = next((at for at in range(indices.index(index), len(rows)) if rows[at].forks), None)
+    if position is None:
+        return rows, otherwise
+    row = rows[position]
+    if row.changes:
+        return rows, replace(_fork_in_step(row, position), chosen=True)
+    # Within a gap the two runs' steps have no order, so what the other run does instead goes after the fork.
+    gap = list(takewhile(lambda other: other.status in ("added", "removed"), reversed(rows[:position])))[::-1]
+    own = [other for other in gap if other.status == row.status]
+    instead = [other for other in gap if other.status != row.status]
+    rows = [*rows[: position - len(gap)], *own, row, *instead, *rows[position + 1 :]]
+    return rows, replace(_fork_at_gap(rows, position - len(instead)), chosen=True)
 
 
 def _is_lone_request(row: AlignedStep) -> bool:

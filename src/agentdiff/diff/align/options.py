@@ -1,5 +1,6 @@
 """What a user can decide about how two runs are aligned."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,16 @@ from agentdiff.diff.align.similarity import LEXICAL, TextMeasure
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run
 from agentdiff.model.settings import ArgumentRule
+
+
+def step_named(text: str) -> tuple[int | None, int | None]:
+    """`Options.fork_at` for `7`, the candidate's seventh step, or for `base:7`, the baseline's."""
+    found = re.fullmatch(r"(base:)?([1-9][0-9]{0,8})", text)
+    if found is None:
+        raise AgentdiffError(
+            f"'{text}' is not a step. Give the candidate's as 7, or the baseline's as base:7"
+        )
+    return (int(found[2]) - 1, None) if found[1] else (None, int(found[2]) - 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +30,8 @@ class Options:
     rules: Sequence[ArgumentRule] = ()
     actions_first: bool = False
     """Let texts and results be the fork only if no call is. Between runs of cohorts they vary by chance."""
+    fork_at: tuple[int | None, int | None] | None = None
+    """Put the fork at this index in the baseline's or the candidate's steps, whatever differs before it."""
     detect_loops: bool = True
     strict_tool_signatures: bool = False
     """Whether the divergence index tells calls apart by their arguments' values, and not only by the keys."""

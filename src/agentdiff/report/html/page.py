@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -13,14 +13,14 @@ from agentdiff.diff.causes.forks import options_for
 from agentdiff.diff.causes.task_runs import TaskRuns
 from agentdiff.diff.features.metrics import Metric, metrics_of
 from agentdiff.diff.features.variables import indices
-from agentdiff.diff.report import ArgumentSummary, Distributions, Pair, TaskSummary
+from agentdiff.diff.report import ArgumentSummary, Cause, Distributions, Fork, Pair, TaskSummary
 from agentdiff.model import numbers
 from agentdiff.model.run import Run
 from agentdiff.model.text import one_line
-from agentdiff.report import rows, wording
+from agentdiff.report import causes, rows, wording
 from agentdiff.report.html.graph import Change, Graph, Hop, Sides, changed_hops, graph
 from agentdiff.report.html.grid import COLUMNS, GridRow, grid
-from agentdiff.report.html.pairs import SideBySide, side_by_side
+from agentdiff.report.html.pairs import SideBySide, UserMessages, first_prompt, side_by_side
 from agentdiff.report.html.strips import Dots, Strip, strip
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.view import View
@@ -35,6 +35,16 @@ class Chart:
     strip: Strip
 
 
+@dataclass(frozen=True)
+class Example:
+    """Two runs that show a cause or a finding."""
+
+    anchor: str
+    title: str
+    task: str
+    both: SideBySide
+
+
 class Links:
     """Where things lead. A file on its own has no other pages."""
 
@@ -45,6 +55,9 @@ class Links:
         return None
 
     def finding(self, finding: Finding) -> str | None:
+        return None
+
+    def cause(self, cause: Cause) -> str | None:
         return None
 
 
@@ -66,6 +79,10 @@ class Page:
         self.view, self.report, self.links = view, view.report, links
         self._charts: dict[int, list[Chart]] = {}
         self._paths: dict[str, Sides] = {}
+
+    @cached_property
+    def causes(self) -> list[causes.ToldCause]:
+        return causes.told(self.report)
 
     @cached_property
     def grid(self) -> list[GridRow]:
@@ -130,22 +147,40 @@ class Page:
             if any(change.subject == rows.argument_name(argument) for change in finding.parts)
         ]
 
-    def pairs(self, most: int) -> dict[Pair, tuple[Finding, SideBySide]]:
-        """The typical pairs that are at hand and fork, each with the worst finding that it shows."""
-        found: dict[Pair, tuple[Finding, SideBySide]] = {}
-        for finding in self.report.findings:
-            if len(found) < most and finding.pair and finding.pair.fork and finding.pair not in found:
-                both = self.pair(finding.pair.base_run, finding.pair.head_run)
-                found |= {finding.pair: (finding, both)} if both else {}
+    def pairs(self, most: int) -> dict[Pair, Example]:
+        """The pairs that are at hand and fork: those of the causes, then those of the other findings."""
+        told = {finding_id for cause in self.report.causes for finding_id in cause.findings}
+        shown = [(cause.id, cause.headline, cause.pair) for cause in self.report.causes]
+        shown += [(f.id, f.summary, f.pair) for f in self.report.findings if f.id not in told]
+        found: dict[Pair, Example] = {}
+        for anchor, title, pair in shown:
+            if len(found) < most and pair and pair.fork and pair not in found:
+                both = self.pair(pair.base_run, pair.head_run, pair.fork)
+                found |= {pair: Example(anchor, title, self.task_of(both.head), both)} if both else {}
         return found
 
-    def pair(self, base_key: str, head_key: str) -> SideBySide | None:
-        """None if either run is not at hand, or is too long to align."""
+    def pair(
+        self,
+        base_key: str,
+        head_key: str,
+        fork: Fork | None = None,
+        user_messages: UserMessages = first_prompt,
+    ) -> SideBySide | None:
+        """Two runs, opened at `fork` if it is given. None if either is not at hand, or too long to align."""
         base, head = self.runs_by_key([base_key], [head_key])
         if not (base and head) or max(len(base[0].steps), len(head[0].steps)) > MOST_STEPS:
             return None
         options = options_for(self.report, self.view.rules)
-        return side_by_side(base[0], head[0], options, show_values=self.report.values_shown)
+        if fork and (fork.base_step, fork.head_step) != (None, None):
+            options = replace(options, fork_at=(fork.base_step, fork.head_step))
+        return side_by_side(
+            base[0], head[0], options, show_values=self.report.values_shown, user_messages=user_messages
+        )
+
+    def task_of(self, run: Run) -> str:
+        """What the report calls the task of a run of head."""
+        side = self._sides[1]
+        return str(side.tasks.values[side.tasks.codes[side.by_key([run.key])[run.key]]])
 
     def _findings_with(self, kinds: Sequence[str] | None) -> list[Finding]:
         return [

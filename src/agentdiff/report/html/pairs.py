@@ -1,7 +1,7 @@
-"""Lays out two runs side by side for HTML: the rows before the fork, and those from it on."""
+"""Lays out two runs side by side as conversations: the rows before the fork, and those from it on."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
@@ -9,9 +9,14 @@ from agentdiff.diff.align import AlignedStep, Change, Options, align, subject_of
 from agentdiff.model.run import Run, Step
 from agentdiff.model.text import one_line
 
-_WIDTH = 200
+UserMessages = Callable[[Run], Mapping[int, str]]
+"""For a run, what the user said just before some of its steps, by the step's index."""
+
+_WIDTH, _SPEECH = 200, 500
 _MOST_CHANGES = 5
 _DEEPEST = 6
+_LEAD_IN = 2
+_ROLES = {"llm": "assistant", "agent": "subagent", "other": "step"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,16 @@ class Cell:
     depth: int
     failed: bool
     lines: list[tuple[str, bool]]
-    """Each text, and whether it is what differs."""
+    """Each line of arguments or results, and whether it is what differs."""
+    speech: str = ""
+    """What the model wrote."""
+    user: str = ""
+    """What the user said just before."""
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is a request that only leads to the tool calls after it."""
+        return self.kind == "assistant" and not (self.lines or self.speech or self.failed)
 
 
 @dataclass(frozen=True)
@@ -44,21 +58,40 @@ class SideBySide:
     forks: bool
 
 
-def side_by_side(base: Run, head: Run, options: Options, *, show_values: bool) -> SideBySide:
+def first_prompt(run: Run) -> Mapping[int, str]:
+    """A run itself holds only the first message of the user."""
+    return {0: run.prompt} if run.prompt else {}
+
+
+def side_by_side(
+    base: Run, head: Run, options: Options, *, show_values: bool, user_messages: UserMessages = first_prompt
+) -> SideBySide:
     alignment = align(base, head, options)
     fork = alignment.fork_point
     reasons = {fork.row: fork.description if show_values else fork.description_without_values} if fork else {}
+    said = [user_messages(run) if show_values else {} for run in (base, head)]
     body = [
         PairRow(
-            _cell(row, row.baseline_step, is_head=False, show_values=show_values),
-            _cell(row, row.candidate_step, is_head=True, show_values=show_values),
+            _cell(row, said[0], is_head=False, show_values=show_values),
+            _cell(row, said[1], is_head=True, show_values=show_values),
             differs=row.forks,
             fork=reasons.get(number),
         )
         for number, row in enumerate(alignment.steps)
     ]
     split = fork.row if fork else 0
-    return SideBySide(base, head, body[:split], _with_shared_rows(body[split:]), forks=fork is not None)
+    before, onward = (_with_shared_rows(_worth_showing(part)) for part in (body[:split], body[split:]))
+    # What led to the fork stays in view with it.
+    folded = max(len(before) - _LEAD_IN, 0)
+    return SideBySide(base, head, before[:folded], before[folded:] + onward, forks=fork is not None)
+
+
+def _worth_showing(body: list[PairRow]) -> list[PairRow]:
+    return [
+        row
+        for row in body
+        if row.fork or any(cell and (cell.user or not cell.is_blank) for cell in (row.base, row.head))
+    ]
 
 
 def _with_shared_rows(body: list[PairRow]) -> list[PairRow]:
@@ -75,7 +108,8 @@ def _with_shared_rows(body: list[PairRow]) -> list[PairRow]:
     return packed
 
 
-def _cell(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bool) -> Cell | None:
+def _cell(row: AlignedStep, said: Mapping[int, str], *, is_head: bool, show_values: bool) -> Cell | None:
+    step, index = (row.candidate_step, row.index_b) if is_head else (row.baseline_step, row.index_a)
     if step is None:
         return None
     changes = [change for change in row.changes if row.forks and _matters(change)][:_MOST_CHANGES]
@@ -91,10 +125,18 @@ def _cell(row: AlignedStep, step: Step | None, *, is_head: bool, show_values: bo
                     True,
                 )
             )
-    if show_values:
+    speaks = show_values and row.kind in ("llm", "answer") and not step.is_error
+    if show_values and not speaks:
         lines += [(one_line(text, _WIDTH), False) for text in _values(step)]
-    kind = {"llm": "model", "agent": "subagent", "other": "step"}.get(row.kind, row.kind)
-    return Cell(kind, step.name, min(row.depth, _DEEPEST), step.is_error, lines)
+    return Cell(
+        _ROLES.get(row.kind, row.kind),
+        "" if row.kind == "llm" else step.name,
+        min(row.depth, _DEEPEST),
+        step.is_error,
+        lines,
+        speech=one_line(step.output or "", _SPEECH) if speaks else "",
+        user="" if index is None else one_line(said.get(index, ""), _SPEECH),
+    )
 
 
 def _matters(change: Change) -> bool:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from agentdiff.model import numbers
 from agentdiff.model.text import one_line, printable
-from agentdiff.report import rows, wording
+from agentdiff.report import causes, rows, wording
 
 CONTENT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'self'"
@@ -28,5 +28,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(numbers=numbers, rows=rows, wording=wording, content_policy=CONTENT_POLICY)
+TEMPLATES.globals.update(
+    causes=causes, numbers=numbers, rows=rows, wording=wording, content_policy=CONTENT_POLICY
+)
 TEMPLATES.filters["clip"] = one_line

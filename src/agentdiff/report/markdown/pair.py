@@ -16,6 +16,7 @@ def render(view: PairView) -> str:
     blocks = [
         f"### agentdiff: {view.verdict}",
         f"**{escape(view.fork_sentence)}**",
+        *map(escape, view.setup_sentences()),
         *map(escape, view.loop_sentences()),
         "\n".join(f"- {escape(finding.message)}" for finding in findings),
         "\n".join([*metrics, *(_row(map(escape, row)) for row in view.metric_rows())]),

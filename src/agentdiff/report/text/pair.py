@@ -32,7 +32,7 @@ def screen(view: PairView, names: tuple[str, str] | None = None) -> Group:
     return Group(
         Text.assemble((baseline, "bold"), " → ", (candidate, "bold")),
         Text(view.fork_sentence, "bold yellow" if report.fork_point else "green"),
-        *(Text(sentence, "yellow") for sentence in view.loop_sentences()),
+        *(Text(sentence, "yellow") for sentence in (*view.setup_sentences(), *view.loop_sentences())),
         "",
         _steps(view),
         Text(view.tally, "dim"),

@@ -9,9 +9,9 @@ from functools import partial
 
 from aiohttp import web
 
+from agentdiff.app.source import NotFound, Source
 from agentdiff.app.web.addresses import Query
 from agentdiff.app.web.pages import PAGES, fill
-from agentdiff.app.web.source import NotFound, Source
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.report.html.templating import CONTENT_POLICY
 from agentdiff_collector.access import HEALTH_PATH, Access, page_guard

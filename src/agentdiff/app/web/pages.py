@@ -7,10 +7,10 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
+from agentdiff.app.source import NotFound, Source
 from agentdiff.app.web import waterfall
 from agentdiff.app.web.addresses import Query, address
 from agentdiff.app.web.search import holding, with_tool_errors
-from agentdiff.app.web.source import NotFound, Source
 from agentdiff.app.web.user_messages import user_messages
 from agentdiff.diff.align.options import step_named
 from agentdiff.diff.report import Fork, Pair
@@ -51,12 +51,12 @@ def refs(source: Source, query: Query) -> str:
 
 
 def comparison(source: Source, query: Query) -> str:
-    made = source.comparison(query)
+    made = source.comparison(query.question(), query)
     return fill("compare.html", query, made.warnings, page=made.page, refs=source.reader().refs())
 
 
 def cause(source: Source, query: Query) -> str:
-    made = source.comparison(query)
+    made = source.comparison(query.question(), query)
     told = next((told for told in made.page.causes if told.cause.id == query.need("id")), None)
     if told is None:
         raise NotFound("this comparison has no such cause. Runs that came since may have changed it.")
@@ -66,11 +66,11 @@ def cause(source: Source, query: Query) -> str:
 
 def _conversations(source: Source, page: Page, pair: Pair | None) -> SideBySide | None:
     said = partial(user_messages, source.reader())
-    return pair and page.pair(pair.base_run, pair.head_run, pair.fork, said)
+    return page.pair(pair.base_run, pair.head_run, pair.fork, said) if pair else None
 
 
 def finding(source: Source, query: Query) -> str:
-    made = source.comparison(query)
+    made = source.comparison(query.question(), query)
     found = next((finding for finding in made.page.report.findings if finding.id == query.need("id")), None)
     if found is None:
         raise NotFound("this comparison has no such finding. Runs that came since may have settled it.")
@@ -79,7 +79,7 @@ def finding(source: Source, query: Query) -> str:
 
 
 def task(source: Source, query: Query) -> str:
-    made = source.comparison(query)
+    made = source.comparison(query.question(), query)
     summary = next((task for task in made.page.report.tasks if task.task == query.need("name")), None)
     if summary is None:
         raise NotFound(f"the task '{query.need('name')}' is not on both sides of this comparison.")
@@ -146,7 +146,7 @@ def _run(source: Source, query: Query) -> tuple[Reader, Run, RunRecords]:
 
 
 def pair(source: Source, query: Query) -> str:
-    made = source.comparison(query)
+    made = source.comparison(query.question(), query)
     fork = None
     if at := query.get("at"):
         base_step, head_step = step_named(at)

@@ -1,4 +1,4 @@
-"""The store as the pages see it. The latest comparisons are kept in memory while the store stays the same."""
+"""The store as the web view and the MCP server see it. Comparisons are kept while it stays the same."""
 
 import threading
 import time
@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from agentdiff.api.cohorts import compare_stored
+from agentdiff.api.question import Question
 from agentdiff.api.reading import open_reader
-from agentdiff.app.web.addresses import Query
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.project.config import current_project
-from agentdiff.report.html.page import Page
+from agentdiff.report.html.page import Links, Page
 from agentdiff.report.view import View
 from agentdiff.runs.scan import Reader
 from agentdiff_collector.store import DataFile, Store
@@ -121,8 +121,7 @@ class Source:
             sample=self.sample,
         )
 
-    def comparison(self, query: Query) -> Comparison:
-        question = query.question()
+    def comparison(self, question: Question, links: Links) -> Comparison:
         reader, settings = self.reader(question.attributes), question.settings(current_project().settings())
 
         def make() -> Comparison:
@@ -133,6 +132,6 @@ class Source:
                 cohorts=cohorts,
                 rules=settings.arguments,
             )
-            return Comparison(Page(view, query), reader.warnings)
+            return Comparison(Page(view, links), reader.warnings)
 
         return self._comparisons.get(repr((question, settings, current_project().prices)), reader.store, make)

@@ -120,6 +120,19 @@ def test_a_lone_run_among_ten_thousand_is_still_drawn_and_the_chart_stays_small(
     assert (base.count("M"), head.count("M")) == (2, 250) and len(svg) < 10_000
 
 
+@pytest.mark.parametrize("zeros", [0, 10])
+def test_a_skewed_distribution_is_spread_over_its_axis(zeros):
+    values = [0] * zeros + [200 + 6 * n for n in range(140)] + [1500 + 300 * n for n in range(30)]
+    drawn = strip(dots(values), dots([]), numbers.count)
+    xs = [float(circle.get("cx")) for circle in ElementTree.fromstring(drawn.svg).iter("circle")]
+    assert drawn.logarithmic and xs == sorted(xs) and len(set(xs[: zeros + 1])) == 1 + bool(zeros)
+    assert max(sum(x <= other <= x + 27 for other in xs) for x in xs) < len(xs) / 2
+
+
+def test_an_even_distribution_keeps_a_linear_axis():
+    assert not strip(dots(range(1, 100)), dots(range(50, 150)), numbers.count).logarithmic
+
+
 @given(st.lists(st.just(0) | st.floats(1e-9, 1e18) | st.floats(-1e3, -1e-3), min_size=1, max_size=9))
 def test_every_dot_lies_inside_its_chart_whatever_the_numbers(values):
     circles = list(ElementTree.fromstring(strip(dots(values), dots([]), numbers.count).svg).iter("circle"))

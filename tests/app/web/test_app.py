@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from agentdiff.app.web import Source, source
+from agentdiff.app import source
+from agentdiff.app.web import Source
 from agentdiff.app.web.addresses import Query
 from agentdiff.app.web.pages import PAGES
+from agentdiff.model.run import Step
 from agentdiff_collector.access import Access
 from agentdiff_collector.store import partition_of
 from tests.support.browser import serving
-from tests.support.comparisons import shop, stored
+from tests.support.comparisons import cohort, shop, stored
 from tests.support.runs import fill, run_spans
 
 
@@ -66,6 +68,38 @@ def test_a_long_list_of_runs_comes_in_pages(site):
     assert "page=2" in first
 
 
+def test_a_page_past_the_end_is_the_last_page(site):
+    text = ask(site, "/runs?ref=base&page=99").text
+    assert "Page 2 of 2" in text and text.count('href="/run?') == 20
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    broken = Step(kind="tool", name="pay", arguments={"card": "Visa"}, is_error=True, error="Gateway timeout")
+    found = Step(kind="tool", name="look", arguments={}, output="Order shipped from Lisbon")
+    runs = cohort("main", {"a": [broken], "b": [found], "c": []}, repeats=1, failing=["c"], prompt="Hello")
+    return Source(store=str(stored(tmp_path_factory.mktemp("store"), runs).location))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "tasks"),
+    [
+        ("failed=1", "c"),
+        ("failed=0", "cba"),
+        ("errors=on", "a"),
+        ("search=lisbon", "b"),
+        ("search=TIMEOUT", "a"),
+        ("search=visa", "a"),
+        ("search=hello&failed=on", "c"),
+        ("search=null", ""),
+    ],
+)
+def test_the_list_of_runs_is_narrowed_by_outcome_errors_and_any_text(mixed, parameters, tasks):
+    text = PAGES["/runs"](mixed, Query(f"ref=main&{parameters}"))
+    assert "".join(re.findall(r'class="wraps" title="(.)"', text)) == tasks
+    assert ("pay: Gateway timeout" in text) == ("a" in tasks)
+
+
 @pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
 def test_nothing_can_be_written(site, method):
     assert ask(site, "/compare", method).status == 405
@@ -110,16 +144,16 @@ def test_a_page_follows_the_store_or_says_that_it_is_out_of_date(tmp_path, monke
     )
     monkeypatch.setattr(source, "_SLOW_SECONDS", 0)
     monkeypatch.setattr(source, "_REUSE", 10**6)
-    first = web.comparison(whole)
+    first = web.comparison(whole.question(), whole)
 
     store.append(failing)
 
-    assert web.comparison(filtered).page.report.verdict == "red"
-    assert web.comparison(whole).page is first.page
+    assert web.comparison(filtered.question(), filtered).page.report.verdict == "red"
+    assert web.comparison(whole.question(), whole).page is first.page
     assert "out of date" in PAGES["/compare"](web, whole)
     assert "out of date" not in PAGES["/compare"](web, filtered)
     store.volume.remove([file.key for file in store.files() if file.partition == partition_of("a")][:1])
-    assert web.comparison(whole).page.report.base.runs == 5
+    assert web.comparison(whole.question(), whole).page.report.base.runs == 5
 
 
 def test_a_large_body_is_left_off_the_runs_page_and_has_a_page_of_its_own(tmp_path, monkeypatch):
@@ -140,4 +174,5 @@ def test_the_page_of_refs_gives_each_task_the_same_weight(tmp_path):
     failing = [run_spans(task="suspect", at=at, root={"agentdiff.passed": False}) for at in range(9)]
     fill(tmp_path, *failing, *(run_spans(task=task) for task in "abc"))
 
-    assert "<td>12</td><td>4</td><td>75%</td>" in PAGES["/"](Source(store=str(tmp_path)), Query(""))
+    cells = re.findall(r"<td data-label.*?>(.*?)<", PAGES["/"](Source(store=str(tmp_path)), Query("")))
+    assert cells[:3] == ["12", "4", "75%"]

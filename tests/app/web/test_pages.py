@@ -54,6 +54,26 @@ def test_a_filter_is_in_the_address_and_survives_the_links(page, site):
     assert page.get_by_role("textbox", name="Task").input_value() == "ref*"
 
 
+def test_back_restores_the_choice_of_refs_and_a_form_that_agrees_with_its_page(page, site):
+    def chosen():
+        return [page.locator(f"[name={side}]").input_value() for side in ("base", "head")]
+
+    def compare(base, head):
+        page.select_option("[name=base]", base)
+        page.select_option("[name=head]", head)
+        page.get_by_role("button", name="Compare").click()
+        page.wait_for_url(f"**base={base}&head={head}**")
+
+    page.goto(site)
+    first = chosen()[::-1]
+    compare(*first)
+    compare(*first[::-1])
+    page.go_back()
+    assert chosen() == first
+    page.go_back()
+    assert page.url == f"{site}/" and chosen() == first
+
+
 def test_a_slow_page_says_so_and_then_replaces_itself(page, store):
     with serving(store, patience=0.001) as address:
         response = page.goto(f"{address}/compare?base=base&head=head", wait_until="commit")
@@ -74,7 +94,7 @@ def test_an_empty_store_says_how_to_fill_it_and_new_runs_show_at_once(page, tmp_
 
 def test_hostile_text_is_text_in_every_view_and_each_fits_a_phone(page, tmp_path):
     base, head = hostile()[1]
-    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_viewport_size({"width": 320, "height": 700})
 
     def check():
         page.wait_for_load_state()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
+from itertools import groupby, takewhile, zip_longest
 
 from agentdiff.diff.align import AlignedStep, Change, Options, align, subject_of, value_text
 from agentdiff.model.run import Run, Step
@@ -81,9 +81,13 @@ def side_by_side(
     ]
     split = fork.row if fork else 0
     before, onward = (_with_shared_rows(_worth_showing(part)) for part in (body[:split], body[split:]))
-    # What led to the fork stays in view with it.
-    folded = max(len(before) - _LEAD_IN, 0)
+    # What was said just before the fork stays in view with it.
+    folded = len(before) - len(list(takewhile(_is_talk, reversed(before[-_LEAD_IN:]))))
     return SideBySide(base, head, before[:folded], before[folded:] + onward, forks=fork is not None)
+
+
+def _is_talk(row: PairRow) -> bool:
+    return all(cell.kind == _ROLES["llm"] for cell in (row.base, row.head) if cell)
 
 
 def _worth_showing(body: list[PairRow]) -> list[PairRow]:

@@ -206,6 +206,8 @@ def diff(
     names = (str(baseline or first), second or first)
 
     head = sides.read(names[1])
+    is_pair = len(head.cohort.runs) == 1 and not head.is_suite
+    head = head.for_pair() if is_pair else head
     if rotation and not rotation.path.exists():
         _say(rotation.establish(head.cohort.runs, head.file))
         return
@@ -213,8 +215,7 @@ def diff(
     for warning in (*base.warnings, *head.warnings):
         _say(f"warning: {warning}")
     _warn_if_stale(Path(names[0]), configured.stale_baseline_days if stale_days is None else stale_days)
-    candidate, *others = head.cohort.runs
-    if others or head.is_suite:
+    if not is_pair:
         if update_baseline or output_file:
             raise AgentdiffError(
                 f"--update-baseline and --output-file are for one run, and {names[1]} holds more"
@@ -231,7 +232,8 @@ def diff(
             default_gates="regressions" if head.is_suite else "regression",
         )
         raise Exit(_compare_cohorts(base.cohort, head.cohort, reporting, limits))
-    report = policy.check(base.counterparts(candidate), candidate)
+    (candidate,) = head.cohort.runs
+    report = policy.check(base.for_pair().counterparts(candidate), candidate)
     reporting.deliver_pair(report, names)
     if rotation and (done := rotation.consider(report, policy, head.file)):
         _say(done)

@@ -1,24 +1,23 @@
-"""How long `agentdiff cohort` takes, and how that grows with the runs and with the rest of the store.
+"""How long `agentdiff cohort` takes, and how that grows with the runs, the tasks and the rest of the store.
 
-    python -m benchmarks.diff                                # 10,000 runs a side
-    python -m benchmarks.diff --spans 1000000 10000000 --engines duckdb spark
+    python -m benchmarks.diff                                  # 10,000 runs a side
+    python -m benchmarks.diff --runs 20000 --tasks 20000
+    python -m benchmarks.diff --runs 500000 --keep /tmp/large  # 10 million spans
+    python -m benchmarks.diff --others 20 --root-only --engine spark
 
-The peer is DuckDB reading the same two refs whole and parsing each span's attributes, the least that a tool
-which stores spans as they came must do before it can start.
+"Derived" is the first comparison after `ingest`, which derives the tables. No report is ever cached. The peer
+is DuckDB reading the same two refs whole and parsing each span's attributes, the least that a tool which
+stores spans as they came must do before it can start.
 """
 
 import argparse
 import json
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from agentdiff_collector.store import Store
-from benchmarks.stores import SPANS_PER_RUN, build_store
+from agentdiff_collector.store import Store, partition_of
+from benchmarks.measure import HEADING, measure
+from benchmarks.stores import build_store
 
 _PEER = """
 import duckdb, sys
@@ -26,68 +25,40 @@ duckdb.read_parquet(sys.argv[1:]).aggregate("sum(len(json_keys(attributes)))").f
 """
 
 
-def _measure(*arguments):
-    """Seconds, the peak memory of the process and its descendants together in MB, and what it printed."""
-    with tempfile.TemporaryFile() as output:
-        began, peak = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, *arguments], stdout=output)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(
-                    peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
-                )
-            time.sleep(0.03)
-        seconds = time.perf_counter() - began
-        output.seek(0)
-        return seconds, peak / 2**20, output.read()
-
-
-def _diff(store, engine):
+def _compare(store, engine):
     flags = ["--store", store.location, "--engine", engine, "--format", "json"]
-    seconds, memory, printed = _measure(
-        "-m", "agentdiff", "cohort", "--base", "base", "--head", "head", *flags
-    )
-    report = json.loads(printed)
-    assert "issue_refund.amount" in [finding["subject"] for finding in report["findings"]]
-    return seconds, memory, report
-
-
-def _row(label, engines, place=None, **shape):
-    with tempfile.TemporaryDirectory() as folder:
-        place = place or Path(folder, "store")
-        store = Store.open(place) if place.exists() else build_store(place, **shape)
-        store.clear_cache()
-        alone = not shape.get("others") and shape["runs"] <= 50_000
-        peer = _measure("-c", _PEER, *(file.path for file in store.files()))[0] if alone else None
-        reports = []
-        for engine in engines:
-            first, memory, report = _diff(store, engine)
-            again = _diff(store, engine)[0]
-            reports.append(report)
-            ratio = f"{first / peer:.1f}" if peer else "-"
-            print(f"| {label} | {engine} | {first:.1f} | {again:.1f} | {memory:,.0f} | {ratio} |", flush=True)
-        assert all(report == reports[0] for report in reports)
+    measured = measure("-m", "agentdiff", "cohort", "--base", "base", "--head", "head", *flags)
+    return measured, json.loads(measured.printed)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=10_000, help="on each side")
-    parser.add_argument("--spans", type=int, nargs="*", help="measure stores of these sizes instead")
-    parser.add_argument("--engines", nargs="*", default=["duckdb"])
-    parser.add_argument("--keep", type=Path, help="keep and reuse the stores of --spans in this folder")
+    parser.add_argument("--runs", type=int, default=10_000, help="on each side, of ten spans each")
+    parser.add_argument("--tasks", type=int, default=20)
+    parser.add_argument("--others", type=int, default=0, help="further refs, each as large as base")
+    parser.add_argument("--root-only", action="store_true", help="put the ref on root spans only")
+    parser.add_argument("--engine", default="duckdb")
+    parser.add_argument(
+        "--keep", type=Path, help="keep the store here, and reuse it with the tables that it has"
+    )
     options = parser.parse_args()
-    print("| Store | Engine | First, s | Again, s | Peak MB | First ÷ peer |\n|---|---|--:|--:|--:|--:|")
-    if options.spans:
-        for spans in options.spans:
-            place = options.keep and options.keep / str(spans)
-            _row(f"{spans:,} spans", options.engines, place, runs=spans // SPANS_PER_RUN // 2)
-        return
-    runs = options.runs
-    for size in (runs // 2, runs, runs * 2):
-        _row(f"{size:,} runs a side", options.engines, runs=size)
-    _row(f"{runs:,}, beside 20 other refs", options.engines, runs=runs, others=20)
-    _row(f"{runs:,}, ref on roots only", options.engines, runs=runs, root_only=True)
-    _row(f"{runs:,}, ref on roots only, beside 20", options.engines, runs=runs, others=20, root_only=True)
+    shape = {name: getattr(options, name) for name in ("runs", "tasks", "others", "root_only")}
+    with tempfile.TemporaryDirectory() as folder:
+        place = options.keep or Path(folder, "store")
+        store = Store.open(place) if place.exists() else build_store(place, **shape)
+        compared = (file for file in store.files() if file.partition in map(partition_of, ("base", "head")))
+        peer = measure("-c", _PEER, *(file.path for file in compared))
+        print(HEADING, peer.row("DuckDB parses the spans"), sep="\n", flush=True)
+        reports = []
+        for label in ("Derived",) if any(store.cache_dir.iterdir()) else ("With no tables", "Derived"):
+            measured, report = _compare(store, options.engine)
+            print(measured.row(label, peer), flush=True)
+            reports.append(report)
+    assert reports[0] == reports[-1]
+    assert report["base"]["runs"] == report["head"]["runs"] == options.runs
+    # The planted change is in one task, where it takes a few repeats to show.
+    subjects = [finding["subject"] for finding in report["findings"]]
+    assert "issue_refund.amount" in subjects or options.runs < 20 * options.tasks
 
 
 if __name__ == "__main__":

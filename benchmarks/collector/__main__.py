@@ -79,13 +79,14 @@ def throughput(server, spans, send=send_http, label="HTTP protobuf"):
         from_senders(SENDERS, send, server, bodies)
         until_queryable(server, spans + 8 * 6)
         rate = spans / (time.perf_counter() - started)
-        cpu_rate, memory = spans / (server.cpu_seconds() - cpu), server.peak_megabytes()
+        cpu, memory = server.cpu_seconds() - cpu, server.peak_megabytes()
     finally:
         server.stop()
     size = (server.bytes_on_disk() - empty) / spans
+    cpu_rate = spans / (cpu + server.later_cpu_seconds())
     print(
-        f"| {server.name}, {label} | {spans:,} | {rate:,.0f} | {cpu_rate:,.0f} | {size:,.0f} | {memory:,.0f} "
-        f"| {ready:.2f} |",
+        f"| {server.name}, {label} | {spans:,} | {rate:,.0f} | {spans / cpu:,.0f} | {cpu_rate:,.0f} "
+        f"| {size:,.0f} | {memory:,.0f} | {ready:.2f} |",
         flush=True,
     )
     return Figures(rate, cpu_rate, size)
@@ -136,7 +137,8 @@ def main():
     parser.add_argument("--only-protobuf", action="store_true", help="leave out gRPC, JSON and latency")
     options = parser.parse_args()
     print(f"A span is {sum(map(len, Traffic().requests(600, BATCH))) / 600:,.0f} bytes of protobuf.\n")
-    print("| Server | Spans | Spans/s | Spans/CPU-s | Bytes/span | Peak MB | Ready, s |\n" + "|---" * 7 + "|")
+    print("| Server | Spans | Spans/s | Spans/CPU-s | With deriving | Bytes/span | Peak MB | Ready, s |")
+    print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rounds = [ratios(folder / str(number), options) for number in range(options.rounds)]

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import shutil
 import signal
 import socket
 import sqlite3
@@ -29,6 +30,9 @@ class Server:
 
     def environment(self):
         return {}
+
+    def later_cpu_seconds(self):
+        return 0
 
     def start(self):
         """Seconds until it is ready."""
@@ -112,7 +116,16 @@ class Agentdiff(Server):
         raise SystemExit("the store cannot be read")
 
     def bytes_on_disk(self):
-        return sum(path.stat().st_size for path in (self.folder / "store").rglob("*") if path.is_file())
+        records = self.folder / "store" / "records"
+        return sum(path.stat().st_size for path in records.rglob("*") if path.is_file())
+
+    def later_cpu_seconds(self):
+        """Deriving the tables, which the collector leaves to its idle time."""
+        shutil.rmtree(self.folder / "store" / "cache", ignore_errors=True)
+        derive = "import sys; from agentdiff.runs.scan import Reader; Reader(sys.argv[1]).derive()"
+        before = os.times()
+        subprocess.run([self.python, "-c", derive, self.folder / "store"], check=True)
+        return sum(os.times()[2:4]) - sum(before[2:4])
 
 
 class SqliteServer(Server):

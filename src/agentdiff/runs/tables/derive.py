@@ -19,8 +19,6 @@ from agentdiff.runs.tables.rows import rows_in_batch, scan_file
 from agentdiff.runs.tables.segment import RUNS_PER_GROUP
 from agentdiff_collector.store import DataFile, Store
 
-_SMALL_FILE_BYTES = 2**20
-
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
@@ -74,8 +72,8 @@ def _rows(job: Job, store: Store) -> Iterator[Row]:
     def of(file: DataFile, units: frozenset[str] | None) -> Iterator[Row]:
         trace_ids = None if units is None else pa.array(units, pa.string())
         batches = scan_file(store, file, job.request.attributes, trace_ids)
-        # Thousands of small files must not all be open at once.
-        for batch in list(batches) if file.size < _SMALL_FILE_BYTES or units else batches:
+        # An open file holds message bodies and its scanned rows do not, so files are read one at a time.
+        for batch in list(batches) if len(job.files) > 1 else batches:
             yield from rows_in_batch(batch)
 
     # Every file is in order of trace id, so a merge groups the traces with nothing to sort.

@@ -14,8 +14,6 @@ from agentdiff_collector.rows.pointers import SENT_COLUMNS, sent_in, whole_facts
 from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces
 
-# A segment's files are all read side by side, and each holds a piece.
-_PIECE_BYTES = 2**20
 _PLAIN = [name for name in Row.__struct_fields__ if name not in ("facts", "attributes")]
 
 SCANNED = pa.schema([*map(SCHEMA.field, _PLAIN), ("facts", pa.binary()), ("attributes", pa.string())])
@@ -38,7 +36,7 @@ def scan_file(
     if trace_ids is not None:
         ids = pa.concat_tables(pieces(store.volume, file, ["trace_id"]))["trace_id"]
         chosen = pc.or_(pc.is_in(ids, trace_ids), ids.is_null())
-    for piece in pieces(store.volume, file, columns, piece_bytes=_PIECE_BYTES):
+    for piece in pieces(store.volume, file, columns):
         if trace_ids is not None:
             piece, chosen = piece.filter(chosen[: len(piece)]), chosen[len(piece) :]
         yield from scanned(table_of(records_of(piece)) if stale else piece, wanted).to_batches()

@@ -1,6 +1,5 @@
 """Clips long texts in a way that still lets two of them be compared."""
 
-import re
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -16,11 +15,6 @@ def digest(data: bytes) -> str:
 def clip(text: str) -> str:
     """Cut a long text to its beginning, followed by a digest of the whole."""
     return text if len(text) <= LIMIT else _ending_in_digest(text, LIMIT)
-
-
-def is_clipped(text: str) -> bool:
-    """Whether `text` is only the beginning of a longer one, with a digest for the rest."""
-    return re.fullmatch(r"… #[0-9a-f]{16}", text[-19:]) is not None
 
 
 def clip_prompt(text: str, limit: int = LIMIT) -> str:

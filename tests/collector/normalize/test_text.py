@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentdiff_collector.normalize import clip
-from agentdiff_collector.normalize.text import LIMIT, clip_prompt, is_clipped
+from agentdiff_collector.normalize.text import LIMIT, clip_prompt
 
 
 @given(st.text(min_size=1))
@@ -17,7 +17,3 @@ def test_a_date_at_the_end_of_a_long_prompt_does_not_change_it():
     assert (
         clip_prompt(long + "2026-03-04") == clip_prompt(long + "2026-03-05") != clip_prompt(long + "Be kind.")
     )
-
-
-def test_a_clipped_text_is_told_from_a_whole_one():
-    assert [is_clipped(clip("a" * size)) for size in (2000, 2001)] == [False, True]

@@ -63,7 +63,8 @@ def _add_step(
         transcript.calls([assistant(None, calls)])
     else:
         metrics = mapping(step.get("metrics"))
-        usage = mapping(metrics.get("extra")) | metrics
+        # Of two names for one count the first is read, and the standard one is to be trusted.
+        usage = metrics | mapping(metrics.get("extra")) | metrics
         # An agent that writes its actions as text has results and no calls, which a comparison must know.
         acted = "tool_calls" if results and not lists_calls else None
         model = step.get("model_name")

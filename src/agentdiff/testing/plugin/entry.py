@@ -36,8 +36,9 @@ def pytest_configure(config: pytest.Config) -> None:
         from agentdiff.testing.plugin.tracing import Tracing
 
         tracing = Tracing()
-    except ImportError:
-        # The agent's environment has no OpenTelemetry SDK, so it has no spans for a test to enclose.
+    except (ImportError, SyntaxError, TypeError):
+        # The agent has no OpenTelemetry SDK, or a Python that is too old for the one that the runner lends
+        # it. Either way it has no spans for a test to enclose.
         if compares:
             raise
         return

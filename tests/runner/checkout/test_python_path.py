@@ -82,7 +82,8 @@ EVALS = """
 import pytest
 
 @pytest.mark.parametrize("name", ["refund_small", "refund_large"])
-def test_task(name):
+def test_task(name, request):
+    assert not request.config.pluginmanager.has_plugin("anyio")
     from opentelemetry import trace
     from opentelemetry.sdk.version import __version__ as sdk
     from opentelemetry.version import __version__ as api

@@ -33,6 +33,7 @@ SECTIONS = {
         "show": "show:show",
         "sql": "sql:sql",
         "ui": "ui:ui",
+        "mcp": "mcp:mcp",
         "store": "store:app",
     },
 }

@@ -145,7 +145,11 @@ def _agentdiff_and_dependencies() -> dict[str, Path]:
     while waiting:
         with suppress(metadata.PackageNotFoundError):
             package = metadata.distribution(waiting.pop())
-            links = {name: Path(str(package.locate_file(name))) for name in _top_level(package)} | links
+            own = _top_level(package)
+            # With its metadata on the path, a dependency's pytest plugin would load into the user's tests.
+            if _normal(package.name) != "agentdiff_otel" and package.entry_points.select(group="pytest11"):
+                own = {name for name in own if not name.endswith(".dist-info")}
+            links = {name: Path(str(package.locate_file(name))) for name in own} | links
             required = (line for line in package.requires or () if "extra" not in line.partition(";")[2])
             names = {_normal(re.split(r"[^\w.-]", line, maxsplit=1)[0]) for line in required} - seen
             waiting += names

@@ -4,6 +4,8 @@ The names in `__all__` and `agentdiff.testing` are the whole Python API. Each is
 so that the command and the pytest plugin start at once.
 """
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -163,3 +163,22 @@ def test_a_body_of_any_shape_still_counts_as_one_request(message, answer, path):
         table_of(made)
     ) == len(made)
     assert all(msgspec.json.encode(entry_of(call, None, "/w")) for call in calls)
+
+
+def test_a_server_that_gives_every_response_one_id_still_has_each_request_counted():
+    def call(messages, reply):
+        usage = {"prompt_tokens": 5, "completion_tokens": 1}
+        return call_of(
+            {"model": "m", "messages": messages}, {"id": "1", "choices": [{"message": reply}], "usage": usage}
+        )
+
+    calls = []
+    for _ in range(2):
+        history = [FIRST]
+        for reply in (asks("call_1"), asks("call_1"), says("Here.")):
+            calls.append(call(history, reply))
+            history += [reply, {"role": "tool", "tool_call_id": "call_1", "content": f"{len(history)}"}]
+    runs = runs_from_records(spans(*calls), prices={})
+    assert [(run.input_tokens, [each.output for each in run.tool_calls]) for run in runs] == [
+        (15, ["1", "3"])
+    ] * 2

@@ -23,7 +23,7 @@ class Listing:
     """Those with records to read, in the order of their keys."""
     replaced: dict[DataFile, list[DataFile]]
     """Each replaced file that still exists, and the files that replace it."""
-    hollow: list[DataFile]
+    empty: list[DataFile]
     """Live files with no rows, which exist only to name others as replaced."""
     strays: list[Entry]
     """Files under `records/` that agentdiff did not write, and does not read."""
@@ -36,8 +36,8 @@ class Catalog:
 
     def listing(self) -> Listing:
         """Holds every record that was acknowledged before the call."""
-        # Listing is not atomic: it can pass a folder before a merged file arrives, and reach the files
-        # replaced after they left. It is good if a second listing shows no merged file that it lacks.
+        # A listing is not atomic. It can miss both a new merged file and the files that it replaced, so it
+        # is trusted only if a second listing shows no merged file that the first lacks.
         entries = self.volume.entries(RECORDS)
         for _ in range(_ATTEMPTS):
             again = self.volume.entries(RECORDS)
@@ -56,8 +56,8 @@ class Catalog:
     def _resolve(self, entries: list[Entry]) -> Listing:
         parsed = [(entry, data_file(self.volume.root, entry)) for entry in entries]
         files = {file.key: file for _, file in sorted(parsed, key=lambda pair: pair[0].key) if file}
-        company = Counter(file.partition for file in files.values())
-        merged = [file for file in files.values() if file.merged and company[file.partition] > 1]
+        sizes = Counter(file.partition for file in files.values())
+        merged = [file for file in files.values() if file.merged and sizes[file.partition] > 1]
         known = {file.key: names for file in merged if (names := self._replaces.get(file.key)) is not None}
         unread = [file for file in merged if file.key not in known]
         for file, names in zip(unread, in_parallel(self._read_replaced, unread), strict=True):
@@ -73,7 +73,7 @@ class Catalog:
         return Listing(
             live=[file for file in current if file.rows],
             replaced=replaced,
-            hollow=[file for file in current if not file.rows],
+            empty=[file for file in current if not file.rows],
             strays=[entry for entry, file in parsed if file is None],
         )
 
@@ -90,23 +90,27 @@ class Catalog:
         Returns the live ones.
         """
         listing = self.listing()
-        if listing.replaced or listing.hollow:
+        if listing.replaced or listing.empty:
             with self.volume.without_readers() as unread:
                 self._remove_replaced(listing, float("inf") if unread or not grace else time.time() - grace)
         self.volume.tidy(wait=not grace)
         return listing.live
 
     def _remove_replaced(self, listing: Listing, before: float) -> None:
-        left = {file: listing.replaced.get(file, []) for file in (*listing.replaced, *listing.hollow)}
-        due = {file for file, heirs in left.items() if min(h.modified for h in heirs or [file]) <= before}
+        left = {file: listing.replaced.get(file, []) for file in (*listing.replaced, *listing.empty)}
+        due = {
+            file
+            for file, replacements in left.items()
+            if min(each.modified for each in replacements or [file]) <= before
+        }
         while True:
             # A file goes only after those that it names, or a crash in between would bring them back.
-            naming = {heir for heirs in left.values() for heir in heirs}
+            naming = {replacement for replacements in left.values() for replacement in replacements}
             if not (ready := due - naming):
                 return
             self.volume.remove([file.key for file in ready])
             due -= ready
-            left = {file: heirs for file, heirs in left.items() if file not in ready}
+            left = {file: replacements for file, replacements in left.items() if file not in ready}
 
 
 def _merged(entries: list[Entry]) -> set[str]:

@@ -53,7 +53,7 @@ class _Stopped(Exception):
 
 
 class Compaction:
-    """One pass over the files that were live when it began."""
+    """One round of merging, over the files that were live when it began."""
 
     def __init__(self, catalog: Catalog, *, full: bool, stop: Event) -> None:
         self._catalog, self._volume, self._full, self._stop = catalog, catalog.volume, full, stop
@@ -105,9 +105,13 @@ class Compaction:
         """A file that gains from being rewritten alone."""
         for file in files - self._settled:
             self._settled.add(file)
-            # Batches are what `_owners` takes for news, so none may stay one while there are rows to place.
-            is_news = not file.merged and any(name.startswith(UNASSIGNED) for name in self._partitions)
-            if is_news or (file.unassigned and self._has_rows_to_move(file)) or self._has_stale_facts(file):
+            # `_owners` looks at every unmerged file, so each is rewritten while unassigned rows exist.
+            is_unmerged = not file.merged and any(name.startswith(UNASSIGNED) for name in self._partitions)
+            if (
+                is_unmerged
+                or (file.unassigned and self._has_rows_to_move(file))
+                or self._has_stale_facts(file)
+            ):
                 return [file]
         return []
 
@@ -123,13 +127,15 @@ class Compaction:
         return any(pc.any(_stale(piece)).as_py() for piece in versions)
 
     def _owners(self, unassigned: list[DataFile]) -> Owners:
-        """Two merged files met when one was still a batch, so only a full compaction compares them."""
-        news = [file for file in unassigned if self._full or not file.merged]
+        """Two merged files were compared when one was still new, so only a full compaction does it again."""
+        unmerged = [file for file in unassigned if self._full or not file.merged]
         tagged = [
             file
             for file in chain.from_iterable(self._partitions.values())
             if not file.unassigned
-            and any(file.overlaps(old.first_ns, old.last_ns) for old in (news if file.merged else unassigned))
+            and any(
+                file.overlaps(old.first_ns, old.last_ns) for old in (unmerged if file.merged else unassigned)
+            )
         ]
         ids = (piece for file in unassigned if tagged for piece in pieces(self._volume, file, ["trace_id"]))
         return Owners(self._volume, tagged, distinct_trace_ids(ids))
@@ -205,7 +211,7 @@ def worth_merging(files: set[DataFile], *, full: bool) -> list[DataFile]:
 
 
 class _Moving:
-    """Untagged rows on their way to the partitions of their traces' refs."""
+    """Moves untagged rows to the partitions of their traces' refs."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._volume = catalog.volume

@@ -17,7 +17,7 @@ from agentdiff_collector.store.verify import set_aside
 
 Choose = Callable[[list[DataFile]], Selection]
 
-_PASSES = 5
+_ATTEMPTS = 5
 _UPLOAD_SECONDS = 1.0
 
 
@@ -40,7 +40,7 @@ def erase(store: Store, choose: Choose, *, dry_run: bool = False) -> Erased:
     with store.failing_to("delete from"):
         if dry_run:
             files = store.files()
-            return _Pass(store, choose(files), Erased(), dry_run=True).over(files)
+            return _Eraser(store, choose(files), Erased(), dry_run=True).over(files)
         total = Erased()
         with store.volume.rewriting(wait=True):
             try:
@@ -53,13 +53,13 @@ def erase(store: Store, choose: Choose, *, dry_run: bool = False) -> Erased:
 
 def _erase(store: Store, choose: Choose, total: Erased) -> None:
     selection = None
-    for _ in range(_PASSES):
-        # Replaced files hold the records too, and would be live again once their heir was removed.
+    for _ in range(_ATTEMPTS):
+        # Replaced files hold the records too, and would be live again once their replacement was removed.
         files = store.catalog.sweep(grace=0)
         with suppress(FileNotFoundError):
             selection = selection or choose(files)
             before = total.records
-            _Pass(store, selection, total, dry_run=False).over(files)
+            _Eraser(store, selection, total, dry_run=False).over(files)
             store.catalog.sweep(grace=0)
             if store.is_local or total.records == before:
                 return
@@ -70,7 +70,7 @@ def _erase(store: Store, choose: Choose, total: Erased) -> None:
     )
 
 
-class _Pass:
+class _Eraser:
     def __init__(self, store: Store, selection: Selection, erased: Erased, *, dry_run: bool) -> None:
         self._volume, self._selection, self._dry_run = store.volume, selection, dry_run
         self._erased = erased

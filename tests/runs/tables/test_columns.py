@@ -67,3 +67,13 @@ def test_a_report_from_the_tables_is_the_report_from_memory(tmp_path, framework)
     assert from_tables.findings
     assert from_tables == agentdiff.compare(*map(reader.cohort, refs))
     assert_same_columns(reader.table(refs[0]), reader.runs(refs[0]))
+
+
+def test_runs_are_built_from_whichever_row_groups_hold_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("agentdiff.runs.tables.derive._STEPS_PER_GROUP", 6)
+    spans = [span for at in range(8) for span in run_spans(at=at, amount=at)]
+    fill(tmp_path, spans)
+    reader, runs = Reader(tmp_path), runs_from_records(spans)
+
+    assert_same_columns(reader.table("main")[::-2], runs[::-2])
+    assert reader.records(runs[7]) == spans[21:]

@@ -16,8 +16,9 @@ from agentdiff.runs.tables.columns import RUN_COLUMNS, STEP_FIELDS, VALUE_FIELDS
 from agentdiff.runs.tables.grouping import Request, Unit, runs_in, units_in
 from agentdiff.runs.tables.links import links_of
 from agentdiff.runs.tables.rows import rows_in_batch, scan_file
-from agentdiff.runs.tables.segment import RUNS_PER_GROUP
 from agentdiff_collector.store import DataFile, Store
+
+_STEPS_PER_GROUP, _MOST_RUNS_PER_GROUP = 10_000, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,9 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
     runs = runs_in([fragment for unit in units for fragment in unit.fragments], request)
     units.clear()
     # Runs and steps are cut into row groups at the same runs, so one run is built from one of each.
-    groups = [(at, runs[at : at + RUNS_PER_GROUP]) for at in range(0, len(runs) or 1, RUNS_PER_GROUP)]
+    steps = sum(len(each.run.steps) for each in runs)
+    size = min(max(_STEPS_PER_GROUP * len(runs) // max(steps, 1), 1), _MOST_RUNS_PER_GROUP)
+    groups = [(at, runs[at : at + size]) for at in range(0, len(runs) or 1, size)]
     value_counts: list[int] = []
     return {
         "links": links,

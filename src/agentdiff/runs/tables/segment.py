@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 
 from agentdiff_collector.store import DataFile
 
-RUNS_PER_GROUP = 1000
 DRAFT_PREFIX = "draft-"
 
 _ABOUT = "about.json"

@@ -20,7 +20,7 @@ from agentdiff.runs.tables.columns import (
     Codec,
     keywords_in,
 )
-from agentdiff.runs.tables.segment import RUNS_PER_GROUP, Segment
+from agentdiff.runs.tables.segment import Segment
 from agentdiff_collector.store import DataFile
 
 _GROUPS_KEPT = 24
@@ -80,6 +80,8 @@ class _RunColumns(_StoredColumns):
     def __init__(self, segment: Segment, build: Callable[[Indices], list[Run]]) -> None:
         super().__init__(segment, "runs", RUN_COLUMNS)
         self._build = build
+        self.group_size = max(segment.open("runs").metadata.row_group(0).num_rows, 1)
+        """The runs in each row group but the last."""
 
     def coded(self, field: Field, rows: Indices) -> Coded:
         return super().coded(field, rows) if _is_stored(field) else Coded.of(self._applied(field, rows))
@@ -95,8 +97,8 @@ class _RunColumns(_StoredColumns):
         return np.array([value is not None for value in self._applied(field, rows)], dtype=bool)
 
     def _applied(self, function: Any, rows: Indices) -> list[Any]:
-        starts = range(0, len(rows), RUNS_PER_GROUP)
-        return [function(run) for at in starts for run in self._build(rows[at : at + RUNS_PER_GROUP])]
+        starts = range(0, len(rows), self.group_size)
+        return [function(run) for at in starts for run in self._build(rows[at : at + self.group_size])]
 
 
 def _is_stored(field: Field) -> bool:
@@ -123,7 +125,7 @@ class StoredRuns(Part):
         return ~np.isin(self.segment.read("runs", "unit").to_numpy(), self.superseded)
 
     def record_ids(self, row: int) -> list[int]:
-        group, at = divmod(row, RUNS_PER_GROUP)
+        group, at = divmod(row, self.runs.group_size)
         return list(self.segment.open("runs").read_row_group(group, ["record_ids"])[0][at].as_py())
 
     def mark_incomplete(self, rows: Indices, sign: str) -> None:
@@ -134,14 +136,14 @@ class StoredRuns(Part):
         self.runs.overrides[codec.name] = codec.stored(signs)
 
     def build(self, rows: Indices) -> list[Run]:
-        groups = rows // RUNS_PER_GROUP
+        groups = rows // self.runs.group_size
         return [
             run for group in np.unique(groups).tolist() for run in self._build(group, rows[groups == group])
         ]
 
     def _build(self, group: int, rows: Indices) -> Iterable[Run]:
         runs, steps = _row_group(self.segment, group)
-        first = group * RUNS_PER_GROUP
+        first = group * self.runs.group_size
         for name, column in self.runs.overrides.items():
             runs = runs.set_column(runs.schema.get_field_index(name), name, column[first : first + len(runs)])
         counts = self.items(steps_in)[1][first : first + len(runs)]

@@ -86,6 +86,8 @@ class Session:
         self.bench = bench
         self.results: list[RepeatResult] = []
         self.stopped: Stop | None = None
+        self.is_quiet = False
+        """Set by a caller that reports each repeat itself, and expects some of them to break."""
         self.unfinished = 0
         """The planned repeats that a stop left out."""
         self._plan, self._lanes = plan, lanes
@@ -143,7 +145,7 @@ class Session:
         self.unfinished += sum(wanted.values()) - sum(
             bool(r.fault or r.exit_status is not None) for r in results
         )
-        self._show_faults(made)
+        self._show_faults([] if self.is_quiet else made)
         return {side: [run for r in results if r.side == side for run in r.runs] for side in wanted}
 
     def _has_the_source(self, result: RepeatResult) -> bool:
@@ -159,7 +161,8 @@ class Session:
         try:
             for side, count in missing.items():
                 if not self.bench.is_ready(side):
-                    say(f"Checking out and installing {side.name} ({side.label or side.ref[:12]})")
+                    if not self.is_quiet:
+                        say(f"Checking out and installing {side.name} ({side.label or side.ref[:12]})")
                     self.bench.set_up(
                         side, copies=min(count, math.ceil(self._lanes / (1 if replayer else 2)))
                     )
@@ -211,7 +214,8 @@ class Session:
     def _record(self, result: RepeatResult, title: str) -> None:
         first_unpriced = not self.spend.unpriced_runs
         self.results.append(result)
-        say(f"{title}: {_describe(result)}", style="yellow" if result.fault else None)
+        if not self.is_quiet:
+            say(f"{title}: {_describe(result)}", style="yellow" if result.fault else None)
         if result.exported and not result.runs and not result.fault and result.exit_status is not None:
             tasks = sorted({run.task for run in result.exported})
             raise AgentdiffError(

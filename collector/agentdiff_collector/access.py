@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Middleware
 
 from agentdiff_collector.errors import CollectorError
+from agentdiff_collector.saved_text import saved_text
 
 HEALTH_PATH = "/healthz"
 
@@ -103,7 +104,7 @@ def read_tokens(token: str | None, token_file: Path | None) -> tuple[str, ...]:
     """The tokens of `--token` and `--token-file`. A file has one on each line, so that they can rotate."""
     tokens = [] if token is None else [token.strip()]
     if token_file is not None:
-        if not (listed := token_file.read_text(encoding="utf-8-sig", errors="replace").split()):
+        if not (listed := saved_text(token_file).split()):
             raise CollectorError(f"{token_file} holds no token")
         tokens += listed
     return tuple(tokens)

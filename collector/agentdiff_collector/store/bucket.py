@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from agentdiff_collector.errors import StoreError
+from agentdiff_collector.saved_text import saved_text
 from agentdiff_collector.store.layout import MARKER, Entry
 from agentdiff_collector.store.volume import Volume, in_parallel
 
@@ -92,7 +93,7 @@ def _profile() -> dict[str, str]:
     name = os.environ.get("AWS_PROFILE") or "default"
     config = configparser.RawConfigParser(strict=False)
     try:
-        config.read(path, encoding="utf-8-sig")
-    except (configparser.Error, UnicodeError) as error:
+        config.read_string(saved_text(path) if os.access(path, os.R_OK) else "")
+    except (configparser.Error, OSError, UnicodeError) as error:
         raise StoreError(f"cannot read the AWS settings in {path}: {error}") from error
     return next((dict(config[title]) for title in (f"profile {name}", name) if title in config), {})

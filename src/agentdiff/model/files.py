@@ -3,15 +3,13 @@
 from pathlib import Path
 
 from agentdiff.model.errors import AgentdiffError
+from agentdiff_collector.saved_text import saved_text
 
 
 def read_text(path: Path) -> str:
-    """Reads what editors, PowerShell and spreadsheets write: UTF-8, UTF-16 and Windows-1252."""
-    # The import takes longer than most commands that never read such a file.
-    from ftfy import guess_bytes
-
+    """A file that cannot be read raises an error that names the cause."""
     try:
-        return guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
+        return saved_text(path)
     except OSError as error:
         raise AgentdiffError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

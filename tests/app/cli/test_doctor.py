@@ -36,6 +36,12 @@ def test_each_fault_is_named_alone_with_its_cure(cli, tmp_path, fault, kind, cur
     assert cure in found[kind]["cure"]
 
 
+def test_a_request_that_failed_is_not_expected_to_have_tokens(cli, tmp_path):
+    failed = run_spans(at=3, chat=NO_TOKENS | {"error.type": "429"})
+
+    assert "no_tokens" not in problems(cli, tmp_path, [failed, *(run_spans(at=at) for at in range(3))])
+
+
 def test_an_unknown_dialect_is_named_by_its_scope(cli, tmp_path):
     homemade = replace(run_spans()[0], name="ask", attributes={"acme.llm.prompt_tokens": 5})
 

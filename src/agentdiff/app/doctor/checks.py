@@ -121,7 +121,9 @@ def _no_arguments(evidence: Evidence) -> Problem | None:
 
 
 def _no_tokens(evidence: Evidence) -> Problem | None:
-    requests = [step for run in evidence.runs for step in run.steps if step.kind == "llm"]
+    # A request that failed has no usage to report.
+    steps = (step for run in evidence.runs for step in run.steps)
+    requests = [step for step in steps if step.kind == "llm" and not step.is_error]
     if uncounted := sum(step.input_tokens is None and step.output_tokens is None for step in requests):
         return Problem(
             "no_tokens",

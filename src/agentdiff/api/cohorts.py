@@ -4,6 +4,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 from msgspec.structs import replace
@@ -16,10 +17,12 @@ from agentdiff.diff import Report, Settings, compare_cohorts
 from agentdiff.diff.align import Options
 from agentdiff.diff.causes.forks import explain
 from agentdiff.diff.validity import notes_on_cohorts
+from agentdiff.model.edits import Sources
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.table import RunTable
 from agentdiff.project.config import current_project
+from agentdiff.project.edits import hunks_between
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -68,11 +71,16 @@ def compare(
 
 
 def compare_stored(reader: "Reader | None", base: Cohort, head: Cohort, settings: Settings) -> Report:
-    """`compare` for two cohorts. Given the reader that they came from, it also checks the rules in SQL."""
+    """`compare` for two cohorts. Their reader lets it read whole prompts, and check the rules in SQL."""
     base, head = (replace(side, runs=RunTable.of(side.runs)) for side in (base, head))
     notes, similarity = list(notes_on_cohorts(base, head)), semantic_similarity(settings.similarity)
     report = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
-    return with_rules(explain(report, base, head, settings), base, head, settings, reader)
+    sources = Sources(hunks=partial(hunks_between, base.ref, head.ref))
+    if reader:
+        from agentdiff.runs.scan.setups import request_setup
+
+        sources = Sources(hunks=sources.hunks, setup=partial(request_setup, reader))
+    return with_rules(explain(report, base, head, settings, sources), base, head, settings, reader)
 
 
 def load_cohort(

@@ -19,8 +19,8 @@ from agentdiff.diff.validity import Sample
 from agentdiff.model.run import Run
 from agentdiff.model.settings import Settings, Similarity
 
-_NEEDS_CALLS = ("tool", "subagent", "skill", "loop", "order", "steps")
-_NEEDS_VALUES = ("argument", "output", "prompt")
+_NEEDS_CALLS = ("tool", "subagent", "skill", "loop", "order", "steps", "ending")
+_NEEDS_VALUES = ("argument", "output", "prompt", "result")
 
 
 class Analysis:

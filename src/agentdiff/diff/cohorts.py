@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from agentdiff.diff.analysis import Analysis
+from agentdiff.diff.causes.ranking import causes_of
 from agentdiff.diff.cautions import repeat_notes
 from agentdiff.diff.describe import describe, describe_side, outcomes_by_task, rate
 from agentdiff.diff.findings.accepted import acceptance_notes
@@ -69,6 +70,7 @@ def write_report(
         analysis.indexed, evidence, results.confirmed, {hit.task for hit in results.splits}
     )
     verdict, summary = _verdict(findings, validity, budgets, power)
+    explained = causes_of(evidence, results, analysis.settings)
     return Report(
         verdict=verdict,
         summary=summary,
@@ -76,6 +78,9 @@ def write_report(
         head=describe_side(head, analysis.sample.kept[1]),
         matching=matching,
         findings=tuple(findings),
+        causes=explained.causes,
+        failures=explained.failures,
+        fails_with=explained.fails_with,
         validity=tuple(sorted(validity, key=lambda note: (not note.confounds, not note.forbids_green))),
         budgets=tuple(budgets),
         power=power,

@@ -38,6 +38,7 @@ from agentdiff.diff.stats.arrays import (
     weighted_quantiles,
 )
 from agentdiff.diff.stats.intervals import pass_k, wilson
+from agentdiff.model.conventions import SCOPE
 from agentdiff.model.run import Cohort
 from agentdiff.model.selection import models_of
 from agentdiff.model.summaries import cost_of
@@ -68,7 +69,7 @@ def describe_side(cohort: Cohort, runs: RunTable) -> Side:
         pass_k=pass_k(passes, judged),
         passed=_overall_rate(passes, judged, np.full(len(judged), 1 / max(len(judged), 1))),
         models=models,
-        frameworks=frameworks,
+        frameworks=tuple(name for name in frameworks if not name.startswith(f"{SCOPE}.import")),
         scorers=scorers,
         cost_usd=None if math.isnan(cost) else cost,
     )

@@ -9,7 +9,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from agentdiff.diff.report import ArgumentSummary, Distributions, Finding, Pair, Reading, Report
+from agentdiff.diff.report import (
+    ArgumentSummary,
+    Cause,
+    Distributions,
+    Finding,
+    Origin,
+    Pair,
+    Reading,
+    Report,
+)
 from agentdiff.model.rules import RuleResult
 
 D = TypeVar("D", bound=Distributions)
@@ -54,6 +63,8 @@ def without_values(report: Report) -> Report:
         report,
         matching=replace(matching, base_only=names(matching.base_only), head_only=names(matching.head_only)),
         findings=tuple(_finding(finding, names) for finding in report.findings),
+        causes=tuple(_cause(cause, names) for cause in report.causes),
+        fails_with=None,
         validity=tuple(replace(note, tasks=names(note.tasks)) for note in report.validity),
         overall=_distributions(report.overall),
         tasks=tuple(
@@ -97,6 +108,17 @@ def _finding(finding: Finding, names: Callable[[tuple[str, ...]], tuple[str, ...
         ),
         pair=finding.pair and _pair(finding.pair),
     )
+
+
+def _cause(cause: Cause, names: Callable[[tuple[str, ...]], tuple[str, ...]]) -> Cause:
+    origins = tuple(map(_origin, cause.origins))
+    return replace(cause, example=None, fails_with=None, tasks=names(cause.tasks), origins=origins)
+
+
+def _origin(origin: Origin) -> Origin:
+    """Lines of the repository's own diff are no secret to the readers of a pull request."""
+    public = tuple(line for line in origin.lines if line.public)
+    return replace(origin, lines=public, more_lines=origin.more_lines + len(origin.lines) - len(public))
 
 
 def _pair(pair: Pair) -> Pair:

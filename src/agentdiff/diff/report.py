@@ -183,9 +183,7 @@ class Origin(Struct, kw_only=True, frozen=True):
     subject: str
     """Such as `system_prompt`, `lookup_order.total` or the name of a tool."""
     summary: str
-    """Such as `The model was given another system prompt`."""
-    summary_without_values: str | None = None
-    """Takes the place of `summary` when values are hidden. None if `summary` holds none."""
+    """Such as `The model was given another system prompt`. It holds no users' values."""
     lines: tuple[DiffLine, ...] = ()
     """The first few lines that differ. When values are hidden, only the public ones remain."""
     more_lines: int = 0
@@ -220,14 +218,12 @@ class Cause(Struct, kw_only=True, frozen=True):
     headline: str
     """A few words, such as `Skips check_eligibility`. It holds no users' values."""
     summary: str
-    """One line, with the headline, the counts and the failures."""
-    summary_without_values: str | None = None
-    """Takes the place of `summary` when values are hidden. None if `summary` holds none."""
+    """One line, with the headline, the counts and the failures. It holds no users' values."""
     change: str
     """Its size in words, such as `called in 19/20 → 1/20 runs`. It holds no users' values."""
     base: Count | None = None
     head: Count | None = None
-    """The counts in `change`, over every matched task. None for a change in a number."""
+    """The counts in `change`: of its one task, or else of every matched task. None if it has none."""
     example: str | None = None
     """Users' values from one task, such as `15.25 → 1525`. None once values are hidden."""
     evidence: Evidence | None = None
@@ -463,6 +459,8 @@ class Report(Struct, kw_only=True, frozen=True):
     """Worst first. They never change the verdict."""
     failures: Failures | None = None
     """The new failures, and how many of them the causes explain together. None if there are none."""
+    fails_with: str | None = None
+    """What most of the new failures that no cause explains fail with. None once values are hidden."""
     validity: tuple[Note, ...] = ()
     budgets: tuple[Budget, ...] = ()
     power: Power

@@ -13,6 +13,7 @@ from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Run
 from agentdiff.model.selection import models_of
 from agentdiff.model.settings import ArgumentRule
+from agentdiff.model.totals import known_sum
 from agentdiff.model.values import ValueType, argument_values
 
 # This version writes equal values alike. Later ones also record which of them are one object.
@@ -130,10 +131,7 @@ def passed_values(run: Run) -> list[PassedValue]:
 def _total(run: Run, field: str) -> float | None:
     """The run's own total. Runs collected elsewhere may have it only on their steps."""
     total: float | None = getattr(run, field)
-    if total is not None:
-        return total
-    parts = [part for step in run.steps if (part := getattr(step, field)) is not None]
-    return sum(parts) if parts else None
+    return known_sum(getattr(step, field) for step in run.steps) if total is None else total
 
 
 def _digest(content: Any) -> int:

@@ -44,6 +44,7 @@ _NONCE_KEY = re.compile(
 _BOOKKEEPING_KEY = re.compile(
     r"(?:created|updated)_?at|(?:elapsed|latency|took|duration_ms)\w*|etag", re.IGNORECASE
 )
+_DIGEST_OF_WHOLE = re.compile(r"… #[0-9a-f]{16}")
 _NORMALIZERS: dict[Normalizer, tuple[type, Callable[[Any], Any]]] = {
     "lowercase": (str, str.casefold),
     "trim": (str, lambda text: " ".join(text.split())),
@@ -114,7 +115,7 @@ def result_leaves(text: str, run: Run) -> Leaves:
     """A result that is not JSON is a single leaf. Keys such as `elapsed_ms` are volatile in a result."""
     leaves = _leaves(parsed(text), run, ())
     for location, leaf in leaves.items():
-        if _BOOKKEEPING_KEY.fullmatch(location.rpartition(".")[2]):
+        if is_bookkeeping(location):
             leaves[location] = Leaf(leaf.recorded, leaf.value, volatile=True)
     return leaves
 
@@ -177,6 +178,16 @@ def public_location(location: str, arguments: Any) -> str:
 def is_nonce(path: str) -> bool:
     """Whether a path ends in a key that gets a new value for each call, run or process."""
     return _NONCE_KEY.fullmatch(re.sub(r"[_-]", "", path.rpartition(".")[2]).lower()) is not None
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether a path in a result ends in a key such as `elapsed_ms`, which says nothing about the answer."""
+    return _BOOKKEEPING_KEY.fullmatch(path.rpartition(".")[2]) is not None
+
+
+def is_clipped(text: str) -> bool:
+    """Whether a text is only the beginning of a long one, followed by a digest of the whole."""
+    return _DIGEST_OF_WHOLE.fullmatch(text[-19:]) is not None
 
 
 def relative_to_workspace(value: Any, run: Run) -> Any:

@@ -4,16 +4,19 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
 from agentdiff.diff import Note, Report, Settings, Similarity, compare_cohorts, reruns
 from agentdiff.diff.causes.forks import explain
 from agentdiff.diff.validity import notes_on_cohorts
+from agentdiff.model.edits import Sources
 from agentdiff.model.errors import ComparisonError, ExitStatus
 from agentdiff.model.numbers import dollars, plural
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.terminal import say
+from agentdiff.project.edits import hunks_between
 from agentdiff.runner.cache import RepeatCache
 from agentdiff.runner.evaluator import EvaluatorFiles
 from agentdiff.runner.health import RepeatResult, health_notes
@@ -26,6 +29,7 @@ from agentdiff.runner.selection import check_selection
 from agentdiff.runner.session import Session, harness_for, open_session, reader_for
 from agentdiff.runner.validity import changed_files, uninstalled_notes
 from agentdiff.runs.scan import Reader
+from agentdiff.runs.scan.setups import request_setup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +105,12 @@ def compare_refs(request: Request, settings: Settings, similarity: Similarity | 
     )
     base = replace(base, runs=[*measured.base, *fresh[plan.base]])
     head = replace(head, runs=[*measured.head, *fresh[plan.head]])
+    sources = Sources(
+        setup=partial(request_setup, reader),
+        hunks=partial(hunks_between, asked.base.commit, asked.head.commit, asked.repository),
+    )
     report = replace(
-        _with_evaluator(explain(report, base, head, settings), measured),
+        _with_evaluator(explain(report, base, head, settings, sources), measured),
         changed_files=changed_files(asked),
         spent_usd=session.spend.usd,
         replay=session.replay(),

@@ -14,9 +14,12 @@ from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.causes.task_runs import Path, TaskRuns
+from agentdiff.diff.causes.tracing_back import traced_back
+from agentdiff.diff.features.sampling import spread
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
 from agentdiff.diff.stats.arrays import Ints, joined
+from agentdiff.model.edits import Sources
 from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.settings import ArgumentRule, Settings
@@ -31,18 +34,25 @@ _RUNS_FOR_PATHS = 5000
 _SAMPLED_STEPS = 5000
 
 
-def explain(report: Report, base: Cohort, head: Cohort, settings: Settings | None = None) -> Report:
-    """Fill in the fields of `report` that depend on the order of steps."""
+def explain(
+    report: Report,
+    base: Cohort,
+    head: Cohort,
+    settings: Settings | None = None,
+    sources: Sources | None = None,
+) -> Report:
+    """Fill in the fields of `report` that depend on the order of steps, and the origins of its causes."""
     rules = settings.arguments if settings else ()
     options = options_for(report, rules)
     sides = [TaskRuns(cohort.runs, report.matching) for cohort in (base, head)]
+    report = traced_back(report, sides, sources or Sources())
     found = {task.task: (sides[0].of_task(task.task), sides[1].of_task(task.task)) for task in report.tasks}
     groups = {task: runs for task, runs in found.items() if len(runs[0]) and len(runs[1])}
     named = {task for finding in report.findings for task in (finding.task, *finding.tasks)}
     changed = [task for task in groups if task in named]
     each = max(_RUNS_FOR_PATHS // max(len(changed), 1), 50)
     taken = (
-        side.paths([_spread(groups[task][at], each) for task in changed]) for at, side in enumerate(sides)
+        side.paths([spread(groups[task][at], each) for task in changed]) for at, side in enumerate(sides)
     )
     paths = dict(zip(changed, map(_shares, *taken), strict=True))
     return replace(
@@ -64,11 +74,6 @@ def options_for(report: Report, rules: Sequence[ArgumentRule] = ()) -> Options:
         if argument.volatile and (argument.tool, argument.path) not in named
     ]
     return Options(rules=[*rules, *noise], actions_first=True)
-
-
-def _spread(runs: Ints, most: int) -> Ints:
-    """At most `most` runs, evenly spaced."""
-    return runs if len(runs) <= most else runs[np.arange(most) * len(runs) // most]
 
 
 def _shares(*sides: Sequence[Path]) -> tuple[PathShare, ...]:
@@ -176,7 +181,7 @@ def _sample(sides: Sequence[TaskRuns], groups: Sequence[Group]) -> list[tuple[Ru
     rounds = min(pairs // len(chosen), max(len(runs) for group in chosen for runs in group))
     triples = []
     for group in chosen:
-        base, head = (_spread(runs, max(rounds, 2)).tolist() for runs in group)
+        base, head = (spread(runs, max(rounds, 2)).tolist() for runs in group)
         triples += [
             (base[at % len(base)], head[at % len(head)], base[(at + 1) % len(base)]) for at in range(rounds)
         ]

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import itemgetter
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from agentdiff.diff.features.metrics import Metric
 from agentdiff.diff.features.readings import read_values
 from agentdiff.diff.features.variables import Aspect, Labels, Variable, flag, indices, labelled
 from agentdiff.diff.stats.arrays import Ints, distinct, joined, sizes_of, starts_of
+from agentdiff.model.actions import action_keys, command_actions, is_shell
 from agentdiff.model.data_keys import keys_are_data
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.summaries import passed_values
@@ -36,12 +36,6 @@ from agentdiff_collector.masks import is_epoch
 _MOST_KEYS = 64
 _EXAMPLE_OF_TYPE = {"text": "", "number": 0, "boolean": False, "list": (), "null": None}
 _IDENTIFIER = re.compile(r"(?:^|[._-])(?:id|seq|seed|pid|port|counter|sequence)$|[a-z]I[dD]$")
-_COMMAND_KEYS = ("command", "cmd", "commands", "command_line", "script")
-_SHELL_TOOL = re.compile(r"bash|shell|terminal|exec|command|cmd|^sh$|^run$", re.IGNORECASE)
-_HAS_SUBCOMMANDS = re.compile(
-    r"git|gh|npm|npx|pnpm|yarn|bun|pip3?|uv|poetry|conda|cargo|go|docker|podman|kubectl|helm|terraform|make"
-    r"|aws|gcloud|az|apt|apt-get|brew|systemctl|dotnet|mvn|gradle|bundle|rails|ruff"
-)
 
 
 @dataclass(frozen=True)
@@ -182,7 +176,7 @@ class _Argument:
         if is_nonce(self.path):
             yield self._variable(Labels(present[:0], present[:0], (), volatile=True), "value", present)
             return
-        if self.path.rpartition(".")[2] in _COMMAND_KEYS and _SHELL_TOOL.search(self.tool):
+        if self.path.rpartition(".")[2] in action_keys(self.tool) and is_shell(self.tool):
             values = values.map(_program)
         if self.indexed.meanings:
             values, meanings = self.indexed.meanings.read(runs, values)
@@ -219,20 +213,8 @@ class _Argument:
 
 
 def _program(command: Any) -> Any:
-    """Reduce a shell command to its program and subcommand, since a model words the rest anew each time."""
-    if isinstance(command, Json):
-        words = json.loads(command)
-        command = (
-            re.sub(r"^\S*sh -l?c ", "", " ".join(map(str, words))) if isinstance(words, list) else command
-        )
-    if not isinstance(command, str):
-        return command
-    for part in re.split(r"&&|\|\||[;\n]", command):
-        words = [word for word in part.split() if word != "sudo" and not re.match(r"\w+=", word)]
-        if words and words[0] not in ("cd", "export", "source", "set") and not words[0].startswith("#"):
-            program = PurePosixPath(words[0]).name
-            if words[1:2] == ["-m"]:
-                return " ".join([program, *words[1:3]])
-            named = [word for word in words[1:] if re.fullmatch(r"[a-z][a-z-]*", word)]
-            return " ".join([program, *named[: 1 if _HAS_SUBCOMMANDS.fullmatch(program) else 0]])
-    return command.split()[0] if command.split() else command
+    """A shell command's first program and subcommand. A model words the rest anew each time."""
+    actions = command_actions(json.loads(command) if isinstance(command, Json) else command)
+    if actions:
+        return actions[0].program
+    return next(iter(command.split()), command) if isinstance(command, str) else command

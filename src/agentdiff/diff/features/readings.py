@@ -25,6 +25,11 @@ _SAMPLE = 200
 _TEMPORARY = re.compile(
     r"(?<=/)(?:tmp[a-z0-9_]{8}|tmp\.\w{10}|pytest-\d+)\b|(?:(?<=localhost:)|(?<=127\.0\.0\.1:))\d{5}"
 )
+# The names that a coding agent makes up for files which it writes only to try something.
+_SCRATCH_FILE = re.compile(
+    r"(?:[\w./-]*/)?(?:repro(?:duce|duction)?|debug|scratch|te?mp|verify|test_(?:fix|issue|bug|repro|edge))"
+    r"(?:[_-][\w-]*|\d*)\.(?:py|[cm]?js|ts|sh|rb|go|txt)|/tmp/[\w-]+\.\w{1,4}"
+)
 _SIGN_OF_TEMPORARY = re.compile(r"/tmp|/pytest-|localhost:|127\.0\.0\.1:")
 
 
@@ -77,9 +82,20 @@ def _in_context(layout: Layout, runs: Ints, values: Coded) -> Coded:
         )
     if any(map(_SIGN_OF_TEMPORARY.search, texts)):
         values = values.map(partial(_rewritten, rewrite=partial(_TEMPORARY.sub, "<temporary>")))
+    if varies and any(map(_is_scratch_file, texts)):
+        values = values.map(lambda value: "<scratch file>" if _is_scratch_file(value) else value)
     if varies and (has_date("\n".join(texts[:10_000])[:100_000]) or (numbers and is_epoch(max(numbers)))):
         values = _with_steadier_dates(layout, runs, values)
     return values
+
+
+def _is_scratch_file(value: Any) -> bool:
+    return (
+        isinstance(value, str)
+        and "." in value[-5:]
+        and len(value) < 300
+        and bool(_SCRATCH_FILE.fullmatch(value))
+    )
 
 
 def _with_steadier_dates(layout: Layout, runs: Ints, written: Coded) -> Coded:

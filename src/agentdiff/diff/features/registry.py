@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from agentdiff.diff.features import arguments, calls, results, setup
+from agentdiff.diff.features import actions, arguments, calls, endings, results, setup, tool_results
 from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.variables import Variable
 
@@ -20,4 +20,8 @@ DETECTORS: tuple[Callable[[IndexedRuns], Iterable[Variable]], ...] = (
     results.run_errors,
     results.scorers,
     results.metrics,
+    actions.actions,
+    tool_results.tool_results,
+    endings.endings,
+    endings.failed_checks,
 )

@@ -24,6 +24,7 @@ Aspect = Literal[
     "passed",
     "scored",
     "number",
+    "ending",
 ]
 
 

@@ -62,13 +62,17 @@ class Change:
     @property
     def ordered(self) -> bool:
         """Whether `rising` means more. When a value changes, one label rises as another falls."""
-        return self.variable.aspect not in _UNORDERED
+        return is_ordered(self.variable)
+
+
+def is_ordered(variable: Variable) -> bool:
+    return variable.aspect not in _UNORDERED
 
 
 def changes_of(evidence: Evidence, hits: Sequence[Hit], budgets: Budgets, keys: TaskKeys) -> list[Change]:
     grouped: dict[tuple[int, bool], dict[int | None, Hit]] = defaultdict(dict)
     for hit in sorted(hits, key=_strongest_first):
-        ordered = evidence.variables[hit.variable].aspect not in _UNORDERED
+        ordered = is_ordered(evidence.variables[hit.variable])
         grouped[hit.variable, hit.rising and ordered].setdefault(hit.task, hit)
     changes: list[Change] = []
     for (number, _), by_task in grouped.items():

@@ -15,7 +15,12 @@ from agentdiff.diff.significance.tasks_moved import TasksMoved
 from agentdiff.model import numbers
 from agentdiff.model.settings import Settings
 
-_WHAT = {"tool": "tool calls", "order": "the order of calls", "output": "final answers"}
+_WHAT = {
+    "tool": "tool calls",
+    "order": "the order of calls",
+    "output": "final answers",
+    "result": "tool results",
+}
 
 
 def with_group(

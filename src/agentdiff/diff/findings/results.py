@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from agentdiff.diff.features import IndexedRuns
 from agentdiff.diff.findings.changes import Change, changes_of, in_tasks
-from agentdiff.diff.findings.grouping import CallContext, find_causes
+from agentdiff.diff.findings.grouping import CallContext, group_changes
 from agentdiff.diff.findings.groups import with_group
 from agentdiff.diff.findings.identity import TaskKeys
 from agentdiff.diff.findings.write import in_order, write_findings
@@ -20,6 +20,8 @@ from agentdiff.model.settings import Settings
 class Results:
     findings: list[Finding]
     """Worst first."""
+    changes: dict[str, list[Change]]
+    """By the id of a finding: its own change, then those of its effects."""
     confirmed: set[tuple[int, int | None]]
     """Each variable beside a task in which a test confirmed its change, or beside None for all tasks."""
     suspects: list[Hit]
@@ -43,9 +45,11 @@ def results_of(
     for group in groups:
         changes = _as_one_change(changes, group, evidence)
     # Among suspects, the weighted tail knows which ones are the agent's usual noise.
-    causes = sorted(find_causes(changes, around), key=lambda cause: (cause.lead.strength, cause.lead.rising))
-    findings = write_findings(causes, around, keys, settings)
-    parts = [[cause.lead, *filter(None, [cause.replacement]), *cause.effects] for cause in causes]
+    chains = sorted(
+        group_changes(changes, around), key=lambda chain: (chain.lead.strength, chain.lead.rising)
+    )
+    findings = write_findings(chains, around, keys, settings)
+    parts = [[chain.lead, *filter(None, [chain.replacement]), *chain.effects] for chain in chains]
     suspects = [
         hit
         for finding, changes_in_it in zip(findings, parts, strict=True)
@@ -61,11 +65,13 @@ def results_of(
         for task in change.tasks
     }
     undecided = [hit for hit in splits if (hit.variable, hit.task) not in decided and not hit.confirmed]
+    by_id = {finding.id: own for finding, own in reversed(list(zip(findings, parts, strict=True)))}
     told = {change.number for changes_in_it in parts for change in changes_in_it}
     for group in groups:
         findings = with_group(findings, group, evidence, settings)
     return Results(
         findings=in_order(findings),
+        changes=by_id,
         confirmed={
             (hit.variable, hit.task)
             for change in changes

@@ -1,13 +1,15 @@
 """A change in words and numbers: its before, its after, its size and one line for a person."""
 
 import json
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from rapidfuzz.distance import Prefix
 
+from agentdiff.diff.features import endings
+from agentdiff.diff.features.actions import OfAction
 from agentdiff.diff.features.calls import Looping
 from agentdiff.diff.features.metrics import Metric
 from agentdiff.diff.features.variables import Aspect, indices
@@ -18,9 +20,17 @@ from agentdiff.diff.significance.shifts import Shift, mean_shift
 from agentdiff.diff.stats.arrays import Ints, distinct
 from agentdiff.diff.stats.dependence import RepeatSpread
 from agentdiff.model import numbers
-from agentdiff.model.values import Json
+from agentdiff.model.actions import EDIT, TESTS
+from agentdiff.model.values import Json, is_clipped
 
 _LONGEST_VALUE = 60
+_LONG_TEXT = "(a long text)"
+_ENDINGS = {
+    endings.STEP_LIMIT: "stop at the step limit",
+    endings.CUT_OFF: "end in an answer that is cut off",
+    endings.REFUSAL: "end in a refusal",
+    endings.NO_TOOL_CALL: "call no tool at all",
+}
 
 
 @dataclass(frozen=True)
@@ -36,9 +46,9 @@ class Wording:
 class Shown:
     """A change as its figures show it: in its one task, or over every matched task."""
 
-    def __init__(self, change: Change, evidence: Evidence) -> None:
+    def __init__(self, change: Change, evidence: Evidence, *, over_all_tasks: bool = False) -> None:
         self.change, self.evidence, self.variable = change, evidence, change.variable
-        self.tasks = evidence.active if change.task is None else indices([change.task])
+        self.tasks = evidence.active if change.task is None or over_all_tasks else indices([change.task])
         in_some = change.task is None and change.overall is None
         self.where = f" in {numbers.plural(len(change.tasks), 'task')}; over all tasks" if in_some else ""
         """What goes between the claim and its figures, when the claim is only about some of the tasks."""
@@ -74,11 +84,18 @@ class Shown:
         return readings
 
     @cached_property
-    def counts_agree(self) -> bool:
+    def counts(self) -> list[tuple[int, int]]:
+        """For each side, the runs that have the label and the runs that say whether they do."""
         layout = self.evidence.layout
         held, runs = (layout.count(some)[:, self.tasks] for some in (self.holders, self.variable.observed))
         known = runs.min(axis=0) > 0
-        pooled = held[:, known].sum(axis=1) / runs[:, known].sum(axis=1)
+        return list(
+            zip(held[:, known].sum(axis=1).tolist(), runs[:, known].sum(axis=1).tolist(), strict=True)
+        )
+
+    @cached_property
+    def counts_agree(self) -> bool:
+        pooled = [held / runs for held, runs in self.counts]
         return bool(np.allclose(pooled, [self.share.before, self.share.after], rtol=0, atol=1e-9))
 
     @property
@@ -157,9 +174,20 @@ def value_text(value: Hashable, skip: int = 0) -> str:
     return text if isinstance(value, Json) else json.dumps(text, ensure_ascii=False)
 
 
+def values_apart(
+    old: Sequence[Hashable], new: Sequence[Hashable], missing: str = "(none)"
+) -> tuple[str, str]:
+    """The first few values of each side, written so that long texts are seen where they differ."""
+    skip = _shared_start(old[0], new[0]) if old and new else 0
+    before, after = (", ".join(value_text(each, skip) for each in own[:3]) or missing for own in (old, new))
+    return before, after
+
+
 def _calls(shown: Shown) -> Wording:
     variable = shown.variable
     name = variable.subject if variable.kind == "tool" else f"{variable.kind} {variable.subject}"
+    if isinstance(variable, OfAction) and variable.action in (TESTS, EDIT) and variable.programs:
+        name = f"{variable.tool}({variable.action}: {numbers.some(variable.programs)})"
     if not shown.change.codes.any():
         verb = "used" if variable.kind == "skill" else "called"
         how = shown.either(f"now {verb}", f"{verb} more often", f"{verb} less often", f"no longer {verb}")
@@ -188,11 +216,20 @@ def _loop(shown: Shown) -> Wording:
 
 
 def _errors(shown: Shown) -> Wording:
-    name = shown.variable.tool or f"the {shown.variable.subject}"
+    name = shown.variable.subject if shown.variable.tool else f"the {shown.variable.subject}"
+    if shown.variable.kind == "result":
+        return shown.says(
+            f"{name} answers with an error in its text {'more' if shown.change.rising else 'less'} often"
+        )
     if shown.change.codes.any():
         return _per_run(shown, f"{name} errors per run")
     how = shown.either("now fails", "fails more often", "fails less often", "no longer fails")
     return shown.says(f"{name} {how}")
+
+
+def _ending(shown: Shown) -> Wording:
+    what = _ENDINGS.get(shown.variable.subject, f"end with {shown.variable.subject}")
+    return shown.says(f"{shown.either('runs now', 'more runs', 'fewer runs', 'runs no longer')} {what}")
 
 
 def _order(shown: Shown) -> Wording:
@@ -204,35 +241,50 @@ def _order(shown: Shown) -> Wording:
 
 
 def _key(shown: Shown) -> Wording:
-    how = shown.either("added", "passed more often", "passed less often", "dropped")
-    return shown.says(f"{shown.variable.tool} args drifted: {shown.variable.path} {how}")
+    verb = "returned" if shown.variable.kind == "result" else "passed"
+    how = shown.either("added", f"{verb} more often", f"{verb} less often", "dropped")
+    return shown.says(f"{_argument_lead(shown)} {how}")
 
 
 def _swap(shown: Shown) -> Wording:
     variable = shown.variable
     old, new, total = shown.swapped()
-    skip = _shared_start(old[0], new[0]) if old and new else 0
     is_public = variable.aspect == "type" or variable.kind == "model"
+    texts = values_apart(old, new, "(varies)")
+    if is_public:
+        texts = ", ".join(map(str, old[:3])) or texts[0], ", ".join(map(str, new[:3])) or texts[1]
+    elif _differ_unseen(old, new):
+        texts = _LONG_TEXT, _LONG_TEXT
     before, after = (
-        Reading(
-            text=", ".join(str(label) if is_public else value_text(label, skip) for label in labels[:3])
-            or "(varies)",
-            runs=reading.runs,
-        )
-        for labels, reading in zip((old, new), shown.readings, strict=True)
+        Reading(text=text, runs=reading.runs) for text, reading in zip(texts, shown.readings, strict=True)
     )
     which = "new" if shown.change.rising else "old"
     if len(set(shown.change.codes.tolist())) > 1:
         counts = f" (in one of {len(shown.change.tasks)} tasks; their {which} values in {shown.runs})"
     else:
         counts = "" if total and abs(shown.size.estimate) == 1 else f" (the {which} one in {shown.runs})"
-    if variable.kind == "argument":
+    if variable.tool:
         lead = _argument_lead(shown) + (": type" if variable.aspect == "type" else "")
     else:
-        what = "final answer" if variable.kind == "output" else variable.subject.replace("system_", "system ")
+        what = (
+            "final answer"
+            if variable.kind == "output"
+            else variable.subject.replace("system_", "system ").replace("failed_", "failed ")
+        )
         lead = f"{what} changed" + (" in meaning" if variable.aspect == "meaning" else "")
     hidden = None if is_public else lead + (" changed" if variable.path else "") + counts
-    return Wording(f"{lead}: {before.text} -> {after.text}{counts}", before, after, shown.size, hidden)
+    values = "far into a long text" if texts[0] == _LONG_TEXT else f"{before.text} -> {after.text}"
+    return Wording(f"{lead}: {values}{counts}", before, after, shown.size, hidden)
+
+
+def _differ_unseen(old: Sequence[Hashable], new: Sequence[Hashable]) -> bool:
+    """Whether two clipped texts differ only in the digest that stands for the rest of them."""
+    texts = [str(own[0]) for own in (old, new) if own]
+    return (
+        len(texts) == 2
+        and all(map(is_clipped, texts))
+        and len({text.rpartition("#")[0] for text in texts}) == 1
+    )
 
 
 def _shared_start(old: Hashable, new: Hashable) -> int:
@@ -243,7 +295,8 @@ def _shared_start(old: Hashable, new: Hashable) -> int:
 
 
 def _argument_lead(shown: Shown) -> str:
-    return f"{shown.variable.tool} args drifted" + (f": {shown.variable.path}" if shown.variable.path else "")
+    what = "result changed" if shown.variable.kind == "result" else "args drifted"
+    return f"{shown.variable.tool} {what}" + (f": {shown.variable.path}" if shown.variable.path else "")
 
 
 def _offered(shown: Shown) -> Wording:
@@ -285,7 +338,7 @@ def _number(shown: Shown) -> Wording:
     assert shift is not None
     claim = shown.where and ("rose" if shown.change.rising else "fell") + shown.where
     plain = _word_shift(profile.metric, shift, claim)
-    if shown.variable.kind != "argument":
+    if shown.variable.tool is None:
         # The tables give the median of all runs, which is another number.
         differs = len(shown.tasks) > 1 and not profile.by_mean
         return replace(plain, summary=f"{plain.summary} (mean of task medians)") if differs else plain
@@ -308,6 +361,7 @@ _WORDINGS: dict[Aspect, Callable[[Shown], Wording]] = {
     "loop": _loop,
     "errors": _errors,
     "order": _order,
+    "ending": _ending,
     "key": _key,
     "value": _swap,
     "meaning": _swap,

@@ -1,4 +1,4 @@
-"""Causes written up as findings, worst first."""
+"""Chains of changes written up as findings, worst first."""
 
 import math
 from collections.abc import Iterator
@@ -6,11 +6,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from agentdiff.diff.features.endings import CUT_OFF, STEP_LIMIT
 from agentdiff.diff.features.metrics import USAGE_KINDS
-from agentdiff.diff.features.variables import indices
+from agentdiff.diff.features.variables import Variable, indices
 from agentdiff.diff.findings.accepted import with_acceptance
 from agentdiff.diff.findings.changes import Change
-from agentdiff.diff.findings.grouping import CallContext, Cause
+from agentdiff.diff.findings.grouping import CallContext, Chain
 from agentdiff.diff.findings.identity import TaskKeys, finding_id, former_ids
 from agentdiff.diff.findings.wording import Shown, Wording, new_values, word
 from agentdiff.diff.privacy import HIDDEN
@@ -24,8 +25,9 @@ _WORST_FIRST: tuple[tuple[Kind, ...], ...] = (
     ("rule",),
     ("pass_rate",),
     ("score",),
-    ("error", "loop"),
+    ("error", "loop", "ending"),
     ("argument", "subagent", "skill", "tool", "order"),
+    ("result",),
     ("cost", "tokens", "steps", "duration", "measure"),
     ("output", "model", "prompt"),
 )
@@ -35,10 +37,10 @@ _EXAMPLES = 10
 
 
 def write_findings(
-    causes: list[Cause], around: CallContext, keys: TaskKeys, settings: Settings
+    chains: list[Chain], around: CallContext, keys: TaskKeys, settings: Settings
 ) -> list[Finding]:
-    """One for each cause, in the order of the causes."""
-    return [_finding(cause, around, keys, settings) for cause in causes]
+    """One for each chain, in the order of the chains."""
+    return [_finding(chain, around, keys, settings) for chain in chains]
 
 
 def in_order(findings: list[Finding]) -> list[Finding]:
@@ -55,8 +57,8 @@ def in_order(findings: list[Finding]) -> list[Finding]:
     return list(unique.values())
 
 
-def _finding(cause: Cause, around: CallContext, keys: TaskKeys, settings: Settings) -> Finding:
-    lead, evidence = cause.lead, around.evidence
+def _finding(chain: Chain, around: CallContext, keys: TaskKeys, settings: Settings) -> Finding:
+    lead, evidence = chain.lead, around.evidence
     variable, layout = lead.variable, evidence.layout
     task_keys = {keys[task] for task in lead.tasks[:_EXAMPLES]}
     rising = lead.rising if lead.ordered else None
@@ -74,7 +76,7 @@ def _finding(cause: Cause, around: CallContext, keys: TaskKeys, settings: Settin
         path=variable.path or None,
         evidence="confirmed" if lead.confirmed else "suspected",
         p_value=rounded(lead.p),
-        summary=_summary(cause, wording, positions, evidence),
+        summary=_summary(chain, wording, positions, evidence),
         summary_without_values=wording.without_values,
         direction=_direction(lead),
         before=wording.before,
@@ -82,7 +84,7 @@ def _finding(cause: Cause, around: CallContext, keys: TaskKeys, settings: Settin
         size=wording.size,
         tasks=tuple(layout.names[task] for task in lead.moved),
         positions=positions,
-        effects=tuple(_effects(cause, evidence)),
+        effects=tuple(_effects(chain, evidence)),
         more_runs=None if lead.confirmed else _more_runs(lead, evidence),
         quarantined=layout.quarantined[lead.tasks[0]],
         base_runs=base_runs,
@@ -94,31 +96,39 @@ def _finding(cause: Cause, around: CallContext, keys: TaskKeys, settings: Settin
     return with_acceptance(finding, across_id=across_id, settings=settings, former_ids=former)
 
 
-def _summary(cause: Cause, wording: Wording, positions: tuple[int, ...], evidence: Evidence) -> str:
-    variable = cause.lead.variable
+def _summary(chain: Chain, wording: Wording, positions: tuple[int, ...], evidence: Evidence) -> str:
+    variable = chain.lead.variable
     where = f", at position {positions[0]}" if positions and variable.kind == "tool" else ""
-    if cause.replacement:
-        claim = f"{variable.subject} replaced by {cause.replacement.variable.subject}"
-        return Shown(cause.lead, evidence).says(claim).summary + where
-    return wording.summary + ("" if cause.lead.codes.any() else where)
+    if chain.replacement:
+        claim = f"{variable.subject} replaced by {chain.replacement.variable.subject}"
+        return Shown(chain.lead, evidence).says(claim).summary + where
+    return wording.summary + ("" if chain.lead.codes.any() else where)
 
 
 def _direction(change: Change) -> Direction:
-    if change.variable.kind in _LESS_IS_BETTER:
+    if (
+        change.variable.kind in _LESS_IS_BETTER
+        or change.variable.aspect == "errors"
+        or _ends_badly(change.variable)
+    ):
         return "worse" if change.rising else "better"
     if change.variable.kind in ("pass_rate", "score") and change.variable.aspect != "scored":
         return "better" if change.rising else "worse"
     return "changed"
 
 
-def _effects(cause: Cause, evidence: Evidence) -> Iterator[Effect]:
-    """What the cause explains, each with the figures and the p-value of its own test."""
-    seen = {(cause.lead.variable.kind, cause.lead.variable.subject, cause.lead.variable.other)}
+def _ends_badly(variable: Variable) -> bool:
+    return variable.kind == "ending" and variable.subject in (STEP_LIMIT, CUT_OFF)
+
+
+def _effects(chain: Chain, evidence: Evidence) -> Iterator[Effect]:
+    """What the chain explains, each with the figures and the p-value of its own test."""
+    seen = {(chain.lead.variable.kind, chain.lead.variable.subject, chain.lead.variable.other)}
     usage_first = sorted(
-        cause.effects, key=lambda change: (not change.confirmed, change.variable.kind not in USAGE_KINDS)
+        chain.effects, key=lambda change: (not change.confirmed, change.variable.kind not in USAGE_KINDS)
     )
     names = evidence.layout.names
-    for change in [*usage_first, *filter(None, [cause.replacement])]:
+    for change in [*usage_first, *filter(None, [chain.replacement])]:
         variable = change.variable
         if (variable.kind, variable.subject, variable.other) in seen:
             continue

@@ -91,5 +91,5 @@ def _candidates(evidence: Evidence, tested: Tested, floors: Floors) -> Iterator[
 def _share_of(variable: Variable) -> float:
     if variable.kind == "pass_rate":
         return levels.PASS_RATE_FALL
-    is_metric = variable.aspect == "number" and variable.kind != "argument"
+    is_metric = variable.aspect == "number" and variable.tool is None
     return levels.METRICS if is_metric else levels.ACROSS_TASKS

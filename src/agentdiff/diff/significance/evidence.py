@@ -35,7 +35,7 @@ class Evidence:
         return {
             variable.metric.name: number
             for number, variable in enumerate(self.variables)
-            if variable.metric and variable.numbers is not None and variable.kind != "argument"
+            if variable.metric and variable.numbers is not None and variable.tool is None
         }
 
     @cached_property

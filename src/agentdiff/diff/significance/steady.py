@@ -13,13 +13,17 @@ from agentdiff.diff.significance.evidence import Evidence
 from agentdiff.diff.stats.arrays import Bools, Floats, distinct
 from agentdiff.diff.stats.permutation import clean_split_bound
 
-_NEVER_VOLATILE = ("calls", "loop", "errors", "order", "passed", "scored")
+_NEVER_VOLATILE = ("calls", "loop", "errors", "order", "passed", "scored", "ending")
 
 
 def _tier(variable: Variable) -> int:
     """Variation unsettles its own tier and later ones. Reworded answers say nothing of steady tools."""
     if variable.kind in ("model", "prompt"):
         return 0
+    if variable.kind == "result":
+        return 3
+    if variable.kind == "ending":
+        return 2 if variable.aspect == "ending" else 4
     if variable.aspect in ("calls", "passed", "key", "type") or (
         variable.aspect == "value" and variable.tool
     ):

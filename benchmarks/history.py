@@ -81,7 +81,9 @@ def rates(trials, seed):
                 found = compute_change_points([point.pass_rate for point in history.refs])[0]
                 row += [bool(found), near([change.index for change in found], truth)]
             rows.append(row)
-        print(f"| {name} |", *("|" if np.isnan(share) else f"{share:.1%} |" for share in np.mean(rows, axis=0)))
+        print(
+            f"| {name} |", *("|" if np.isnan(share) else f"{share:.1%} |" for share in np.mean(rows, axis=0))
+        )
 
 
 def near(marks, truth):
@@ -98,7 +100,10 @@ def speed(folder, refs=200):
                 for repeat in range(REPEATS)
                 for task in range(TASKS)
                 for span in run_spans(
-                    commit, f"task-{task}", at=at * 3600 + task, resource={"agentdiff.repeat": f"{at}-{repeat}"}
+                    commit,
+                    f"task-{task}",
+                    at=at * 3600 + task,
+                    resource={"agentdiff.repeat": f"{at}-{repeat}"},
                 )
             ]
             fill(folder / ".agentdiff", spans)

@@ -20,6 +20,8 @@ SECTIONS = {
         "run": "run:run",
         "estimate": "estimate:estimate",
         "cohort": "cohort:cohort",
+        "bisect": "bisect:bisect",
+        "history": "history:history",
         "check": "check:check",
         "noise": "noise:noise",
         "accept": "accept:accept",

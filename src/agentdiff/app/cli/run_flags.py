@@ -1,4 +1,4 @@
-"""The flags that `run` and `estimate` share: one for each field of `Request`, which holds their defaults."""
+"""The flags that `run`, `estimate` and `bisect` share: one for each field of `Request`."""
 
 import functools
 import inspect
@@ -94,17 +94,23 @@ _FLAGS = {
 }
 
 
-def with_request(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these flags in place of its parameter `request`."""
-    defaults = {name: getattr(Request, name, "") for name in _FLAGS}
+def with_request(
+    command: Callable[..., None], instead: dict[str, tuple[Any, Any] | None] | None = None
+) -> Callable[..., None]:
+    """Give a command these flags in place of its parameter `request`.
+
+    `instead` gives a field another flag and default, or with None leaves its flag out.
+    """
+    usual = {name: (flag, getattr(Request, name, "")) for name, flag in _FLAGS.items()}
+    chosen = {name: pair for name, pair in (usual | (instead or {})).items() if pair}
     flags = [
         inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,
             annotation=flag,
-            default=None if defaults[name] == () else defaults[name],
+            default=None if default == () else default,
         )
-        for name, flag in _FLAGS.items()
+        for name, (flag, default) in chosen.items()
     ]
 
     def make(values: dict[str, Any], _: object) -> Request:

@@ -71,7 +71,7 @@ class Minimizer(Generic[Part]):
                     return parts
                 if (applied := frozenset([*beside, *subset])) not in tried:
                     tried.add(applied)
-                    if shows_change(self._known, lambda: self._observe(applied)):  # noqa: B023
+                    if shows_change(self._known, lambda: self._observe(applied)):
                         parts, pieces = subset, 2 if subset in alone else max(pieces - 1, 2)
                         break
             else:

@@ -13,14 +13,14 @@ import numpy as np
 
 from agentdiff.diff.stats.arrays import Bools, Floats, Ints
 
-CONFIDENCE = 0.96
-"""Stopping at exactly 95% is right in 95% on average over all rates. The extra point covers the worst."""
+CONFIDENCE = 0.97
+"""Stopping at exactly 95% is right in 95% on average over all rates. The extra points cover the worst."""
 MOST_REPEATS = 400
 """A search that has not settled by then is following something that no single candidate explains."""
 
 _RATES = np.array([0.005, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.995])
 # "Never" and "always" are the most common rates of a behaviour, so they get the most weight.
-_RATE_PRIOR = np.array([5, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 5]) / 21
+_RATE_PRIOR = np.array([3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3]) / 17
 _PAIR_PRIOR = np.outer(_RATE_PRIOR, _RATE_PRIOR) * (_RATES - _RATES[:, None] > 0.15)
 _PAIR_PRIOR /= _PAIR_PRIOR.sum()
 _SHOWN, _NOT_SHOWN = np.log(_RATES), np.log1p(-_RATES)
@@ -37,9 +37,14 @@ class Known:
     good: tuple[float, ...] = ()
     bad: tuple[float, ...] = ()
 
+    @property
+    def cut(self) -> float:
+        """A repeat with a higher score shows the change."""
+        return threshold([*self.good, *self.bad])
+
     def odds_of_a_change(self) -> float:
         """The Bayes factor of "bad shows it more often" against "both show it equally often"."""
-        cut = threshold([*self.good, *self.bad])
+        cut = self.cut
         good, bad = (
             _likelihoods(np.array([sum(score > cut for score in side)]), np.array([len(side)]))[0][0]
             for side in (self.good, self.bad)
@@ -121,7 +126,9 @@ class Search:
     def learned(self) -> Known:
         """What is known of the two rates, if the most probable candidate is the guilty one."""
         is_bad, scores = self._contains[self._versions, self.probabilities.argmax()], np.array(self._scores)
-        return Known((*self._known.good, *scores[~is_bad]), (*self._known.bad, *scores[is_bad]))
+        return Known(
+            (*self._known.good, *scores[~is_bad].tolist()), (*self._known.bad, *scores[is_bad].tolist())
+        )
 
     def _averaged(self, without: Floats, within: Floats) -> Floats:
         """For each version, the mean over candidates of one value or the other, by whether it has them."""
@@ -137,7 +144,9 @@ class Search:
             sum(score > cut for score in known.good) + shows.sum() - shown,
             len(known.good) + len(shows) - repeats,
         )
-        bad, bad_scale = _likelihoods(sum(score > cut for score in known.bad) + shown, len(known.bad) + repeats)
+        bad, bad_scale = _likelihoods(
+            sum(score > cut for score in known.bad) + shown, len(known.bad) + repeats
+        )
         by_good_rate, by_bad_rate = good * (bad @ _PAIR_PRIOR.T), bad * (good @ _PAIR_PRIOR)
         evidence, scale = by_good_rate.sum(axis=1) + 1e-300, good_scale + bad_scale
         weights = self._prior * evidence * np.exp(scale - scale.max())

@@ -14,6 +14,7 @@ from agentdiff.diff.history.result import Change, History, Point, Series, TaskCe
 from agentdiff.diff.outages import without_outages
 from agentdiff.diff.report import Direction, Note
 from agentdiff.diff.stats.arrays import Bools, Floats, Ints, weighted_quantiles
+from agentdiff.diff.stats.intervals import Z
 from agentdiff.model import numbers
 from agentdiff.model.errors import ComparisonError
 from agentdiff.model.run import Run
@@ -103,14 +104,18 @@ def _tasks_of(runs: RunTable, notes: list[Note]) -> Coded:
 
 def _shared_tasks(ran: Cells, points: int, order: Order, notes: list[Note]) -> Bools:
     """For each task, whether the figures cover it. Refs side by side are compared on the tasks of all."""
-    shared = np.bincount(ran.task) == points
+    shared: Bools = np.bincount(ran.task) == points
     if shared.all():
         return shared
     if order == "none" and shared.any():
         summary = f"The figures cover the {shared.sum():,} of {len(shared):,} tasks that every ref ran."
         notes.append(Note(kind="task_mix", summary=summary))
         return shared
-    rest = "so their figures cannot be compared" if order == "none" else "which moves figures but marks no change"
+    rest = (
+        "so their figures cannot be compared"
+        if order == "none"
+        else "which moves figures but marks no change"
+    )
     notes.append(Note(kind="task_mix", summary=f"Not all ran the same tasks, {rest}."))
     return np.ones_like(shared)
 
@@ -133,7 +138,7 @@ def _latencies(cells: Cells) -> Iterator[Series]:
     for share in (0.5, 0.95):
         found: list[list[float] | None] = []
         for values, weights in map(cells.runs_at, range(len(cells.runs))):
-            reach = 1.96 * (share * (1 - share) * (weights @ weights)) ** 0.5
+            reach = Z * float(np.sqrt(share * (1 - share) * (weights @ weights)))
             shares = [share, share - reach, share + reach]
             found.append(weighted_quantiles(values, weights, shares) if len(values) else None)
         yield Series(
@@ -230,7 +235,11 @@ def _task_rows(runs: RunTable, tasks: Coded, placed: _Placed, ran: Cells) -> Ite
 
 
 def _summary(
-    points: Sequence[Point], series: Sequence[Series], changes: Sequence[Change], order: Order, notes: list[Note]
+    points: Sequence[Point],
+    series: Sequence[Series],
+    changes: Sequence[Change],
+    order: Order,
+    notes: list[Note],
 ) -> str:
     extent = numbers.plural(len(points), "period" if points[0].since else "ref")
     if order == "none":

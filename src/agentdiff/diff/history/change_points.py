@@ -98,7 +98,11 @@ class _Fit:
                 if abs(means[at] - means[at - 1]) >= margin:
                     before, after = (self._points[bounds[side] : bounds[side + 1]] for side in (at - 1, at))
                     yield Shift(
-                        before=before, after=after, first=int(after[0]), gradual=False, p_value=p_values[at - 1]
+                        before=before,
+                        after=after,
+                        first=int(after[0]),
+                        gradual=False,
+                        p_value=p_values[at - 1],
                     )
 
     def _gradual(

@@ -53,7 +53,9 @@ def measures_of(runs: RunTable) -> Iterator[Measure]:
                 subject=metric.name.split(".", 1)[-1],
                 label=metric.label,
                 unit=metric.unit,
-                values=np.where((whole | (metric.kind == "score")) & (np.abs(numbers) < 1e100), numbers, np.nan),
+                values=np.where(
+                    (whole | (metric.kind == "score")) & (np.abs(numbers) < 1e100), numbers, np.nan
+                ),
                 margin=metric.margin,
                 floor=metric.floor,
             )
@@ -86,7 +88,9 @@ def _behaviours(runs: RunTable, whole: Bools) -> Iterator[Measure]:
     failed, loops = calls.column("is_error").test(bool), runs.column(longest_loops)
     by_tool = sorted(calls.column("name").groups(), key=lambda group: (-len(group[1]), group[0]))
     for tool, own in by_tool[:_MOST_TOOLS]:
-        called, erred = (np.bincount(calls.run[at], minlength=len(runs)) > 0 for at in (own, own[failed[own]]))
+        called, erred = (
+            np.bincount(calls.run[at], minlength=len(runs)) > 0 for at in (own, own[failed[own]])
+        )
         yield share("tool", tool, f"runs that call {tool}", called)
         if erred.any():
             yield share("error", tool, f"runs in which {tool} fails", erred, whole & called)

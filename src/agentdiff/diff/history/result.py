@@ -8,7 +8,7 @@ from agentdiff.diff.report import Direction, Kind, Note, Unit
 
 
 class Point(Struct, kw_only=True, frozen=True):
-    """One ref, or one period of a ref. Its figures are means for a run, with the same weight for each task."""
+    """One ref, or one period of a ref. Its figures are means for a run, in which tasks weigh the same."""
 
     ref: str
     name: str

@@ -111,7 +111,7 @@ class Query(Links):
         return self.comparison("/task", name=name)
 
     def cause(self, cause: Cause) -> str:
-        return self.comparison("/cause", id=cause.id)
+        return self.comparison("/cause", id=cause.id) + "#fork"
 
     def finding(self, finding: Finding) -> str:
         return self.comparison("/finding", id=finding.id)

@@ -16,7 +16,7 @@ from agentdiff.diff.align.options import step_named
 from agentdiff.diff.report import Fork, Pair
 from agentdiff.model.run import Run
 from agentdiff.report.html.page import Page
-from agentdiff.report.html.pairs import SideBySide
+from agentdiff.report.html.pairs import SideBySide, Telling
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.task_names import TaskNames
 from agentdiff.runs.scan import Reader
@@ -25,6 +25,7 @@ from agentdiff.runs.sql.query import REFS_QUERY, run_query
 
 _SPANS_ON_A_PAGE, _LOGS_ON_A_PAGE = 100, 200
 _INLINE_BYTES = 2 * 2**20
+_LONGEST_MESSAGE = 2000
 
 
 def _when(nanoseconds: int | None) -> str:
@@ -65,8 +66,8 @@ def cause(source: Source, query: Query) -> str:
 
 
 def _conversations(source: Source, page: Page, pair: Pair | None) -> SideBySide | None:
-    said = partial(user_messages, source.reader())
-    return page.pair(pair.base_run, pair.head_run, pair.fork, said) if pair else None
+    telling = Telling(partial(user_messages, source.reader()), _LONGEST_MESSAGE)
+    return page.pair(pair.base_run, pair.head_run, pair.fork, telling) if pair else None
 
 
 def finding(source: Source, query: Query) -> str:

@@ -20,7 +20,7 @@ from agentdiff.model.text import one_line
 from agentdiff.report import causes, rows, wording
 from agentdiff.report.html.graph import Change, Graph, Hop, Sides, changed_hops, graph
 from agentdiff.report.html.grid import COLUMNS, GridRow, grid
-from agentdiff.report.html.pairs import SideBySide, UserMessages, first_prompt, side_by_side
+from agentdiff.report.html.pairs import SideBySide, Telling, side_by_side
 from agentdiff.report.html.strips import Dots, Strip, strip
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.view import View
@@ -164,7 +164,7 @@ class Page:
         base_key: str,
         head_key: str,
         fork: Fork | None = None,
-        user_messages: UserMessages = first_prompt,
+        telling: Telling | None = None,
     ) -> SideBySide | None:
         """Two runs, opened at `fork` if it is given. None if either is not at hand, or too long to align."""
         base, head = self.runs_by_key([base_key], [head_key])
@@ -174,7 +174,7 @@ class Page:
         if fork and (fork.base_step, fork.head_step) != (None, None):
             options = replace(options, fork_at=(fork.base_step, fork.head_step))
         return side_by_side(
-            base[0], head[0], options, show_values=self.report.values_shown, user_messages=user_messages
+            base[0], head[0], options, show_values=self.report.values_shown, telling=telling or Telling()
         )
 
     def task_of(self, run: Run) -> str:

@@ -64,7 +64,7 @@ class Layout:
         """A heading and a line for each row of each titled table, all in the same columns."""
         every = [row for title, body in tables for row in (Row(title, "base", "head", "change"), *body)]
         sides = width_of([text for row in every for text in (row.base, row.head)], (self.width - 30) // 2)
-        change = width_of([row.change for row in every], 22)
+        change = width_of([row.change for row in every], 28)
         label = width_of([row.label for row in every], self.width - 2 * sides - change - 3 * len(_GAP))
 
         def line(row: Row, style: str) -> Text:

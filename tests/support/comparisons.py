@@ -27,7 +27,7 @@ def call(name, **arguments):
     return Step(kind="tool", name=name, arguments=arguments, output="done", duration_ms=40)
 
 
-def cohort(ref, plans, *, repeats=5, model="gpt-4o-mini", failing=(), **fields):
+def cohort(ref, plans, *, repeats=5, model="gpt-4o-mini", failing=(), system_prompt=None, **fields):
     """`plans` gives each task's tool calls. Tokens and times vary from run to run."""
     rng, runs = random.Random(f"{ref} {model}"), []
     for _ in range(repeats):
@@ -39,6 +39,7 @@ def cohort(ref, plans, *, repeats=5, model="gpt-4o-mini", failing=(), **fields):
                     "input_tokens": tokens,
                     "output_tokens": rng.randint(30, 50),
                     "cost_usd": tokens / 4e5,
+                    "system_prompt": system_prompt,
                 }
                 steps += [Step(kind="llm", name=model, duration_ms=rng.uniform(300, 600), **usage)]
                 steps += [step] if step else []
@@ -71,6 +72,31 @@ def shop(ref, *, buggy=False, **options):
 def changed():
     """A report of the shop's three bugs, and its cohorts."""
     return compared(shop("base"), shop("head", buggy=True))
+
+
+@cache
+def careless():
+    """A line of the system prompt is replaced, and two of nine tests then skip a check and fail."""
+
+    def side(ref, rule, skipping):
+        tasks = {f"evals/test_support.py::test_refund[B-{number}]": number for number in range(9)}
+        plans = {
+            task: [
+                call("lookup_order", order=f"B-{number}"),
+                *[call("check_eligibility", order=f"B-{number}")] * (number not in skipping),
+                call("reply"),
+            ]
+            for task, number in tasks.items()
+        }
+        failing = [task for task, number in tasks.items() if number in skipping]
+        system_prompt = f"You work in a shop.\n{rule}\nBe brief."
+        return cohort(
+            ref, plans, failing=failing, system_prompt=system_prompt, prompt="I want my money back."
+        )
+
+    return compared(
+        side("base", "Check that an order is eligible.", ()), side("head", "Refund at once.", (3, 4))
+    )
 
 
 @cache

@@ -110,7 +110,9 @@ def setup(report: Report) -> list[tuple[str, str]]:
 
 
 def scope(finding: Finding) -> str:
-    """What a finding's figures cover."""
+    """What a finding's figures cover, or where a rule was broken."""
+    if finding.kind == "rule" and finding.task is None and finding.tasks:
+        return numbers.plural(len(finding.tasks), "task")
     return "all tasks" if finding.task is None else finding.task
 
 

@@ -95,6 +95,10 @@ def finding(layout: Layout, found: Finding, scope: str, column: int) -> list[Tex
         mark, style = ("?", "") if standing == "suspected" else ("✓", "dim")
     lead = Text.assemble((mark, style), " ", cell(scope, column, "bold"), "  ")
     summary = found.summary if standing == "confirmed" else f"{standing}: {found.summary}"
+    # A breach ends with the run and the step to look at, so it gets more room.
+    layout = (
+        Layout(layout.width, layout.most_lines and 2 * layout.most_lines) if found.kind == "rule" else layout
+    )
     return layout.paragraph(summary, lead=lead, tail=found.id)
 
 

@@ -67,6 +67,11 @@ def _tasks(report: Report, scope: Distributions) -> Sequence[TaskSummary]:
     return report.tasks if scope is report.overall else ()
 
 
+def _tested(report: Report, scope: Distributions) -> Distributions:
+    """If there is only one task, its tests are those of the whole."""
+    return report.tasks[0] if scope is report.overall and len(report.tasks) == 1 else scope
+
+
 def metric_rows(report: Report, scope: Distributions) -> list[Row]:
     """The pass rate with its interval, then each metric as `median (p95)`."""
     rows = []
@@ -88,6 +93,7 @@ def distinct_metrics(scope: Distributions) -> list[MetricSummary]:
 
 def tool_rows(report: Report, scope: Distributions) -> list[Row]:
     """Calls per run of each tool, subagent and skill. Those that changed come first."""
+    scope = _tested(report, scope)
     sure = Counter((t.kind, t.name) for task in _tasks(report, scope) for t in task.tools if t.confirmed)
     ranked = sorted(
         scope.tools,
@@ -166,6 +172,7 @@ def trajectory_rows(report: Report) -> list[Row]:
 
 
 def pass_row(report: Report, scope: Distributions) -> Row:
+    scope = _tested(report, scope)
     base, head = scope.base_passed, scope.head_passed
     cells = "passed", _rate(base), _rate(head)
     if base is None or head is None:
@@ -198,7 +205,8 @@ def metric_row(report: Report, scope: Distributions, metric: MetricSummary) -> R
     tasks = sum(
         m.name == metric.name and m.change is not None for t in _tasks(report, scope) for m in t.metrics
     )
-    size, sure = numbers.change(1, 1 + metric.estimate), metric.change is not None
+    size = numbers.change(1, 1 + metric.estimate)
+    sure = metric.change is not None or tasks == len(report.tasks) == 1
     return _row(cells, scope, size, 1 + metric.estimate, sure=sure, tasks=tasks)
 
 

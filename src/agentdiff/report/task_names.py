@@ -12,7 +12,7 @@ from agentdiff.model import numbers
 WIDTH = 40
 
 _WORD = re.compile(r"[\W_]{0,4}[^\W_]{1,12}|[\W_]{1,4}")
-_LONGEST = 2000
+_ALWAYS_WHOLE, _LONGEST = 25, 2000
 
 
 class TaskNames:
@@ -26,7 +26,7 @@ class TaskNames:
 
     def short(self, name: str, width: int = WIDTH) -> str:
         """`name` in about `width` characters. It is longer only if that is needed to tell it apart."""
-        if len(name) <= width:
+        if len(name) <= min(width, _ALWAYS_WHOLE):
             return name
         name = self._without_file(name)
         if len(name) <= width:

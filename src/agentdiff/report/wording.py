@@ -131,13 +131,13 @@ def standing(finding: Finding) -> str:
     return "quarantined" if finding.quarantined is not None else finding.evidence
 
 
-def effects(finding: Finding) -> str:
+def effects(finding: Finding, names: TaskNames | None = None) -> str:
     """What came with a finding, in brief, and without what its own summary says."""
     numbers_of = {effect.subject: (effect.before, effect.after) for effect in finding.effects}
     numbers_of[finding.subject] = finding.before, finding.after
     repeated = numbers_of.get("uncached_input_tokens") == numbers_of.get("input_tokens")
     brief = [
-        _effect(effect, finding)
+        _effect(effect, finding, names)
         for effect in finding.effects
         if not (repeated and effect.subject == "uncached_input_tokens")
         and not (effect.kind == "tool" and effect.subject in finding.summary.replace(":", " ").split())
@@ -145,11 +145,12 @@ def effects(finding: Finding) -> str:
     return numbers.some(brief, 7)
 
 
-def _effect(effect: Effect, finding: Finding) -> str:
+def _effect(effect: Effect, finding: Finding, names: TaskNames | None) -> str:
     """An effect says what its figures cover, and how sure it is, where those differ from its finding's."""
     text = effect.summary.rpartition(": ")[0] if effect.kind in USAGE_KINDS else effect.summary
     if effect.task != finding.task and "over all tasks" not in text:
-        text += " over all tasks" if effect.task is None else f" in {effect.task}"
+        task = effect.task and (names.short(effect.task) if names else effect.task)
+        text += " over all tasks" if task is None else f" in {task}"
     return text + (" (suspected)" if effect.evidence != finding.evidence else "")
 
 

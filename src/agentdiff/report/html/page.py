@@ -149,9 +149,8 @@ class Page:
 
     def pairs(self, most: int) -> dict[Pair, Example]:
         """The pairs that are at hand and fork: those of the causes, then those of the other findings."""
-        told = {finding_id for cause in self.report.causes for finding_id in cause.findings}
         shown = [(cause.id, cause.headline, cause.pair) for cause in self.report.causes]
-        shown += [(f.id, f.summary, f.pair) for f in self.report.findings if f.id not in told]
+        shown += [(f.id, f.summary, f.pair) for f in causes.untold(self.report)]
         found: dict[Pair, Example] = {}
         for anchor, title, pair in shown:
             if len(found) < most and pair and pair.fork and pair not in found:

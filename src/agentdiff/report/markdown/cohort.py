@@ -30,24 +30,32 @@ def _opening(view: View) -> list[str]:
     """What is read without a click, in about a screen."""
     report = view.report
     leading = causes.told(report)[: causes.LEADING]
-    # The headline tells the pass rate, and the causes tell their own findings.
-    told = {finding_id for cause in report.causes for finding_id in cause.findings}
-    untold = [f for f in report.findings if f.id not in told and not (report.causes and _is_minor(f))]
+    untold = [
+        finding for finding in causes.untold(report) if not (report.causes and _is_minor(finding, report))
+    ]
+    items = [
+        *(_finding_line(finding, view) for finding in untold[: causes.LEADING]),
+        *_failures(view),
+        *(_note(note, view) for note in _notes(report)[0]),
+        *map(_advice, wording.advice(report)),
+    ]
     return [
         f"## {_MARKS[report.verdict]} agentdiff: {report.verdict}",
         f"**{escape(wording.headline(report), _SENTENCE)}**",
         f"{escape(wording.sides(report), _SENTENCE)} · {wording.matched(report)}",
         *(block for each in leading for block in _cause(each, view)),
-        " ".join(filter(None, [causes.unexplained(report), _small(causes.caveat(report))])),
-        _bullets([_finding_line(finding, view) for finding in untold[: causes.LEADING]]),
-        _bullets([*_failures(view), *(_note(note, view) for note in _notes(report)[0])]),
+        " ".join(
+            filter(None, [escape(causes.unexplained(report), _SENTENCE), _small(causes.caveat(report))])
+        ),
         escape(report.power.summary, _SENTENCE) if report.verdict in ("green", "inconclusive") else "",
-        _bullets([_advice(step) for step in wording.advice(report)]),
+        _bullets(items),
     ]
 
 
-def _is_minor(finding: Finding) -> bool:
-    return finding.waived or finding.evidence == "suspected"
+def _is_minor(finding: Finding, report: Report) -> bool:
+    """The headline tells a fall in the overall pass rate already."""
+    in_headline = (finding.kind, finding.task, finding.direction) == ("pass_rate", None, "worse")
+    return (in_headline and report.verdict == "red") or finding.waived or finding.evidence == "suspected"
 
 
 def _folds(view: View, most: int) -> list[str]:
@@ -77,7 +85,7 @@ def _folds(view: View, most: int) -> list[str]:
 
 def _cause(told: causes.ToldCause, view: View) -> list[str]:
     cause = told.cause
-    tasks = view.names.some(cause.tasks) if told.failures or len(cause.tasks) == 1 else ""
+    tasks = view.names.some(told.tasks)
     ids = numbers.some([f"`{finding_id}`" for finding_id in cause.findings])
     lines = [
         " · ".join(filter(None, [f"**{told.number}. {escape(cause.headline, _SENTENCE)}**", told.failures])),
@@ -86,7 +94,7 @@ def _cause(told: causes.ToldCause, view: View) -> list[str]:
     ]
     blocks = []
     for origin in [origin for origin in told.origins if not origin.is_repeat][:_ORIGINS]:
-        shown, more = origin.first(_DIFF_LINES)
+        shown, more = origin.first(_DIFF_LINES, _SENTENCE)
         places = f": {escape(origin.places, _SENTENCE)}" if origin.places else ""
         lines.append(escape(origin.summary, _SENTENCE) + places)
         if shown:
@@ -106,7 +114,7 @@ def _findings(view: View, most: int) -> str:
     lines = []
     for finding in view.report.findings[:most]:
         details = [
-            wording.effects(finding) and f"with {wording.effects(finding)}",
+            wording.effects(finding) and f"with {wording.effects(finding, view.names)}",
             wording.size(finding.size),
             wording.moved(finding, view.names),
             wording.remark(finding),

@@ -19,7 +19,9 @@ WIDTH, HEIGHT = 100, 40
 _TOP, _CAUSES, _FINDINGS, _METRICS, _TOOLS, _VALUES, _LAST = range(7)
 _LEADING = 3
 """So many findings, notes and tools come before the details of any."""
-_DIFF_LINES = 4
+_FINDINGS_BEFORE_TABLES = 8
+_DIFF_SHARE = 6
+"""An origin shows about one line of its diff for so many lines of the screen."""
 
 
 class Rank(IntEnum):
@@ -31,6 +33,8 @@ class Rank(IntEnum):
     """The details and origins of the first cause."""
     LEADING = auto()
     STORIES = auto()
+    NEXT = auto()
+    """Further commands, and the first confirmed findings of a report that has causes."""
     METRICS = auto()
     EFFECTS = auto()
     CONFIRMED = auto()
@@ -85,7 +89,7 @@ def _parts(layout: Layout, view: View, height: int | None, flags: str) -> Iterat
         )
     yield Part(_LAST, Rank.ALWAYS, sections.gates(layout, view))
     for number, step in enumerate(wording.advice(report)):
-        yield Part(_LAST, Rank.CONTEXT if number else Rank.ALWAYS, sections.advice(layout, step, flags))
+        yield Part(_LAST, Rank.NEXT if number else Rank.ALWAYS, sections.advice(layout, step, flags))
 
 
 def _causes(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
@@ -100,7 +104,7 @@ def _causes(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
         for origin in told.origins:
             named = sections.origin(layout, told, origin)
             yield Part(_CAUSES, Rank.REST if origin.is_repeat else rank, named, needs=id(lines))
-            differing = sections.origin_lines(layout, told, origin, height and _DIFF_LINES)
+            differing = sections.origin_lines(layout, told, origin, height and height // _DIFF_SHARE + 1)
             yield Part(_CAUSES, rank, differing, needs=id(named))
     if text := causes.unexplained(report):
         yield Part(_CAUSES, Rank.FIRST_STORY, layout.paragraph(text))
@@ -116,12 +120,17 @@ def _findings(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
     for number, finding in enumerate(findings):
         sure = finding.evidence == "confirmed"
         rank = Rank.LEADING if number < _LEADING else Rank.CONFIRMED if sure else Rank.DETAIL
+        if report.causes and rank == Rank.CONFIRMED and number < _FINDINGS_BEFORE_TABLES:
+            rank = Rank.NEXT
         if finding.kind == "rule" and not finding.waived and number < _LEADING:
             rank = Rank.WARNINGS
         lines = sections.finding(layout, finding, scopes[number], column)
         yield Part(_FINDINGS, rank if number or report.causes else Rank.ALWAYS, lines, "finding")
         details = [
-            (Rank.EFFECTS if number < _LEADING else Rank.CONTEXT, sections.effects(layout, finding, column)),
+            (
+                Rank.EFFECTS if number < _LEADING else Rank.CONTEXT,
+                sections.effects(layout, finding, view.names, column),
+            ),
             (Rank.CONTEXT if finding.waived else Rank.DETAIL, sections.remark(layout, finding, column)),
         ]
         # An interval adds little to "5/5 → 0/5".
@@ -138,7 +147,7 @@ def _findings(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
 
 def _cautions(layout: Layout, view: View, height: int | None) -> Iterator[Part]:
     report = view.report
-    yield Part(_FINDINGS, Rank.METRICS, sections.budgets(layout, report))
+    yield Part(_FINDINGS, Rank.NEXT, sections.budgets(layout, report))
     notes = sorted(report.validity, key=lambda note: not (note.confounds or note.forbids_green))
     for number, note in enumerate(notes):
         rank = Rank.WARNINGS if note.confounds or note.forbids_green else Rank.LEADING

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from agentdiff.diff import Finding, Note, Report
 from agentdiff.diff.report import Distributions
+from agentdiff.model import numbers
 from agentdiff.model.text import one_line
 from agentdiff.report import rows, wording
 from agentdiff.report.causes import ToldCause, ToldOrigin
@@ -19,6 +20,7 @@ _VERDICT_STYLES = {
     "red": "bold bright_white on red",
     "inconclusive": "bold reverse",
 }
+_MANY_LINES = 20
 _GATE_STYLES = {"passed": "green", "failed": "bold red"}
 
 
@@ -39,13 +41,17 @@ def setup(layout: Layout, report: Report) -> list[Text]:
 
 
 def cause(layout: Layout, told: ToldCause, names: TaskNames) -> list[Text]:
-    """The behaviour beside its failures, then its tasks beside its size."""
+    """The behaviour beside its failures, then its tasks beside its size. Without failures, just one line."""
     headline, number, split = Text(told.cause.headline, "bold"), f"{told.number}. ", _split(layout)
-    if not told.failures and len(told.cause.tasks) != 1:
-        return layout.columns(headline, Text(told.change), number, split)
     room = layout.width - len(told.change) - len(number) - 2
-    tasks = names.some(told.cause.tasks, max(room, split - len(number) - 2))
+    tasks = names.some(told.tasks, room)
     tasks = f"task {tasks}" if tasks.isdecimal() else tasks
+    if not told.failures:
+        return layout.columns(
+            headline, Text(f"{tasks}: {told.change}" if tasks else told.change), number, split
+        )
+    if len(tasks) > room and len(told.tasks) > 1:
+        tasks = numbers.plural(len(told.tasks), "task")
     return [
         *layout.columns(headline, Text(told.failures, "bold"), number, split),
         *layout.columns(Text(tasks), Text(told.change), _indent(told), split),
@@ -63,7 +69,9 @@ def origin(layout: Layout, told: ToldCause, given: ToldOrigin) -> list[Text]:
 
 def origin_lines(layout: Layout, told: ToldCause, given: ToldOrigin, most: int | None) -> list[Text]:
     """The lines that differ, and how many more there are."""
-    indent, (shown, more) = _indent(told) + "  ", given.first(most)
+    indent = _indent(told) + "  "
+    # Wrapping leaves the end of a line empty, so the room is less than its width.
+    shown, more = given.first(most, (layout.most_lines or _MANY_LINES) * (layout.width - len(indent) - 12))
     lines = []
     for line in shown:
         style = "red" if line.sign == "-" else "green"
@@ -107,8 +115,8 @@ def remark(layout: Layout, found: Finding, column: int) -> list[Text]:
     return layout.paragraph(text, "dim", lead=" " * (column + 4)) if text else []
 
 
-def effects(layout: Layout, found: Finding, column: int) -> list[Text]:
-    text = wording.effects(found)
+def effects(layout: Layout, found: Finding, names: TaskNames, column: int) -> list[Text]:
+    text = wording.effects(found, names)
     return layout.paragraph(f"with {text}", lead=" " * (column + 4)) if text else []
 
 

@@ -41,8 +41,9 @@ def test_one_offline_file_leads_with_the_verdict_and_its_causes(page, show):
     show(*changed())
     assert requests == [page.url]
     assert page.locator("h1").inner_text().startswith("YELLOW")
-    causes = page.locator(".finding")
+    causes = page.locator(".cause")
     assert causes.count() == 3 and causes.last.bounding_box()["y"] < page.viewport_size["height"]
+    assert page.locator(".finding").count() == 3
 
 
 def test_the_grid_the_dots_the_graph_and_the_values_show_the_changes(page, show):
@@ -62,11 +63,9 @@ def test_the_grid_the_dots_the_graph_and_the_values_show_the_changes(page, show)
     ]
 
 
-def test_the_keyboard_leads_from_a_finding_to_its_pair_opened_at_the_fork(page, show):
+def test_the_keyboard_leads_from_a_cause_to_its_pair_opened_at_the_fork(page, show):
     show(*changed())
-    for _ in range(3):  # The skip link, the loop, the refund.
-        page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    page.locator(".cause", has_text="issue_refund").get_by_role("link", name="See the fork").press("Enter")
     pair = page.locator(":target")
     assert pair.locator("tbody tr:visible").first.inner_text().startswith("Fork: issue_refund")
     assert pair.locator("mark").all_inner_texts() == ["amount = 49.99", "amount = 499.99"]

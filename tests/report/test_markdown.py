@@ -8,15 +8,24 @@ from markdown_it import MarkdownIt
 from agentdiff.model.text import one_line
 from agentdiff.report import render
 from agentdiff.report.markdown.escape import escape
-from tests.support.comparisons import HOSTILE, changed, hostile, sprawling
+from tests.support.comparisons import HOSTILE, careless, changed, hostile, sprawling
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-OWN_TAGS = {"h2", "h4", "p", "strong", "code", "ul", "li", "br", "sub", "details", "summary"}
+OWN_TAGS = {"h2", "blockquote", "p", "strong", "code", "ul", "li", "br", "sub", "details", "summary"}
 OWN_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
 SYNTAX = st.lists(st.sampled_from([*"\\`*_[]()<>!#|~$&@:-+=.1a \n", "é", "&lt;", "www."])).map("".join)
 
 
-def test_the_findings_are_in_the_open_and_the_rest_is_folded():
+def test_one_changed_line_makes_a_short_comment_that_leads_with_its_cause():
+    text = render(careless()[0], "markdown", show_values=True)
+    opening = text.partition("<details>")[0]
+    assert "**1. Skips check_eligibility** · 10 of the 10 new failures" in opening
+    assert "`+` Refund at once." in opening and "B-5" not in opening
+    assert len(opening.encode()) < 1200 and len(text.encode()) < 4000
+    assert "Refund at once" not in render(careless()[0], "markdown")
+
+
+def test_the_ids_of_findings_are_in_the_open_and_the_rest_is_folded():
     report, _ = changed()
     opening, _, folded = render(report, "markdown").partition("<details>")
     assert all(finding.id in opening for finding in report.findings)

@@ -27,6 +27,16 @@ def test_a_changed_model_is_said_once_and_the_steps_that_otherwise_match_fold(fo
     assert "8 more that match" in text
 
 
+def test_a_changed_system_prompt_is_one_line_diff_and_is_hidden_with_the_values():
+    base, head = (
+        Run(task="t", steps=[Step(kind="llm", name="m", system_prompt=f"Be brief.\n{rule}")] * 3)
+        for rule in ("Ask first.", "Never wait for anyone.")
+    )
+    text = render(compare_runs(base, head))
+    assert "In 3 requests, system prompt changed\n  - Ask first.\n  + Never wait for anyone.\n" in text
+    assert text.count("Ask first") == 1 and "Ask first" not in render(compare_runs(base, head), "markdown")
+
+
 @pytest.mark.parametrize(
     ("step", "fork"), [("14", "check is replaced by cancel"), ("base:15", "transfer is replaced by cancel")]
 )

@@ -110,23 +110,26 @@ def unexplained(report: Report) -> str:
 
 def caveat(report: Report) -> str:
     """What the figures of the causes cover, and what they do not prove."""
-    sentences = {
-        "Figures cover all tasks, unless one alone is named.": report.causes and len(report.tasks) > 1,
-        "A link to failures is association.": any(cause.failures for cause in report.causes),
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    sentences = []
+    if len(report.tasks) > 1 and any(cause.evidence for cause in report.causes):
+        sentences.append("A change covers all tasks, unless one alone is named.")
+    if any(cause.failures for cause in report.causes):
+        sentences.append(
+            "Failing and passing runs are head's, in tasks that base passed; a link to them is association."
+        )
+    return " ".join(sentences)
 
 
 def _scope(cause: Cause, report: Report) -> str:
     """Figures beside the name of one task would read as that task's, so they say if they are not."""
-    if len(cause.tasks) != 1 or len(report.tasks) == 1 or "task" in cause.change:
+    if not cause.evidence or len(cause.tasks) != 1 or len(report.tasks) == 1 or "task" in cause.change:
         return ""
     own = [
         f
         for f in report.findings
         if f.id in cause.findings and (f.kind, f.subject) == (cause.kind, cause.subject)
     ]
-    return "" if cause.evidence and all(finding.task is not None for finding in own) else " over all tasks"
+    return "" if all(finding.task is not None for finding in own) else " over all tasks"
 
 
 def _details(cause: Cause) -> list[str]:

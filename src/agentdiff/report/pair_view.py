@@ -13,8 +13,11 @@ from agentdiff.diff.align import AlignedStep, Change, PairComparison, describe, 
 from agentdiff.diff.align.loops import loop_text
 from agentdiff.diff.align.metrics import total_tokens
 from agentdiff.diff.align.rows import number_of
+from agentdiff.diff.line_diff import line_diff
 from agentdiff.model import numbers
+from agentdiff.model.run import Step
 from agentdiff.model.text import one_line
+from agentdiff.report.causes import ToldOrigin
 
 _CONTEXT = 2
 _CHANGES_SHOWN = 4
@@ -87,16 +90,20 @@ class PairView:
     def setup_sentences(self) -> Iterator[str]:
         """A changed model or system prompt is said once here, and not at each request."""
         changes = Counter(
-            "model changed: "
-            + " → ".join(one_line(name or "?", 80) for name in (change.before, change.after))
-            if change.part == "name"
-            else describe(change, show_values=self.show_values)
+            (change.part, *(_setup(step, change) for step in (row.baseline_step, row.candidate_step)))
             for row in self.report.alignment.steps
-            for change in row.changes
-            if _is_setup(row, change)
+            for change in {change.part: change for change in row.changes if _is_setup(row, change)}.values()
         )
-        for text, requests in changes.most_common(_CHANGES_SHOWN):
-            yield f"In {numbers.plural(requests, 'request')}, {text}"
+        for (part, before, after), count in changes.most_common(_CHANGES_SHOWN):
+            requests = f"In {numbers.plural(count, 'request')}"
+            if part == "name":
+                yield f"{requests}, model changed: {one_line(before, 80)} → {one_line(after, 80)}"
+                continue
+            yield f"{requests}, system prompt changed"
+            differing = ToldOrigin("", "", line_diff(before, after) if self.show_values else ())
+            shown, more = differing.first(_CHANGES_SHOWN, 2 * _WIDTH)
+            yield from (f"  {line.sign} {one_line(line.text, 2 * _WIDTH)}" for line in shown)
+            yield from [f"  {more}"] if more else []
 
     def loop_sentences(self) -> Iterator[str]:
         """The candidate's longest loops, each with its length."""
@@ -185,6 +192,11 @@ class PairView:
 
 def _is_setup(row: AlignedStep, change: Change) -> bool:
     return row.kind == "llm" and change.part in ("name", "prompt")
+
+
+def _setup(step: Step | None, change: Change) -> str:
+    assert step is not None
+    return (step.name if change.part == "name" else step.system_prompt) or "unknown"
 
 
 def _matches(row: AlignedStep) -> bool:

@@ -252,7 +252,9 @@ def advice(report: Report) -> list[Advice]:
         steps.append(Advice("Measure both refs in the same way, then compare again."))
     open_findings = [finding for finding in report.findings if not finding.waived]
     confirmed = [finding for finding in open_findings if finding.evidence == "confirmed"]
-    pairs = [*(cause.pair for cause in report.causes), *(finding.pair for finding in confirmed)]
+    # A changed model or prompt is there from the first step, so its fork shows the least.
+    by_interest = sorted(report.causes, key=lambda cause: cause.kind in ("model", "prompt"))
+    pairs = [*(cause.pair for cause in by_interest), *(finding.pair for finding in confirmed)]
     if pair := next(filter(None, pairs), None):
         steps.append(Advice("See the fork", fork_command(pair)))
     if breach := next((f for f in confirmed if f.kind == "rule" and f.head_runs), None):

@@ -56,6 +56,13 @@ def test_a_comparison_has_the_verdict_and_the_findings_and_can_be_narrowed(ask):
     assert "matched 1 of 1 tasks" in ask("compare", base="base", head="head", where=["task=ref*"])
 
 
+def test_each_cause_gives_the_arguments_that_open_its_pair(ask):
+    text = ask("causes", base="base", head="head")
+    story = text[text.index("Passes another amount to issue_refund") :]
+    arguments = dict(re.findall(r"(\w+)=(\S+)", re.search("See the fork: pair (.*)", story)[1]))
+    assert "Fork at step 4: issue_refund is given other arguments" in ask("pair", **arguments)
+
+
 def test_a_pair_opens_at_its_fork(ask):
     keys = ask("sql", query="SELECT min(run_key) FROM runs WHERE task = 'refund' GROUP BY ref ORDER BY ref")
     base, head = keys.splitlines()[1:]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.browser import chromium, injected, open_everything, serving, sticks_out, watched_page
-from tests.support.comparisons import HOSTILE, changed, hostile, shop, stored
+from tests.support.comparisons import HOSTILE, careless, changed, hostile, shop, stored
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,28 @@ def test_two_refs_lead_to_a_finding_to_its_runs_and_to_a_waterfall(page, site):
     page.locator(".waterfall summary").first.press("Enter")
     lefts = [bar.bounding_box()["x"] for bar in page.locator(".track i").all()]
     assert len(lefts) == 6 and lefts[1:] == sorted(set(lefts[1:]))
+
+
+def test_a_cause_opens_a_passing_and_a_failing_run_at_its_fork_and_nothing_is_cut_on_a_phone(page, tmp_path):
+    def cut():
+        open_everything(page)
+        return page.evaluate(
+            """() => [...document.querySelectorAll('.scroll, .card, .name')]
+                .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.outerHTML.slice(0, 99))"""
+        )
+
+    page.set_viewport_size({"width": 320, "height": 700})
+    with serving(stored(tmp_path, *careless()[1]).location) as address:
+        page.goto(f"{address}/compare?base=base&head=head")
+        assert cut() == []
+        page.locator(".cause").first.get_by_role("link", name="See the fork").click()
+        fork = page.locator("#fork")
+        assert fork.inner_text() == "Fork: check_eligibility is left out"
+        assert 0 < fork.bounding_box()["y"] < 700
+        assert page.locator(".pair thead .toned").all_inner_texts() == ["passed", "failed"]
+        assert cut() == [] and page.locator(".turn.user p").all_inner_texts() == ["I want my money back."] * 2
+        page.goto(f"{address}/runs?ref=head&failed=1")
+        assert cut() == [] and page.locator("h1").inner_text() == "10 runs of head"
 
 
 def test_a_filter_is_in_the_address_and_survives_the_links(page, site):
@@ -119,5 +141,8 @@ def test_hostile_text_is_text_in_every_view_and_each_fits_a_phone(page, tmp_path
             check()
             page.get_by_role("link", name=link).first.click()
             assert heading in check()
+        page.locator(".top a").nth(1).click()
+        page.locator(".cause .actions a").first.click()
+        assert "Two runs of the task" in check()
         page.goto(f"{address}/compare?base={HOSTILE[1]}&head=x&task={HOSTILE[0]}")
         assert HOSTILE[1] in check()

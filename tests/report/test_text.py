@@ -46,21 +46,25 @@ def test_a_fall_confirmed_in_one_task_is_not_claimed_for_all():
     assert "No behaviour explains the 5 new failures." in text
 
 
+def many_causes():
+    plans = [{f"task {n}": [call(f"tool_{n}", **{f"size_{n}": size})] for n in range(8)} for size in (1, 2)]
+    return compared(cohort("a", plans[0]), cohort("b", plans[1]))[0]
+
+
 def test_five_causes_fit_a_small_screen_and_the_rest_are_counted():
-    report, _ = sprawling()
-    text = "\n".join(screen(report, width=100, height=40))
-    assert "\n5. " in text and "\n6. " not in text and f"{len(report.causes) - 5} more causes" in text
+    text = "\n".join(screen(many_causes(), width=80, height=23))
+    assert "\n5. " in text and "\n6. " not in text and "3 more causes" in text
 
 
 def test_lost_data_stays_on_a_screen_that_is_full_of_causes():
     lost = Note(kind="lost", summary="A damaged file held runs of head.", forbids_green=True)
-    report = replace(sprawling()[0], validity=(lost,))
+    report = replace(many_causes(), validity=(lost,))
     assert f"Note: {lost.summary}" in screen(report, width=80, height=23)
     assert lost.summary in render(report, "markdown").partition("<details>")[0]
 
 
 def test_a_long_line_of_a_prompt_is_shown_from_where_it_differs():
-    start = "Be kind and patient, " * 30
+    start = "Be kind and patient, " * 15
     sides = (shop(ref, system_prompt=f"{start}and {end}") for ref, end in (("a", "ask"), ("b", "act")))
     lines = [line.strip() for line in screen(compared(*sides)[0])]
     assert row(lines, "- …").endswith("and ask") and row(lines, "+ …").endswith("and act")
@@ -86,7 +90,7 @@ def test_findings_that_do_not_fit_are_counted():
     report, _ = sprawling()
     text = "\n".join(screen(report, width=80, height=23))
     shown = sum(finding.id in text for finding in report.findings)
-    assert shown >= 1 and f"{len(report.findings) - shown} more findings" in text
+    assert shown >= 3 and f"{len(report.findings) - shown} more findings" in text
 
 
 def test_everything_lists_each_task_with_its_own_distributions():

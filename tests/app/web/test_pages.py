@@ -47,7 +47,8 @@ def test_a_cause_opens_a_passing_and_a_failing_run_at_its_fork_and_nothing_is_cu
         open_everything(page)
         return page.evaluate(
             """() => [...document.querySelectorAll('.scroll, .card, .name')]
-                .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.outerHTML.slice(0, 99))"""
+                .filter(each => each.scrollWidth > each.clientWidth + 1)
+                .map(each => each.outerHTML.slice(0, 99))"""
         )
 
     page.set_viewport_size({"width": 320, "height": 700})

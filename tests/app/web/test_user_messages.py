@@ -6,14 +6,19 @@ from tests.support.runs import fill, run_spans
 
 
 def test_each_message_of_the_user_stands_once_before_the_request_that_answers_it(tmp_path):
-    def turn(at, *said):
-        messages = [{"role": "user", "parts": [{"type": "text", "content": text}]} for text in said]
-        return run_spans(
-            at=at, root={"agentdiff.run_id": "one"}, chat={"gen_ai.input.messages": json.dumps(messages)}
-        )
-
-    fill(tmp_path, turn(0, "Hello"), turn(1, "Hello"), turn(2, "Hello", "Refund it"))
+    history = [
+        {"role": "user", "content": "Hello"},
+        {"role": "assistant", "content": "How can I help?"},
+        {"role": "user", "content": "Refund it"},
+        {"role": "assistant", "content": "One moment."},
+        {"role": "tool", "tool_call_id": "1", "content": "refunded"},
+    ]
+    requests = [{"gen_ai.input.messages": json.dumps(history[:length])} for length in (1, 3, 3, 5)]
+    fill(
+        tmp_path,
+        *(run_spans(at=at, root={"agentdiff.run_id": "one"}, chat=chat) for at, chat in enumerate(requests)),
+    )
     reader = Reader(tmp_path)
     [run] = reader.runs("main")
 
-    assert user_messages(reader, run) == {0: "Hello", 4: "Refund it"}
+    assert user_messages(reader, run) == {0: "Hello", 2: "Refund it"}

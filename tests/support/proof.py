@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from agentdiff.diff import Settings, compare_cohorts
 from agentdiff.diff.reruns import final_report, plan_reruns
 from agentdiff.model.run import Cohort
-from tests.support.simulate import CODING, FLAKY, STEADY, Agent
-from tests.support.trials import TRIALS, split_at_random, split_by_trial
+from tests.support.simulate import CODING, FLAKY, LIVE, STEADY, Agent
+from tests.support.trials import TRIALS, split_at_random, split_by_trial, trial
 
 
 def confirmed(report):
@@ -89,6 +89,7 @@ UNCHANGED = [
     _unchanged("flaky, 30% slower, half the content", FLAKY, 20, 5, latency=1.3, captured=0.5),
     _unchanged("long coding runs", CODING, 8, 1),
     _unchanged("long coding runs", CODING, 8, 5),
+    *(_unchanged("live results, actions and endings", LIVE, 20, repeats) for repeats in (1, 3, 5)),
     *(
         _unchanged(label, agent, tasks, repeats)
         for label, agent in SHARED_STATE.items()
@@ -167,7 +168,66 @@ CHANGED = [
         _names("loop"),
         0.9,
     ),
+    Case(
+        "a tool returns cents, 20 × 5: confirmed", _pair(LIVE, LIVE.but(cents=True), 5), _names("result"), 0.9
+    ),
+    Case(
+        "tests run in 70% to 10% of runs, 20 × 3: confirmed",
+        _pair(LIVE, LIVE.but(runs_tests=0.1), 3),
+        lambda report: "bash(tests)" in {part.subject for f in confirmed(report) for part in f.parts},
+        0.9,
+    ),
+    Case(
+        "answers cut off in 5% to 50% of runs, 20 × 5: confirmed",
+        _pair(LIVE, LIVE.but(cut_off=0.5), 5),
+        _names("ending"),
+        0.9,
+    ),
 ]
+
+
+def _failing_at_random(base, head, seed):
+    """Real runs, of which base's all pass and a third of head's fail, whatever they did."""
+    rng = random.Random(seed)
+    return (
+        replace(base, runs=[replace(run, passed=True) for run in base.runs]),
+        replace(head, runs=[replace(run, passed=rng.random() > 1 / 3) for run in head.runs]),
+    )
+
+
+def _independent(name, cohorts):
+    return Case(name, cohorts, lambda report: any(cause.failures for cause in report.causes), 0.1)
+
+
+def _falls(label, agent, tasks, repeats, **changes):
+    agent = agent.but(tasks=tasks, pass_rate=0.95)
+    return _independent(
+        f"{label}, {tasks} × {repeats}", _pair(agent, agent.but(pass_rate=0.6, **changes), repeats)
+    )
+
+
+_REAL_PAIRS = {"axi": ("axi-github-mcp-eager", "axi-github-mcp-search")} if TRIALS else {}
+
+INDEPENDENT_FAILURES = [
+    _falls("flaky", FLAKY, 20, 5),
+    _falls("live results, actions and endings", LIVE.but(choices=3), 20, 5),
+    _falls("live results, actions and endings", LIVE.but(choices=3), 60, 1),
+    _falls("long coding runs", CODING, 8, 5),
+    _falls("a tool dropped in 8 tasks as well", FLAKY, 20, 5, dropped=tuple(range(8))),
+    _falls("a new call in every run as well", STEADY, 20, 5, extra_call=1),
+    *(
+        _independent(
+            f"{name}, split", lambda seed, name=name: _failing_at_random(*split_at_random(name, seed), seed)
+        )
+        for name in TRIALS
+        if not name.startswith("dfah")
+    ),
+    *(
+        _independent(f"the {name} pair", lambda seed, pair=pair: _failing_at_random(*map(trial, pair), seed))
+        for name, pair in _REAL_PAIRS.items()
+    ),
+]
+"""The pass rate falls, and no behaviour has anything to do with it."""
 
 
 def with_reruns(base, head, seed, first=3):

@@ -1,5 +1,6 @@
 """A simulated agent, for tests and benchmarks of the verdicts. The same seed gives the same runs."""
 
+import json
 import math
 import random
 from dataclasses import dataclass, field, replace
@@ -205,6 +206,47 @@ class CodingAgent(Agent):
         return structs.replace(short, steps=steps, llm_calls=len(steps) // 2, input_tokens=500 * len(steps))
 
 
+@dataclass(frozen=True, kw_only=True)
+class LiveAgent(Agent):
+    """Its tools answer with live data and now and then with an error, and its runs end in many ways."""
+
+    cents: bool = False
+    """The first tool gives its total in cents."""
+    runs_tests: float = 0.7
+    cut_off: float = 0.05
+
+    def run(self, task, rng, ref, repeat, name=None, process=None):
+        plain = super().run(task, rng, ref, repeat, name, process)
+
+        def answered(step):
+            total = (15.25 + task) * (100 if self.cents and step.name == self.tool(task, 0) else 1)
+            result = {"total": total, "stock": rng.randrange(3), "rate": rng.random()}
+            result |= {"note": "late"} if rng.random() < 0.2 else {}
+            output = json.dumps(result) if rng.random() > 0.03 else "Could not reach the server."
+            return structs.replace(step, output=output) if step.kind == "tool" else step
+
+        commands = [f"cd src && {rng.choice(['ls', 'grep -r x', 'git status', 'cat a.py | head'])}"]
+        commands += ["python -m pytest -q"] * (rng.random() < self.runs_tests)
+        steps = [
+            *map(answered, plain.steps[:-1]),
+            *(
+                Step(kind="tool", name="editor", arguments={"command": action}, is_error=rng.random() < 0.1)
+                for action in rng.choices(["view", "create", "str_replace"], k=3)
+            ),
+            *(Step(kind="tool", name="bash", arguments={"command": command}) for command in commands),
+            Step(
+                kind="llm", name="model-1", finish_reason="length" if rng.random() < self.cut_off else "stop"
+            ),
+        ]
+        return structs.replace(
+            plain,
+            steps=steps,
+            ending=rng.choices(["done", "max_steps", "gave_up"], [8, 1, 1])[0],
+            failed_checks=() if plain.passed else (rng.choice(["amount", "tone"]),),
+        )
+
+
 STEADY = Agent()
 FLAKY = Agent(pass_rate=0.8, extra_call=0.2, token_noise=0.3)
+LIVE = LiveAgent(pass_rate=0.8, extra_call=0.2, token_noise=0.3)
 CODING = CodingAgent(tasks=8, pass_rate=0.6, token_noise=0.3)

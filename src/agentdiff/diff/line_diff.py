@@ -5,6 +5,7 @@ import re
 from rapidfuzz.distance import Indel
 
 from agentdiff.diff.report import DiffLine
+from agentdiff.model.values import is_clipped
 from agentdiff_collector.masks import masked
 
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+(?=[A-Z])")
@@ -20,7 +21,7 @@ def line_diff(before: str, after: str) -> list[DiffLine]:
     old, new = lines_of(before), lines_of(after)
     found: list[DiffLine] = []
     stretch: list[DiffLine] = []
-    for block in Indel.opcodes(list(map(masked, old)), list(map(masked, new))):
+    for block in Indel.opcodes(list(map(_compared, old)), list(map(_compared, new))):
         if block.tag == "equal":
             found, stretch = found + sorted(stretch, key=_added_last), []
         else:
@@ -33,6 +34,11 @@ def swap(old: str | None, new: str | None) -> tuple[DiffLine, ...]:
     """One line in place of another. Either may be missing."""
     removed = () if old is None else (DiffLine(sign="-", text=old),)
     return removed if new is None else (*removed, DiffLine(sign="+", text=new))
+
+
+def _compared(line: str) -> str:
+    """The digest at the end of a clipped text looks like a generated id, but stands for the rest of it."""
+    return line if is_clipped(line) else masked(line)
 
 
 def _added_last(line: DiffLine) -> bool:

@@ -11,6 +11,8 @@ from itertools import dropwhile
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from agentdiff.model.values import is_clipped
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -56,6 +58,7 @@ _FILTERS = (
     "tee",
 )
 _EDITORS = ("patch", "apply_patch", "git apply", "tee")
+_HEREDOC_END = re.compile(r"""<<-? ?["']?([A-Za-z_]\w*)""")
 _LONGEST_COMMAND = 20_000
 _DEEPEST = 4
 
@@ -97,11 +100,17 @@ def command_actions(command: Any) -> tuple[Action, ...]:
 
 @lru_cache(maxsize=4096)
 def _shell_actions(script: str, depth: int = 0) -> tuple[Action, ...]:
+    if is_clipped(script):
+        # A long command is most often the text of a file, whose closing word was clipped with the rest.
+        script = "\n".join([script.rpartition("\n")[0] or script, *_HEREDOC_END.findall(script)[-1:]])
     tree = _parser().parse(script[:_LONGEST_COMMAND].encode(errors="replace"))
     found: list[Action] = []
     pending = [tree.root_node]
     while pending:
         node = pending.pop()
+        # What follows a part that cannot be parsed may be any text, and not commands.
+        if node.is_error and found:
+            break
         if node.type == "command" and not _only_trims_output(node):
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             actions = list(_actions_of_words(list(map(_unquoted, parts)), depth))

@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Prefix
 
 from agentdiff.diff.report import DiffLine, Edit, Origin
 from agentdiff.model.edits import Hunk
 
 _MOST_LINES, _MOST_LINES_OF_EDIT, _MOST_LINES_SOUGHT, _MOST_EDITS = 12, 6, 40, 20
-_LONGEST_LINE = 400
+_LONGEST_LINE, _LEAD_IN = 400, 60
 _SHORTEST_PHRASE = 12
 _SAME_TEMPLATE = 80
 """How alike, in percent, a line of a template is to the line that was made from it."""
@@ -27,7 +28,7 @@ def with_edits(origin: Origin, hunks: Sequence[Hunk]) -> Origin:
     lines = (
         DiffLine(
             sign=line.sign,
-            text=_clipped(line.text),
+            text=_clipped(line.text, [other.text for other in sought if other.sign != line.sign]),
             public=origin.kind in ("model", "parameters") or any(_is_in(line, hunk) for _, hunk in matches),
         )
         for line in origin.lines[:_MOST_LINES]
@@ -105,7 +106,7 @@ def _likeness(text: str, lines: tuple[str, ...]) -> float:
     words, source = _words((re.sub(r"^[\w.\[\]*$-]+: (?=\S+ \S)", "", text),)), _words(lines)
     if not words or not source:
         return 0
-    if words == source or (len(words) >= _SHORTEST_PHRASE and f" {words} " in f" {source} "):
+    if words == source or (" " in words and f" {words} " in f" {source} "):
         return 2
     for own in (_words((line,)) for line in lines[: 2 * _MOST_LINES_SOUGHT]):
         if own == words:
@@ -145,11 +146,15 @@ def _edit(hunk: Hunk, offset: int) -> Edit:
         path=hunk.path,
         line=hunk.line + offset,
         lines=(
-            *(DiffLine(sign="-", text=_clipped(text), public=True) for text in removed),
-            *(DiffLine(sign="+", text=_clipped(text), public=True) for text in added),
+            *(DiffLine(sign="-", text=_clipped(text, added), public=True) for text in removed),
+            *(DiffLine(sign="+", text=_clipped(text, removed), public=True) for text in added),
         ),
     )
 
 
-def _clipped(text: str) -> str:
+def _clipped(text: str, others: Sequence[str]) -> str:
+    """A long line is shown from a little before the point where it parts from the other side's."""
+    shared = max((Prefix.similarity(text, other) for other in others), default=0)
+    if len(text) > _LONGEST_LINE and shared > _LEAD_IN:
+        text = "…" + text[shared - _LEAD_IN :]
     return text if len(text) <= _LONGEST_LINE else text[: _LONGEST_LINE - 1] + "…"

@@ -23,6 +23,8 @@ _LEAST_RISE = 0.3
 """How much more often the runs with a behaviour must fail than those without it."""
 _LEAST_RISE_OVER_BASE = 0.5
 """The same, when nearly all of head's runs show it and only base's can be held against them."""
+_LEAST_RATIO, _MANY_TASKS = 3, 5
+"""A smaller rise counts if it is this steep, in so many tasks that they did not just break side by side."""
 _FEWEST_TO_CONTRAST = 5
 _NEARLY_ALL = 0.9
 # A tail is multiplied by its behaviour's weight. Findings are few, and values and counts are very many.
@@ -54,7 +56,7 @@ class Outcomes:
 @dataclass(frozen=True)
 class Link:
     behaviours: list[Behaviour]
-    """The best, then others that nearly all of the same failing runs show and that beat chance too."""
+    """The best, then others that nearly all of the same failing runs show, and that go with failing too."""
     failures: Ints
     """Without those of earlier links."""
 
@@ -112,6 +114,7 @@ class _Search:
     def links(self) -> Iterator[Link]:
         left, unexplained = np.ones(len(self._runs), dtype=bool), self._outcomes.failing.copy()
         generator = np.random.default_rng(0)
+        confirmed = np.array([each.confirmed for each in self._behaviours], dtype=bool)
         for _ in range(_MOST_LINKS):
             failed, shows = self._failed[left], self._shows[:, left]
             if not len(shows) or not failed.any() or failed.all():
@@ -119,15 +122,24 @@ class _Search:
             shuffled = generator.permuted(np.tile(failed, (_SHUFFLES, 1)), axis=1)
             tails = _tails(shows, np.vstack([failed, shuffled])) * self._weights[:, None]
             by_chance = np.sort(tails[:, 1:].min(axis=0))[int(_LEVEL * _SHUFFLES) - 1]
-            weighed = self._stands_for[left]
-            rise = _rate(shows, failed, weighed) - _rate(~shows, failed, weighed)
-            beating = np.flatnonzero((tails[:, 0] < by_chance * (1 - 1e-6)) & (rise >= _LEAST_RISE))
-            if not len(beating):
+            beating = (tails[:, 0] < by_chance * (1 - 1e-6)) & self._matters(left)
+            if not beating.any():
                 return
-            ranked = beating[np.argsort(tails[beating, 0], kind="stable")]
+            # Once a link stands, a confirmed change needs only to go with the same failures to be part of it.
+            able = np.flatnonzero(beating | (confirmed & (tails[:, 0] <= _LEVEL)))
+            ranked = able[np.lexsort((tails[able, 0], ~beating[able]))]
             yield (link := self._link(ranked, left, unexplained))
             unexplained[link.failures] = False
             left &= ~(self._shows[ranked[0]] & self._failed)
+
+    def _matters(self, left: Bools) -> Bools:
+        """For each behaviour, whether its runs fail so much more often that it is worth naming."""
+        layout, failed, shows = self._whole.layout, self._failed[left], self._shows[:, left]
+        with_it, without = (_rate(rows, failed, self._stands_for[left]) for rows in (shows, ~shows))
+        tasks = (self._runs if layout.matching.unpaired else layout.task[self._runs])[left][failed]
+        spans = np.logical_or.reduceat(shows[:, failed], starts_of(tasks), axis=1).sum(axis=1)
+        is_widespread = (with_it >= _LEAST_RATIO * without) & (spans >= _MANY_TASKS)
+        return np.asarray((with_it - without >= _LEAST_RISE) | is_widespread)
 
     def links_against_base(self) -> Iterator[Link]:
         """When all of head's runs changed, none is left to show that they would have passed otherwise."""

@@ -62,7 +62,10 @@ def origins_in_setup(
             and not (old.step.is_error or new.step.is_error)
         ):
             yield Origin(
-                kind="model", subject=f"{prefix}model", summary=f"{model} is another one", lines=swap(*names)
+                kind="model",
+                subject=f"{prefix}model",
+                summary=f"Another model answered{f' for {agent}' if agent else ''}",
+                lines=swap(*names),
             )
         for name in sorted({*old.setup.parameters, *new.setup.parameters}):
             was, now, also = (

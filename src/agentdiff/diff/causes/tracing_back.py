@@ -43,10 +43,7 @@ def traced_back(report: Report, sides: Sequence[TaskRuns], sources: Sources) -> 
             other = next(iter(sides[0].table.take(in_task[in_task != at][:1])), None)
             runs = sides[0].table[at], sides[1].table[head[pair.head_run]]
             origins += origins_in_setup(*runs, other, pair.fork, setup)
-        # What names the cause's own tool, or has a known edit, is the likelier.
-        found = sorted(
-            map(edited, origins), key=lambda origin: (not _is_about(origin, cause), not origin.edits)
-        )
+        found = sorted(map(edited, origins), key=lambda origin: (_distance(origin, cause), not origin.edits))
         return replace(cause, origins=tuple(found))
 
     causes = tuple(traced(cause, number) for number, cause in enumerate(report.causes))
@@ -60,12 +57,12 @@ def traced_back(report: Report, sides: Sequence[TaskRuns], sources: Sources) -> 
     return replace(report, causes=causes, findings=tuple(findings))
 
 
-def _is_about(origin: Origin, cause: Cause) -> bool:
-    if origin.kind == "tool_result":
-        return True
-    return bool(cause.tool) and (
-        origin.subject == cause.tool or any(str(cause.tool) in line.text for line in origin.lines)
-    )
+def _distance(origin: Origin, cause: Cause) -> int:
+    """What names the cause's own tool comes first, and the definitions of other tools last."""
+    tool = cause.tool or cause.subject
+    if origin.subject == tool or any(tool in line.text for line in origin.lines):
+        return 0 if origin.kind != "model" else 1
+    return {"tool_result": 0 if cause.kind == "argument" else 1, "tool_definition": 2}.get(origin.kind, 1)
 
 
 def _with_lines(finding: Finding, origin: Origin | None) -> Finding:

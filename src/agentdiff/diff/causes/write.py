@@ -138,8 +138,11 @@ def _also(others: Sequence[Behaviour], lead: Behaviour) -> Iterator[str]:
         and (each.variable.subject, each.variable.kind) != (lead.variable.subject, lead.variable.kind)
         and (each.confirmed or (each.variable.aspect in ("calls", "errors", "ending") and not each.is_detail))
     ]
-    kept = sorted(worth, key=lambda each: (each.is_detail, not each.confirmed))[:_MOST_ALSO]
-    yield from dict.fromkeys(headline(each) for each in worth if each in kept)
+    by_subject: dict[tuple[str, str, str | None], Behaviour] = {}
+    for each in sorted(worth, key=lambda each: (each.is_detail, not each.confirmed)):
+        by_subject.setdefault((each.variable.kind, each.variable.subject, each.variable.other), each)
+    kept = list(by_subject.values())[:_MOST_ALSO]
+    yield from (headline(each) for each in worth if each in kept)
 
 
 def _values(lead: Behaviour, example: Example) -> str | None:

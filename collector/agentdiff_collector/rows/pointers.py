@@ -19,7 +19,7 @@ SENT_COLUMNS = ("attributes", "events", "body")
 
 _HAS_POINTERS = b'{"@":1,'
 _NUL = b"\\u0000"
-_POINTER = re.compile(rb"\\u0000(\d+,\d+,\d);")
+_POINTER = re.compile(rb"\\u0000(\d+),(\d+),(\d);")
 _SHORTEST = 64
 # Each text costs a search of the whole record.
 _MOST_TEXTS = 16
@@ -48,12 +48,13 @@ def whole_facts(stored: bytes, sent: bytes) -> bytes:
     if not stored.startswith(_HAS_POINTERS):
         return stored
     parts = _POINTER.split(stored)
-    for at in range(1, len(parts), 2):
-        start, length, levels = map(int, parts[at].split(b","))
-        text = sent[start : start + length]
-        for _ in range(levels):
-            text = _decode_text(b'"%b"' % text).encode()
-        parts[at] = text
+    for at in range(1, len(parts), 4):
+        start = int(parts[at])
+        text = sent[start : start + int(parts[at + 1])]
+        if parts[at + 2] != b"0":
+            for _ in range(int(parts[at + 2])):
+                text = _decode_text(b'"%b"' % text).encode()
+        parts[at : at + 3] = text, b"", b""
     return b"".join(parts)
 
 

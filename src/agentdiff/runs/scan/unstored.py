@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agentdiff.model.run import Run
 from agentdiff.model.settings import PriceOverrides
 from agentdiff.runs.tables.grouping import Request, runs_in, units_in
-from agentdiff.runs.tables.rows import rows_in_batch, scanned
+from agentdiff.runs.tables.rows import rows_of
 from agentdiff_collector.records import Record
 from agentdiff_collector.rows import table_of
 
@@ -21,7 +21,6 @@ def runs_from_records(
     if not records:
         return []
     request = Request.of(run_by, task_by, prices=prices)
-    batches = scanned(table_of(records), request.attributes).sort_by("trace_id").to_batches()
-    units = units_in((row for batch in batches for row in rows_in_batch(batch)), request.options)
+    units = units_in(rows_of(table_of(records).sort_by("trace_id"), request.attributes), request.options)
     assembled = runs_in((fragment for unit in units for fragment in unit.fragments), request)
     return sorted((each.run for each in assembled), key=lambda run: (run.start_ns or 0, run.run_id))

@@ -44,10 +44,14 @@ class Codec:
         kinds = {_PLAIN.get(type(choice)) for choice in choices if not isinstance(choice, inspect.NoneType)}
         return kinds.pop() if len(kinds) == 1 else None
 
-    def stored(self, values: list[Any]) -> pa.Array:
+    def stored(self, values: Sequence[Any]) -> pa.Array:
+        # Most columns of most agents hold one value throughout.
+        if values and values[0] in (None, ()) and values.count(values[0]) == len(values):
+            return pa.repeat(self._each(values[:1])[0], len(values))
+        return self._each(values)
+
+    def _each(self, values: Sequence[Any]) -> pa.Array:
         if self.plain_type is not None:
-            if values.count(None) == len(values):
-                return pa.nulls(len(values), self.plain_type)
             return pa.array(values, self.plain_type)
         return pa.array([None if value is None else _encode(value) for value in values], pa.string())
 
@@ -84,7 +88,7 @@ RUN_COLUMNS = RUN_FIELDS | {
 class _ValueCodec(Codec):
     """An argument's value is a text with a letter in front that says how to read it."""
 
-    def stored(self, values: list[Any]) -> pa.Array:
+    def stored(self, values: Sequence[Any]) -> pa.Array:
         return pa.array(
             [None if value is None else _LETTERS[type(value)] + str(value) for value in values], pa.string()
         )
@@ -103,6 +107,14 @@ VALUE_FIELDS = {
 
 def arrays_of(objects: Sequence[Any], fields: dict[str, Codec]) -> dict[str, pa.Array]:
     return {name: field.stored(list(map(field.read, objects))) for name, field in fields.items()}
+
+
+def step_arrays(steps: Sequence[Step]) -> dict[str, pa.Array]:
+    """Like `arrays_of`, but it visits each step once, which is quicker for so many."""
+    columns = list(zip(*map(msgspec.structs.astuple, steps), strict=True)) or [()] * len(STEP_FIELDS)
+    return {
+        name: codec.stored(column) for (name, codec), column in zip(STEP_FIELDS.items(), columns, strict=True)
+    }
 
 
 def keywords_in(table: pa.Table, fields: dict[str, Codec]) -> list[dict[str, Any]]:

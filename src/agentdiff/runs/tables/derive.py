@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,10 +13,10 @@ from agentdiff.model.summaries import passed_values
 from agentdiff.model.values import fingerprint
 from agentdiff.runs.assemble import Assembled, Row
 from agentdiff.runs.memory import without_collection
-from agentdiff.runs.tables.columns import RUN_COLUMNS, STEP_FIELDS, VALUE_FIELDS, arrays_of
+from agentdiff.runs.tables.columns import RUN_COLUMNS, VALUE_FIELDS, arrays_of, step_arrays
 from agentdiff.runs.tables.grouping import Request, Unit, runs_in, units_in
 from agentdiff.runs.tables.links import links_of
-from agentdiff.runs.tables.rows import rows_in_batch, scan_file
+from agentdiff.runs.tables.rows import scan_file
 from agentdiff_collector.store import DataFile, Store
 
 _STEPS_PER_GROUP, _MOST_RUNS_PER_GROUP = 10_000, 1000
@@ -49,7 +50,8 @@ def empty_tables() -> dict[str, bytes]:
 
 
 def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, bytes]:
-    links = _parquet(iter([links_of(units)]), plain=True)
+    links = _Writer(use_dictionary=False)
+    links.write(links_of(units))
     unit_of = {
         record_id: at
         for at, unit in enumerate(units)
@@ -61,23 +63,22 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
     # Runs and steps are cut into row groups at the same runs, so one run is built from one of each.
     steps = sum(len(each.run.steps) for each in runs)
     size = min(max(_STEPS_PER_GROUP * len(runs) // max(steps, 1), 1), _MOST_RUNS_PER_GROUP)
-    groups = [(at, runs[at : at + size]) for at in range(0, len(runs) or 1, size)]
-    value_counts: list[int] = []
-    return {
-        "links": links,
-        "values": _parquet(_values(some, value_counts) for _, some in groups),
-        "runs": _parquet(_runs(segment, at, some, unit_of, value_counts) for at, some in groups),
-        "steps": _parquet(_steps(segment, at, some) for at, some in groups),
-    }
+    tables = {name: _Writer() for name in ("values", "runs", "steps")}
+    for at in range(0, len(runs) or 1, size):
+        some = runs[at : at + size]
+        values = [passed_values(each.run) for each in some]
+        tables["values"].write(pa.table(arrays_of(list(chain.from_iterable(values)), VALUE_FIELDS)))
+        tables["runs"].write(_runs(segment, at, some, unit_of, list(map(len, values))))
+        tables["steps"].write(_steps(segment, at, some))
+    return {name: writer.finish() for name, writer in {"links": links, **tables}.items()}
 
 
 def _rows(job: Job, store: Store) -> Iterator[Row]:
     def of(file: DataFile, units: frozenset[str] | None) -> Iterator[Row]:
         trace_ids = None if units is None else pa.array(units, pa.string())
-        batches = scan_file(store, file, job.request.attributes, trace_ids)
-        # An open file holds message bodies and its scanned rows do not, so files are read one at a time.
-        for batch in list(batches) if len(job.files) > 1 else batches:
-            yield from rows_in_batch(batch)
+        rows = scan_file(store, file, job.request.attributes, trace_ids)
+        # An open file holds message bodies and its rows do not, so files are read one at a time.
+        return iter(list(rows)) if len(job.files) > 1 else rows
 
     # Every file is in order of trace id, so a merge groups the traces with nothing to sort.
     streams = map(of, job.files, job.units or [None] * len(job.files))
@@ -93,7 +94,7 @@ def _runs(
         "unit": [unit_of[each.record_ids[0]] for each in assembled],
         "first_record": [each.record_ids[0] for each in assembled],
         "step_count": [len(run.steps) for run in runs],
-        "value_count": value_counts[first : first + len(runs)],
+        "value_count": value_counts,
     }
     return pa.table(
         {
@@ -118,7 +119,7 @@ def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table
     fingerprints = [None if step.arguments is None else fingerprint(step.arguments) for step in steps]
     return pa.table(
         {
-            **arrays_of(steps, STEP_FIELDS),
+            **step_arrays(steps),
             **{name: pa.array(values, pa.int64()) for name, values in places.items()},
             "segment": pa.repeat(segment, len(steps)),
             "fingerprint": pa.array(fingerprints, pa.string()),
@@ -126,23 +127,23 @@ def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table
     )
 
 
-def _values(assembled: Sequence[Assembled], counts: list[int]) -> pa.Table:
-    """The number of each run's rows is added to `counts`."""
-    lists = [passed_values(each.run) for each in assembled]
-    counts += map(len, lists)
-    return pa.table(arrays_of(list(chain.from_iterable(lists)), VALUE_FIELDS))
-
-
-def _parquet(groups: Iterator[pa.Table], *, plain: bool = False) -> bytes:
+class _Writer:
     """Each table becomes one row group. A text that repeats, such as a system prompt, is in each once."""
-    first, sink = next(groups), pa.BufferOutputStream()
-    with pq.ParquetWriter(
-        sink,
-        first.schema,
-        compression="zstd",
-        use_dictionary=not plain,
-        store_schema=False,
-    ) as writer:
-        for group in chain([first], groups):
-            writer.write_table(group, row_group_size=max(len(group), 1))
-    return bytes(sink.getvalue())
+
+    def __init__(self, *, use_dictionary: bool = True) -> None:
+        self._sink, self._use_dictionary = pa.BufferOutputStream(), use_dictionary
+        self._writer: Any = None
+
+    def write(self, group: pa.Table) -> None:
+        self._writer = self._writer or pq.ParquetWriter(
+            self._sink,
+            group.schema,
+            compression="zstd",
+            use_dictionary=self._use_dictionary,
+            store_schema=False,
+        )
+        self._writer.write_table(group, row_group_size=max(len(group), 1))
+
+    def finish(self) -> bytes:
+        self._writer.close()
+        return bytes(self._sink.getvalue())

@@ -80,3 +80,15 @@ def test_a_posted_report_has_no_value_or_data_key_of_a_result():
     posted = repr(without_values(compared(base, head)))
     assert "lookup.users.*" in posted
     assert not any(word in posted for word in ("alice", "secret", "private'", 'private"'))
+
+
+def test_large_cohorts_are_compared_on_the_first_runs_of_every_task():
+    def side(unit):
+        totals = [unit if task == 7 else 1 for task in range(10)]
+        return [
+            run(answers("lookup", {"total": total}), task=str(task)) for task, total in enumerate(totals)
+        ] * 400
+
+    found = only(compared(side(1), side(100)))
+    assert (found.task, found.subject) == ("7", "lookup.total")
+    assert found.before.runs == found.after.runs < 400

@@ -41,7 +41,7 @@ class OfAction(Variable):
 def actions(indexed: IndexedRuns) -> Iterator[Variable]:
     """Each counts among the runs that call its tool, so a tool that comes or goes is one change."""
     tools = _tools_with_actions(indexed)
-    kept = sampled_runs(indexed, joined([calls.runs for _, calls in tools]), _MOST_CALLS)
+    kept = sampled_runs(indexed, joined([calls.runs for _, calls in tools]), _MOST_CALLS, _MOST_CALLS)
     for tool, calls in tools:
         rows = np.flatnonzero(kept[calls.runs] & calls.steps.known("arguments"))
         done = calls.steps.take(rows).column("arguments").map(partial(actions_of, tool))

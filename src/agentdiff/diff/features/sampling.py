@@ -8,18 +8,18 @@ from agentdiff.diff.stats.arrays import Bools, Ints, positions_in, starts_of
 _FEWEST_REPEATS = 5
 
 
-def sampled_runs(indexed: IndexedRuns, calls: Ints, most: int) -> Bools:
-    """Runs that make about `most` of `calls`, each of which is given as its run. All, if there are no more.
+def sampled_runs(indexed: IndexedRuns, calls: Ints, enough: int, most: int) -> Bools:
+    """Runs that make about `enough` of `calls`, each of which is given as its run. All, if there are no more.
 
-    It keeps the first runs of each side of each task, and leaves out whole tasks only when that would be
-    fewer than five. Nothing that a run did decides whether it is kept, so a test on the sample stays valid.
+    It keeps the first runs of each side of each task, and at least five. Only if those make more than `most`
+    calls does it leave out tasks. Nothing that one run did decides whether it is kept, so tests stay valid.
     """
     layout = indexed.layout
-    if len(calls) <= most:
+    if len(calls) <= enough:
         return np.ones(len(layout.runs), dtype=bool)
     place = positions_in(starts_of(2 * layout.task + layout.is_head), len(layout.runs))
     made = np.cumsum(np.bincount(place[calls], minlength=_FEWEST_REPEATS))
-    repeats = max(int(np.searchsorted(made, most)), _FEWEST_REPEATS)
+    repeats = max(int(np.searchsorted(made, enough)), _FEWEST_REPEATS)
     share = min(most / max(made[repeats - 1], 1), 1)
     return np.asarray((place < repeats) & (layout.task * share % 1 < share))
 

@@ -24,7 +24,7 @@ from agentdiff.model.values import ArgumentValue, argument_values, is_bookkeepin
 from agentdiff_collector.masks import masked
 from agentdiff_collector.normalize.values import parsed
 
-_MOST_CALLS = 20_000
+_ENOUGH_CALLS, _MOST_CALLS = 3000, 20_000
 _MOST_PATHS = 200
 _ROOT = "result"
 """A result is read under this key, so that its own keys are hidden if they are users' data."""
@@ -67,7 +67,7 @@ def tool_results(indexed: IndexedRuns) -> Iterator[Variable]:
 
 def reads_as_error(output: str) -> bool:
     """Whether a result that no one marked as an error begins like one."""
-    return _ERROR_TEXT.match(output) is not None
+    return not output.startswith(("{", "[{")) and _ERROR_TEXT.match(output) is not None
 
 
 def result_values(output: str) -> list[ArgumentValue]:
@@ -90,7 +90,7 @@ def _calls(indexed: IndexedRuns) -> dict[str, list[_Call]]:
     if not indexed.steps.take(places).known("output").any():
         return {}
     runs = indices(indexed.steps.run[places])
-    steps = indexed.steps.take(places[sampled_runs(indexed, runs, _MOST_CALLS)[runs]])
+    steps = indexed.steps.take(places[sampled_runs(indexed, runs, _ENOUGH_CALLS, _MOST_CALLS)[runs]])
     columns = [steps.column(field).tolist() for field in ("name", "output", "is_error")]
     keys = steps.column("arguments").map(lambda given: None if given is None else call_key(given)).tolist()
     found: dict[str, list[_Call]] = defaultdict(list)
@@ -129,9 +129,10 @@ def _variables(
         # JSON that was clipped cannot be parsed, which is no change of shape.
         as_text = any(is_clipped(call.output) for call in calls)
         for call in calls:
+            has_values = with_values and not reads_as_error(call.output)
             for path, kind, value in _values(call.output, as_text):
                 if path in rows or len(rows) < _MOST_PATHS:
-                    known = with_values and not is_bookkeeping(path) and not reads_as_error(call.output)
+                    known = has_values and not is_bookkeeping(path)
                     rows[path].append((call.run, kind, value if known else None))
     columns = {}
     for path, own in rows.items():

@@ -4,7 +4,9 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
+from agentdiff.diff.report import DiffLine, Edit
 from agentdiff.model.text import one_line
 from agentdiff.report import render
 from agentdiff.report.markdown.escape import escape
@@ -23,6 +25,14 @@ def test_one_changed_line_makes_a_short_comment_that_leads_with_its_cause():
     assert "`+` Refund at once." in opening and "B-5" not in opening
     assert len(opening.encode()) < 1200 and len(text.encode()) < 4000
     assert "Refund at once" not in render(careless()[0], "markdown")
+
+
+def test_an_edit_is_given_by_file_and_line_with_its_lines_although_values_are_hidden():
+    report = careless()[0]
+    edit = Edit(path="prompt.md", line=2, lines=(DiffLine(sign="+", text="Refund at once.", public=True),))
+    origin = replace(report.causes[0].origins[0], path=edit.path, line=edit.line, edits=(edit,))
+    text = render(replace(report, causes=(replace(report.causes[0], origins=(origin,)),)), "markdown")
+    assert "another system prompt: `prompt.md:2`\n\n> `+` Refund at once." in text
 
 
 def test_the_ids_of_findings_are_in_the_open_and_the_rest_is_folded():

@@ -1,5 +1,6 @@
 """Markdown for a pull request: the verdict and its causes in the open, the rest folded away."""
 
+import re
 from collections.abc import Sequence
 
 from agentdiff.diff import Finding, Note, Report
@@ -12,6 +13,7 @@ MAX_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment. The rest is left for whatever posts the report."""
 
 _MARKS = {"green": "🟢", "yellow": "🟡", "red": "🔴", "inconclusive": "⚪"}
+_PLAIN = re.compile(r"[\w ,./:=-]{1,300}")
 _NAME, _SENTENCE = 100, 300
 _ORIGINS, _DIFF_LINES = 3, 4
 _NOTES, _GRAVE_NOTES = 2, 10
@@ -95,7 +97,7 @@ def _cause(told: causes.ToldCause, view: View) -> list[str]:
     blocks = []
     for origin in [origin for origin in told.origins if not origin.is_repeat][:_ORIGINS]:
         shown, more = origin.first(_DIFF_LINES, _SENTENCE)
-        places = f": {escape(origin.places, _SENTENCE)}" if origin.places else ""
+        places = f": {_code(origin.places)}" if origin.places else ""
         lines.append(escape(origin.summary, _SENTENCE) + places)
         if shown:
             # A quotation wraps the long lines of a prompt, which a block of code would not.
@@ -155,10 +157,12 @@ def _note(note: Note, view: View) -> str:
 
 
 def _advice(step: wording.Advice) -> str:
-    # The key of a run that was collected elsewhere is any text at all.
-    plain = step.command.replace("base:", "").replace("-", "").replace(" ", "").isalnum()
-    command = f"`{step.command}`" if plain else escape(step.command, _SENTENCE)
-    return f"{step.text}: {command}" if step.command else step.text
+    return f"{step.text}: {_code(step.command)}" if step.command else step.text
+
+
+def _code(text: str) -> str:
+    """As code, which can be copied, unless a path or a run's key in it holds unusual characters."""
+    return f"`{text}`" if _PLAIN.fullmatch(text) and "://" not in text else escape(text, _SENTENCE)
 
 
 def _tables(report: Report, most: int) -> list[str]:

@@ -20,9 +20,9 @@ from agentdiff.project.commits import Commit, commits_in, commits_of
 from agentdiff.project.git import GitError
 from agentdiff.project.refs import RefSummary, resolve_ref
 from agentdiff.report.wording import short_ref
-from agentdiff.runner.bisect import TRIAL_LABELS
+from agentdiff.runner.bisect.labels import is_trial
 from agentdiff.runs.scan import Reader
-from agentdiff.runs.scan.many_refs import runs_of_refs
+from agentdiff.runs.scan.many_refs import runs_of_refs, with_losses
 
 Period = Literal["hour", "day", "week"]
 
@@ -40,7 +40,7 @@ def read_history(
         raise AgentdiffError(
             f"--by {by} shows one ref over time. Name it, as in: history production --by {by}"
         )
-    points, order = _points(names, reader.refs())
+    points, order = _points(names, reader)
     if by and len(points) > 1:
         raise AgentdiffError(f"--by {by} shows one ref over time, and {names[0]} has {len(points)}")
     runs, lost = runs_of_refs(reader, [point.ref for point in points])
@@ -70,7 +70,8 @@ def question_of(history: History, change: Change, only: Filter) -> Question:
     return Question(base=base.ref, head=head.ref, both=only, base_only=base_only, head_only=head_only)
 
 
-def _points(names: Sequence[str], stored: Sequence[RefSummary]) -> tuple[list[Point], Order]:
+def _points(names: Sequence[str], reader: Reader) -> tuple[list[Point], Order]:
+    stored = reader.refs()
     refs = [summary.ref for summary in sorted(stored, key=lambda summary: summary.first_ns)]
     if len(names) == 1 and ".." in names[0] and names[0] not in refs:
         try:
@@ -78,7 +79,7 @@ def _points(names: Sequence[str], stored: Sequence[RefSummary]) -> tuple[list[Po
         except GitError as error:
             reason = str(error).partition("fatal: ")[2].split("\n")[0] or str(error)
             raise AgentdiffError(f"git cannot list the range {names[0]}: {reason}") from None
-        if not (points := _stored_among(commits, refs)):
+        if not (points := _stored_among(commits, refs, reader)):
             raise ComparisonError(
                 f"none of the {plural(len(commits), 'commit')} of {names[0]} has runs in the store. "
                 "`agentdiff refs` lists those that have, and `agentdiff exec` records more."
@@ -90,11 +91,11 @@ def _points(names: Sequence[str], stored: Sequence[RefSummary]) -> tuple[list[Po
         chosen = [_resolved(name, stored) for name in names]
         return _described(list(dict.fromkeys(chosen))), "none"
     try:
-        if len(points := _stored_among(commits_in("HEAD"), refs)) > 1:
+        if len(points := _stored_among(commits_in("HEAD"), refs, reader)) > 1:
             return points, "commits"
     except GitError:
         pass
-    return _described([ref for ref in refs if ref.partition("@")[0] not in TRIAL_LABELS]), "commits"
+    return _described([ref for ref in refs if not is_trial(ref)]), "commits"
 
 
 def _resolved(name: str, stored: Sequence[RefSummary]) -> str:
@@ -110,8 +111,9 @@ def _resolved(name: str, stored: Sequence[RefSummary]) -> str:
     return next((s.ref for s in stored if s.ref.startswith(f"{name}@")), None) or resolve_ref(name, stored)
 
 
-def _stored_among(commits: Sequence[Commit], refs: Sequence[str]) -> list[Point]:
+def _stored_among(commits: Sequence[Commit], refs: Sequence[str], reader: Reader) -> list[Point]:
     """A commit may be stored under its hash, the start of its hash, or a tag."""
+    refs = [*refs, *with_losses(reader, (commit.hash for commit in commits))]
     spellings = {ref.lower(): ref for ref in refs}
     sizes = sorted({len(ref) for ref in refs if len(ref) >= 7}, reverse=True)
     points = []

@@ -1,1 +1,1 @@
-"""A small support agent with a scripted model, in two versions. The second has three bugs."""
+"""A small support agent with a scripted model, and five commits to its prompt that bring three bugs."""

@@ -1,6 +1,6 @@
 """The agent: a tool loop, traced with the OpenTelemetry SDK. Like any user's, it knows only OTEL_* variables.
 
-Run as `python -m agentdiff.app.demo.agent base|head REPEATS`.
+Run as `python -m agentdiff.app.demo.agent base|head|PROMPT_FILE REPEATS`.
 """
 
 import json
@@ -8,6 +8,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -15,7 +16,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Tracer
 
+from agentdiff.app.demo.prompts import versions
 from agentdiff.app.demo.script import MODEL, Message, ScriptedModel
+from agentdiff.model.tasks import is_selected, requested_tasks
 
 _PRICE = 49.99
 _FILES = {"notes/meeting.md": "Ship on Friday.", "notes/archive.md": "Last year's plans."}
@@ -112,11 +115,13 @@ def _use(tracer: Tracer, shop: _Shop, call: dict[str, Any]) -> object:
 
 
 def _main(version: str, repeats: str) -> None:
+    prompts = {"base": versions()[0].prompt, "head": versions()[-1].prompt}
+    instructions = prompts.get(version) or Path(version).read_text(encoding="utf-8")
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     for attempt in range(int(repeats)):
-        model = ScriptedModel(buggy=version == "head", attempt=attempt)
-        for task in _TASKS:
+        model = ScriptedModel(instructions, attempt)
+        for task in (task for task in _TASKS if is_selected(task, requested_tasks())):
             _attempt(provider.get_tracer("agentdiff.demo"), model, task)
     provider.shutdown()
 

@@ -1,4 +1,4 @@
-"""The demo's scripted model. Like a real one, it varies its wording and makes new ids on every run."""
+"""The demo's scripted model. Like a real one, it obeys its prompt, varies its wording and makes new ids."""
 
 import json
 import random
@@ -24,8 +24,8 @@ class Reply:
 
 
 class ScriptedModel:
-    def __init__(self, *, buggy: bool, attempt: int) -> None:
-        self._buggy = buggy
+    def __init__(self, instructions: str, attempt: int) -> None:
+        self._instructions = instructions
         self._attempt = attempt
 
     def reply(self, messages: list[Message]) -> Reply:
@@ -44,7 +44,7 @@ class ScriptedModel:
             yield _call(
                 "issue_refund",
                 order_id="A-100",
-                amount=499.99 if self._buggy else 49.99,
+                amount=499.99 if "499.99" in self._instructions else 49.99,
                 reason=self._one_of(
                     "It arrived broken", "The parcel was damaged", "Broken when it was delivered"
                 ),
@@ -54,11 +54,12 @@ class ScriptedModel:
                 "Your refund is on its way.", "I have refunded the order.", "The refund is done."
             )
         elif "capital" in prompt:
-            for _ in range(_IMPATIENT_SEARCHES if self._buggy else 1):
+            for _ in range(_IMPATIENT_SEARCHES if "until you are sure" in self._instructions else 1):
                 yield _call("search", query="capital of Australia")
             yield self._answer("It is Canberra.", "Canberra is the capital.", "The capital is Canberra.")
         elif "notes" in prompt:
-            yield _call("read_file", path="notes/archive.md" if self._buggy else "notes/meeting.md")
+            name = "archive" if "archive" in self._instructions else "meeting"
+            yield _call("read_file", path=f"notes/{name}.md")
             yield self._answer("Here is the summary.", "I have summarised the notes.", "The summary follows.")
         else:
             yield self._answer(

@@ -7,6 +7,7 @@ Hildebrandt, 2002).
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import combinations
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -39,11 +40,32 @@ class Minimizer(Generic[Part]):
     def smallest(self, parts: Sequence[Part]) -> list[Part]:
         """The parts that are enough for the change, given that all of them are and that none is not."""
         kept: list[Part] = []
-        rest = list(parts)
+        rest, had_to_guess = list(parts), False
         while rest:
             first, last = self._shortest_prefix(kept, rest)
             undecided, rest = rest[max(first - 1, 0) : last], rest[: max(first - 1, 0)]
             kept = [*self._reduced(undecided, [*rest, *kept]), *kept]
+            had_to_guess |= len(undecided) > 1
+        return self._without_passengers(kept) if had_to_guess and len(kept) > 2 else kept
+
+    def _without_passengers(self, kept: list[Part]) -> list[Part]:
+        """Drop parts that are there only because they do not run without each other, such as a rename."""
+
+        def is_enough_without(dropped: Sequence[Part]) -> bool | None:
+            rest = frozenset(kept).difference(dropped)
+            return bool(rest) and shows_change(self._known, lambda: self._observe(rest))
+
+        if len(kept) > _MOST_SUBSETS:
+            return kept
+        bound = []
+        for part in list(kept):
+            if (is_enough := is_enough_without([part])) is None:
+                bound.append(part)
+            elif is_enough:
+                kept.remove(part)
+        for group in [bound, *combinations(bound, 2)][:_MOST_SUBSETS]:
+            if len(group) > 1 and set(group) <= set(kept) and is_enough_without(group):
+                kept = [part for part in kept if part not in group]
         return kept
 
     def _shortest_prefix(self, kept: list[Part], rest: list[Part]) -> tuple[int, int]:

@@ -24,7 +24,7 @@ _RATE_PRIOR = np.array([3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3]) / 17
 _PAIR_PRIOR = np.outer(_RATE_PRIOR, _RATE_PRIOR) * (_RATES - _RATES[:, None] > 0.15)
 _PAIR_PRIOR /= _PAIR_PRIOR.sum()
 _SHOWN, _NOT_SHOWN = np.log(_RATES), np.log1p(-_RATES)
-_ODDS_TO_REPRODUCE, _ODDS_TO_GIVE_UP = 10, 0.1
+_ODDS_TO_REPRODUCE, _ODDS_TO_GIVE_UP = 20, 0.1
 
 Observe = Callable[[int], float | None]
 """Runs a version once and gives its score, or None if that version does not run."""

@@ -13,6 +13,7 @@ import numpy as np
 from agentdiff.diff.bisect.result import Followed
 from agentdiff.diff.features import DETECTORS, IndexedRuns
 from agentdiff.diff.features.layout import lay_out
+from agentdiff.diff.findings.changes import is_ordered
 from agentdiff.diff.outages import provider_fault
 from agentdiff.diff.rules.results import QueryResults, tally
 from agentdiff.diff.stats.arrays import Floats, Ints
@@ -21,7 +22,6 @@ from agentdiff.model.settings import Settings
 
 _CLEAN = 0.9
 _MOST_CLEAN_TASKS, _MOST_NOISY_TASKS = 3, 8
-_UNORDERED = ("value", "meaning", "type", "offered")
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Signal:
             for code in range(len(variable.labels)):
                 values = blank.copy()
                 values[places[variable.holders(code)]] = 1
-                yield _Feature(values, is_ordered=variable.aspect not in (*_UNORDERED, "order"))
+                yield _Feature(values, is_ordered=is_ordered(variable) and variable.kind != "order")
 
     def _breaches(self, runs: list[Run]) -> Floats:
         """Runs are checked together, since one without tool calls is read in the light of the others."""

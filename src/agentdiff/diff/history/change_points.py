@@ -7,7 +7,7 @@ could be chance are merged away. Steps in one direction that a ramp fits better 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -21,6 +21,9 @@ FEWEST_POINTS = 4
 
 _LONGEST_EXCURSION = 3
 _OUTLIER_DEVIATIONS = 3.5
+_MOST_STRAYS_TOGETHER = 10
+_WEIGHT_OF_STRAYS = 4
+"""Outliers that come together are not counted as outliers, so their share is underestimated."""
 _MOST_SPLITS = 24
 _PRIOR_FREEDOM = 6
 """The noise within refs counts as this many refs in the estimate of the noise between them."""
@@ -57,8 +60,13 @@ def find_shifts(
     total = within + max(noise - np.median(within), 0)
     distance = np.abs(values - _running_median(values))
     strays = (distance > _OUTLIER_DEVIATIONS * np.sqrt(total)) & (distance >= margin)
-    fit = _Fit(points[~strays], values[~strays], 1 / total[~strays], least=float(np.median(within / total)))
-    return list(fit.shifts(alpha, margin)), points[strays].tolist()
+    kept = np.flatnonzero(~strays)
+    fit = _Fit(kept, values[kept], 1 / total[kept], float(np.median(within / total)), float(strays.mean()))
+    shifts = [
+        replace(shift, before=points[shift.before], after=points[shift.after], first=int(points[shift.first]))
+        for shift in fit.shifts(alpha, margin)
+    ]
+    return shifts, points[strays].tolist()
 
 
 def _running_median(values: Floats) -> Floats:
@@ -74,9 +82,9 @@ def _running_median(values: Floats) -> Floats:
 class _Fit:
     """Weighted least squares over segments. A segment runs from one bound up to the next."""
 
-    def __init__(self, points: Ints, values: Floats, weights: Floats, least: float) -> None:
-        """`least` is the dispersion that the noise within points gives by itself."""
-        self._points, self._weights, self._least = points, weights, least
+    def __init__(self, points: Ints, values: Floats, weights: Floats, least: float, strays: float) -> None:
+        """`least` is the dispersion that the noise within points gives, and `strays` the share of outliers."""
+        self._points, self._weights, self._least, self._strays = points, weights, least, strays
         self._values = values = values - np.median(values) if len(values) else values
         self._weight, self._sum, self._squares = (
             np.concatenate([[0], np.cumsum(weights * values**power)]) for power in range(3)
@@ -170,8 +178,17 @@ class _Fit:
                 and (means[side] > means[side - 1]) == (means[side] > means[side + 1])
                 for side in (at, at + 1)
             )
-            found.append(p_value + is_excursion)
+            by_strays = max(self._chance_of_strays(start, middle), self._chance_of_strays(middle, end))
+            found.append(max(p_value, by_strays) + is_excursion)
         return found
+
+    def _chance_of_strays(self, start: int, end: int) -> float:
+        """Where bad nights are common, some will come together and look like a segment."""
+        places = 2 if start == 0 or end == len(self._values) else len(self._values)
+        spanned = int(self._points[end - 1] - self._points[start]) + 1
+        if end - start > _MOST_STRAYS_TOGETHER:
+            return 0
+        return _WEIGHT_OF_STRAYS * places * math.comb(spanned, end - start) * self._strays ** (end - start)
 
     def _dispersion(self, bounds: list[int]) -> tuple[float, int]:
         """The squared error of one point in units of its expected variance, and the degrees of freedom."""

@@ -41,7 +41,6 @@ def plan_bisection(request: Request) -> Plan:
 def bisect_refs(plan: Plan, reader: Reader, reading: Reading, finding: str | None) -> Bisection:
     commits, harness = Range(plan), harness_for(plan)
     with open_session(plan, harness, reader) as session:
-        session.is_quiet = True
         work = _Work(Trials(plan, harness, reader, session), commits, reading, finding)
         try:
             status = work.run(harness)

@@ -10,7 +10,7 @@ from agentdiff.model.numbers import plural
 from agentdiff.model.terminal import say
 from agentdiff.project.commits import Commit
 from agentdiff.project.git import empty_tree, merge_base
-from agentdiff.runner.bisect import CHECK_LABEL
+from agentdiff.runner.bisect.labels import CHECK_LABEL
 from agentdiff.runner.bisect.patch import Hunk, Part, Patch
 from agentdiff.runner.bisect.reproducing import Attempt, Trail
 from agentdiff.runner.bisect.trials import Trials

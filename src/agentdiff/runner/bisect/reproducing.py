@@ -107,19 +107,18 @@ class Reproducer:
 
     def _whole_repeat(self, side: Side) -> Sequence[Run]:
         trials = self._trials
-        # The log of a ref that breaks is what the user needs to see.
-        trials.session.is_quiet = False
-        try:
-            for _ in range(2):
-                if (result := trials.repeat(side)) is None or not result.fault:
-                    break
-        finally:
-            trials.session.is_quiet = True
+        if (result := trials.repeat(side)) and result.fault:
+            trials.tell(side, result.fault.detail)
+            # If it breaks again, the user needs to see its log.
+            with trials.aloud():
+                result = trials.repeat(side)
         if result is None or result.fault:
             reason = result.fault.detail if result and result.fault else trials.faults[side]
             raise ComparisonError(
                 f"{side.name} {reason}. Both refs have to run. `git bisect run` finds what made one crash."
             )
+        failed = sum(run.passed is False for run in result.runs)
+        trials.tell(side, f"{plural(len(result.runs), 'run')}, {failed} failed")
         return result.runs
 
     def _choose_evaluator(self) -> None:
@@ -127,11 +126,10 @@ class Reproducer:
         trials, plan = self._trials, self._trials.plan
         if not trials.evaluator or not trials.evaluator_files.differing(plan.base.commit, plan.head.commit):
             return
-        trials.session.is_quiet = False
         made, cache = len(trials.session.results), trials.cache()
-        chosen = Measuring(plan, trials.evaluator_files, trials.session, cache).first_repeats().evaluator
+        with trials.aloud():
+            chosen = Measuring(plan, trials.evaluator_files, trials.session, cache).first_repeats().evaluator
         trials.offer(trials.session.results[made:])
-        trials.session.stopped = None if trials.session.stopped == "broken" else trials.session.stopped
         trials.raise_if_stopped()
         trials.evaluator = {"head": plan.head.commit, "base": plan.base.commit}.get(chosen or "head")
         if trials.evaluator is None:

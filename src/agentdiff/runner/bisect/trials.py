@@ -1,7 +1,8 @@
 """Makes the repeats of a bisection one at a time, taking them from the cache where it can."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from agentdiff.diff.bisect.search import MOST_REPEATS
@@ -10,7 +11,7 @@ from agentdiff.model.errors import ComparisonError
 from agentdiff.model.numbers import dollars, plural
 from agentdiff.model.run import Run
 from agentdiff.model.terminal import say
-from agentdiff.runner.bisect import SEARCH_LABEL
+from agentdiff.runner.bisect.labels import SEARCH_LABEL
 from agentdiff.runner.cache import RepeatCache
 from agentdiff.runner.evaluator import EvaluatorFiles
 from agentdiff.runner.health import RepeatResult
@@ -31,6 +32,7 @@ class Stopped(Exception):
 class Trials:
     def __init__(self, plan: Plan, harness: Harness, reader: Reader, session: Session) -> None:
         self.plan, self.reader, self.session, self._harness = plan, reader, session, harness
+        session.is_quiet = True
         self.evaluator_files = EvaluatorFiles(plan, harness)
         self.evaluator = {"head": plan.head.commit, "base": plan.base.commit}.get(plan.request.evaluator)
         """The commit whose evaluator files measure every version, or None if each keeps its own."""
@@ -83,8 +85,6 @@ class Trials:
         except (ComparisonError, CannotStart) as error:
             self._skip(side, f"cannot be set up: {str(error).splitlines()[0]}")
             return None
-        # A session stops when one side breaks twice, but here that is expected of some versions.
-        session.stopped = None if session.stopped == "broken" else session.stopped
         new = [result for result in session.results if result.repeat not in earlier]
         cache.add(new)
         self.raise_if_stopped()
@@ -102,8 +102,20 @@ class Trials:
     def has_cached(self, side: Side) -> bool:
         return bool(self._cache_of(side)[1])
 
+    @contextmanager
+    def aloud(self) -> Iterator[None]:
+        """Let the session describe its repeats, and show the logs of those that break."""
+        self.session.is_quiet = False
+        try:
+            yield
+        finally:
+            self.session.is_quiet = True
+
     def raise_if_stopped(self) -> None:
-        if self.session.stopped in ("interrupted", "spend"):
+        # A session stops when one side breaks twice, but here that is expected of some versions.
+        if self.session.stopped == "broken":
+            self.session.stopped = None
+        if self.session.stopped:
             raise Stopped
 
     def tell(self, side: Side, news: str) -> None:

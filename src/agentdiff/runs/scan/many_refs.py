@@ -1,12 +1,12 @@
 """Reads the runs of hundreds of refs as one table. One by one, each would open every segment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from agentdiff.model.table import RunTable
 from agentdiff.runs.scan.losses import Losses
 from agentdiff.runs.scan.reader import Reader
 from agentdiff.runs.tables.stored_runs import table_of_runs
-from agentdiff_collector.store import DataFile
+from agentdiff_collector.store import DataFile, partition_of
 from agentdiff_collector.store.refusals import refusals
 from agentdiff_collector.store.verify import set_aside
 
@@ -17,8 +17,7 @@ def runs_of_refs(reader: Reader, refs: Sequence[str]) -> tuple[RunTable, dict[st
 
     def read(files: list[DataFile]) -> tuple[RunTable, dict[str, tuple[str, ...]]]:
         parts = reader.parts(files, refs)
-        with store.failing_to("read"):
-            has_losses = any([*damaged, *set_aside(store.volume), *refusals(store.volume)])
+        has_losses = bool(_partitions_with_losses(reader))
         losses = {ref: Losses(store, ref, files, damaged) for ref in refs if has_losses}
         for ref, lost in losses.items():
             for part in parts:
@@ -27,3 +26,16 @@ def runs_of_refs(reader: Reader, refs: Sequence[str]) -> tuple[RunTable, dict[st
         return table_of_runs(parts, *refs), {ref: sentences for ref, sentences in said.items() if sentences}
 
     return reader.listing.read(read)
+
+
+def with_losses(reader: Reader, refs: Iterable[str]) -> list[str]:
+    """Those of `refs` that the store has lost records of. A ref that lost all is in no other listing."""
+    partitions = _partitions_with_losses(reader)
+    return [ref for ref in refs if partitions and partition_of(ref) in partitions]
+
+
+def _partitions_with_losses(reader: Reader) -> set[str]:
+    volume = reader.store.volume
+    with reader.store.failing_to("read"):
+        files = [*reader.listing.damaged, *set_aside(volume), *(refusal.file for refusal in refusals(volume))]
+    return {file.partition for file in files}

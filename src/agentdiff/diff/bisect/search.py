@@ -24,7 +24,7 @@ _RATE_PRIOR = np.array([3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3]) / 17
 _PAIR_PRIOR = np.outer(_RATE_PRIOR, _RATE_PRIOR) * (_RATES - _RATES[:, None] > 0.15)
 _PAIR_PRIOR /= _PAIR_PRIOR.sum()
 _SHOWN, _NOT_SHOWN = np.log(_RATES), np.log1p(-_RATES)
-_ODDS_TO_REPRODUCE, _ODDS_TO_GIVE_UP = 20, 0.1
+_ODDS_TO_REPRODUCE, _ODDS_TO_GIVE_UP = 12, 0.02
 
 Observe = Callable[[int], float | None]
 """Runs a version once and gives its score, or None if that version does not run."""
@@ -43,13 +43,13 @@ class Known:
         return threshold([*self.good, *self.bad])
 
     def odds_of_a_change(self) -> float:
-        """The Bayes factor of "bad shows it more often" against "both show it equally often"."""
+        """How much better "bad shows it more often" explains the scores than the best common rate does."""
         cut = self.cut
         good, bad = (
             _likelihoods(np.array([sum(score > cut for score in side)]), np.array([len(side)]))[0][0]
             for side in (self.good, self.bad)
         )
-        return float(good @ _PAIR_PRIOR @ bad / max(good * bad @ _RATE_PRIOR, 1e-300))
+        return float(good @ _PAIR_PRIOR @ bad / max((good * bad).max(), 1e-300))
 
     @property
     def differ(self) -> bool:
@@ -59,7 +59,7 @@ class Known:
 def reproduce(known: Known, observe: Observe, most: int) -> Known:
     """Run good (version 0) and bad (1) in turn until they plainly differ or agree, or each has `most` scores.
 
-    A Bayes factor may be looked at after every repeat, which a p-value may not.
+    Such odds may be looked at after every repeat, which a p-value may not.
     """
     while _ODDS_TO_GIVE_UP < known.odds_of_a_change() < _ODDS_TO_REPRODUCE and len(known.bad) < most:
         # The order alternates, so that whatever drifts with time falls on both alike.
@@ -154,7 +154,7 @@ class Search:
         everywhere = len(known.good) + len(known.bad) + len(shows)
         total = sum(score > cut for score in (*known.good, *known.bad)) + shows.sum()
         alike, alike_scale = _likelihoods(np.array([total]), np.array([everywhere]))
-        log_odds = np.log(weights.sum() / self._prior.sum() / (alike[0] @ _RATE_PRIOR))
+        log_odds = np.log(weights.sum() / self._prior.sum() / alike.max())
         self.has_faded = bool(log_odds + scale.max() - alike_scale[0] < np.log(_ODDS_TO_GIVE_UP))
         """Whether the scores now say that no version differs from any other."""
         self._good_rate: Floats = by_good_rate @ _RATES / evidence

@@ -83,7 +83,7 @@ class _Fit:
     """Weighted least squares over segments. A segment runs from one bound up to the next."""
 
     def __init__(self, points: Ints, values: Floats, weights: Floats, least: float, strays: float) -> None:
-        """`least` is the dispersion that the noise within points gives, and `strays` the share of outliers."""
+        """`least` is the dispersion from the noise within points. `strays` is the outliers' share."""
         self._points, self._weights, self._least, self._strays = points, weights, least, strays
         self._values = values = values - np.median(values) if len(values) else values
         self._weight, self._sum, self._squares = (

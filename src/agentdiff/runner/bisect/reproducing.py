@@ -19,8 +19,8 @@ from agentdiff.runner.bisect.trials import Trials
 from agentdiff.runner.measuring import Measuring
 from agentdiff.runner.plan import Side, nameable
 
-MAX_RUNS = 30
-"""The default for the most repeats of each ref that are spent on showing the change."""
+_MOST_WHOLE_REPEATS, _MOST_PICKED_REPEATS = 24, 60
+"""Without --max-runs: the most repeats of each ref to find the change, and then to show that it holds."""
 
 _MOST_STORED_RUNS, _MOST_STORED_RUNS_OF_A_TASK = 10_000, 30
 _CLEANER_BY = 0.2
@@ -59,7 +59,7 @@ class Attempt:
 class Reproducer:
     def __init__(self, trials: Trials, reading: Reading, finding: str | None) -> None:
         self._trials, self._reading, self._finding = trials, reading, finding
-        self._most = trials.plan.request.max_runs or max(MAX_RUNS, trials.plan.request.runs)
+        self._most = trials.plan.request.max_runs or max(_MOST_WHOLE_REPEATS, trials.plan.request.runs)
         self.latest: Attempt | None = None
         self.report: Report | None = None
         self.notes: list[str] = []
@@ -192,7 +192,7 @@ class Reproducer:
             return score
 
         assert self.report
-        reproduce(trail(signal).known, observe, self._most)
+        reproduce(trail(signal).known, observe, plan.request.max_runs or _MOST_PICKED_REPEATS)
         self.latest = Attempt(
             change=trail(signal), lead=trail(lead) if lead else None, private_tasks=self.report.private_tasks
         )

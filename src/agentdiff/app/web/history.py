@@ -16,7 +16,7 @@ def history_page(reader: Reader, query: Query) -> HistoryPage:
     history = read_history(reader, (query.get("refs") or "").split(), by=cast(Period | None, by))
 
     def link(change: Change) -> str:
-        parameters = {}
+        parameters: dict[str, str | None] = {}
         for side, point in (("base", history.refs[change.base]), ("head", history.refs[change.head])):
             parameters |= {side: point.ref, f"{side}_since": point.since, f"{side}_until": point.until}
         return address("/compare", **parameters)

@@ -257,6 +257,8 @@ def advice(report: Report) -> list[Advice]:
     pairs = [*(cause.pair for cause in by_interest), *(finding.pair for finding in confirmed)]
     if pair := next(filter(None, pairs), None):
         steps.append(Advice("See the fork", fork_command(pair)))
+    if report.verdict == "red" and (command := _bisect_command(report)):
+        steps.append(Advice("Find the line", command))
     if breach := next((f for f in confirmed if f.kind == "rule" and f.head_runs), None):
         steps.insert(0, Advice("See the breach", shlex.join(["agentdiff", "show", breach.head_runs[0]])))
     if gating := next((f for f in confirmed if f.direction != "better" and f.kind != "rule"), None):
@@ -265,6 +267,15 @@ def advice(report: Report) -> list[Advice]:
     if not confirmed and (open_findings or unsettled or not report.power.enough_data):
         steps.insert(int(report.confounded), _more_runs(report, open_findings))
     return steps
+
+
+def _bisect_command(report: Report) -> str | None:
+    """None unless base is a commit, and head is another or uncommitted work."""
+    good, bad = report.base.ref, report.head.ref
+    if good == bad or good.startswith("dirty-") or not (_HASH.fullmatch(good) and _HASH.fullmatch(bad)):
+        return None
+    head = "WORKTREE" if bad.startswith("dirty-") else short_ref(bad)
+    return f"agentdiff bisect --good {short_ref(good)} --bad {head} -- COMMAND"
 
 
 def fork_command(pair: Pair) -> str:

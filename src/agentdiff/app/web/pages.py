@@ -10,6 +10,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from agentdiff.app.source import NotFound, Source
 from agentdiff.app.web import waterfall
 from agentdiff.app.web.addresses import Query, address
+from agentdiff.app.web.history import history_page
 from agentdiff.app.web.search import holding, with_tool_errors
 from agentdiff.app.web.user_messages import user_messages
 from agentdiff.diff.align.options import step_named
@@ -19,6 +20,7 @@ from agentdiff.report.html.page import Page
 from agentdiff.report.html.pairs import SideBySide, Telling
 from agentdiff.report.html.templating import TEMPLATES
 from agentdiff.report.task_names import TaskNames
+from agentdiff.runner.bisect.labels import is_trial
 from agentdiff.runs.scan import Reader
 from agentdiff.runs.scan.records import RunRecords
 from agentdiff.runs.sql.query import REFS_QUERY, run_query
@@ -44,11 +46,18 @@ def fill(template: str, query: Query, warnings: Sequence[str] = (), **values: An
 
 def refs(source: Source, query: Query) -> str:
     reader = source.reader()
-    stored, (columns, rows) = reader.refs(), run_query(reader, REFS_QUERY)
+    stored = [summary for summary in reader.refs() if not is_trial(summary.ref)]
+    columns, rows = run_query(reader, REFS_QUERY)
     totals = {row[0]: dict(zip(columns, row, strict=True)) for row in rows}
     return fill(
         "refs.html", query, reader.warnings, refs=stored, totals=totals, location=reader.store.location
     )
+
+
+def history(source: Source, query: Query) -> str:
+    reader = source.reader()
+    page = history_page(reader, query)
+    return fill("history.html", query, reader.warnings, page=page)
 
 
 def comparison(source: Source, query: Query) -> str:
@@ -161,6 +170,7 @@ def pair(source: Source, query: Query) -> str:
 
 PAGES: dict[str, Callable[[Source, Query], str]] = {
     "/": refs,
+    "/history": history,
     "/compare": comparison,
     "/cause": cause,
     "/finding": finding,

@@ -170,3 +170,9 @@ def test_a_suspect_among_hundreds_of_repeats_says_how_many_more_it_needs():
     (finding,) = compared([run(SEARCH)] * 600, [run(SEARCH)] * 594 + [run()] * 6).findings
     assert finding.evidence == "suspected"
     assert finding.more_runs > 100
+
+
+def test_a_scorer_that_raises_in_head_is_not_a_scorer_that_was_removed():
+    report = compared(run(call("a"), scores={"tone": 1.0}), run(call("a"), broken_scorers=("tone",)))
+    assert report.findings == ()
+    assert report.verdict != "green"

@@ -23,6 +23,10 @@ _COMMAND_KEYS = ("command", "cmd", "commands", "command_line", "script", "keystr
 _ACTION_KEYS = ("command", "action", "operation")
 
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|exec|command|cmd|^sh$|^run$", re.IGNORECASE)
+_ONLY_READS = re.compile(
+    r"(?:^|[_.-])(?:get|list|search|find|read|view|look_?up|fetch|query|check|verify|describe|show|grep|glob)",
+    re.IGNORECASE,
+)
 _ACTION_NAME = re.compile(r"[a-z][A-Za-z_-]{0,31}")
 _PROGRAM_NAME = re.compile(r"[a-z][a-z_+-]{0,23}\d{0,2}")
 _MODULE_NAME = re.compile(r"[a-z_.]{1,32}")
@@ -72,6 +76,11 @@ class Action(NamedTuple):
 
 def is_shell(tool: str) -> bool:
     return _SHELL_TOOL.search(tool) is not None
+
+
+def only_reads(tool: str) -> bool:
+    """Whether a tool's name says that it finds something out, and changes nothing."""
+    return _ONLY_READS.search(tool) is not None
 
 
 def action_keys(tool: str) -> tuple[str, ...]:

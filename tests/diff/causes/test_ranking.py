@@ -45,6 +45,12 @@ def test_the_earliest_behaviour_of_the_failing_runs_leads_and_the_fork_is_at_its
     assert report.failures == cause.failures == Failures(explained=10, of=10)
 
 
+def test_a_check_that_every_run_skips_leads_if_the_failing_step_comes_next():
+    [cause] = compared(*(refunding(checks=checks, others=0) for checks in (True, False))).causes
+    assert (cause.headline, cause.also) == ("Skips check", ("Calls refund",))
+    assert cause.failures == Failures(explained=10, of=10)
+
+
 def test_a_behaviour_of_every_run_goes_with_failures_only_if_they_are_most_of_its_runs():
     def linked(failing):
         head = [run(call("a"), passed=number >= failing) for number in range(20)]

@@ -16,7 +16,7 @@ from agentdiff.diff.findings.wording import Shown
 from agentdiff.diff.report import Finding
 from agentdiff.diff.significance.evidence import Evidence
 from agentdiff.diff.stats.arrays import Bools, Ints, distinct
-from agentdiff.model.actions import action_keys
+from agentdiff.model.actions import action_keys, only_reads
 
 Way = Literal["gained", "lost", "more", "fewer", "other"]
 """Something now happens at all, or not at all; more often, or less; or with another value."""
@@ -80,6 +80,11 @@ class Behaviour:
         return (
             self.way in ("more", "fewer") and variable.kind != "error"
         ) or variable.subject == NO_TOOL_CALL
+
+    @property
+    def is_a_read(self) -> bool:
+        """Whether it is about a call that only finds something out."""
+        return self.variable.aspect == "calls" and only_reads(self.variable.tool or "")
 
     def share_of(self, runs: Ints) -> float:
         """The share of `runs` that show it."""

@@ -59,6 +59,8 @@ class Link:
     """The best, then others that nearly all of the same failing runs show, and that go with failing too."""
     failures: Ints
     """Without those of earlier links."""
+    skipped_reads: list[Behaviour]
+    """What nearly all of head's runs no longer look up. With none that do, no link can be shown for these."""
 
 
 def links_to_failures(
@@ -161,7 +163,25 @@ class _Search:
             _judged_by(self._whole, self._tested.get((id(each.variable), each.way), each))
             for each in map(self._behaviours.__getitem__, rivals.tolist())
         ]
-        return Link(behaviours, behaviours[0].runs[unexplained[behaviours[0].runs]])
+        failures = behaviours[0].runs[unexplained[behaviours[0].runs]]
+        everywhere = np.flatnonzero((~self._shows).sum(axis=1) < _FEWEST_TO_CONTRAST).tolist()
+        reads = [
+            self._tested.get((id(each.variable), each.way))
+            for each in map(self._behaviours.__getitem__, everywhere)
+        ]
+        return Link(
+            behaviours,
+            failures,
+            [
+                each
+                for each in reads
+                if each
+                and each.confirmed
+                and each.way == "lost"
+                and each.is_a_read
+                and each.share_of(failures) >= _NEARLY_ALL
+            ],
+        )
 
     def _recurs(self, behaviour: Behaviour) -> bool:
         """Whether it is more than one observation. Runs of one task that all do the same count as one."""

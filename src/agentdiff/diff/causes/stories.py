@@ -27,6 +27,8 @@ class Story:
     """The same thing in other runs, with another argument or another tool."""
     besides: list[Behaviour] = field(default_factory=list)
     """Those that only some of its runs show, and the effects of its findings."""
+    skipped_reads: list[Behaviour] = field(default_factory=list)
+    """Those of its link. One leads the story if the run goes straight on to what fails."""
     findings: list[Finding] = field(default_factory=list)
     failures: Ints | None = None
 
@@ -98,7 +100,9 @@ class _Stories:
         best = link.behaviours[0]
         story = self._by_id.get(best.id) or self._kin_of(best)
         if story is None or story.failures is None:
-            self._start(Story(list(link.behaviours), failures=link.failures))
+            self._start(
+                Story(list(link.behaviours), skipped_reads=link.skipped_reads, failures=link.failures)
+            )
             return
         story.failures = np.union1d(story.failures, link.failures)
         self._put(best, story, story.kin)
@@ -126,7 +130,7 @@ class _Stories:
         self.every.append(story)
         for task in distinct(self._layout.task[story.runs]).tolist():
             self._by_task[task].append(story)
-        for behaviour in story.together:
+        for behaviour in (*story.together, *story.skipped_reads):
             self._by_id.setdefault(behaviour.id, story)
         for key in _kinship(story.seed):
             self._by_kinship.setdefault(key, story)

@@ -52,9 +52,12 @@ def tell(
     head = _middling(layout, runs[shown == shown.max()])
     pair = layout.runs.take(np.array([_base_run(baseline, head, story.seed), head]))
     example = Example(pair[0], pair[1], rules)
-    lead = min(
-        (each for each in together if head in each.runs), key=lambda each: _leading_first(each, example)
-    )
+    able = [each for each in together if head in each.runs]
+    start = min(map(example.position, able))
+    able += [
+        each for each in story.skipped_reads if head in each.runs and 0 <= start - example.position(each) < 1
+    ]
+    lead = min(able, key=lambda each: _leading_first(each, example))
     before = [
         each
         for each in given
@@ -81,12 +84,13 @@ def _middling(layout: Layout, runs: Ints) -> int:
     return int(runs[by_length[(len(runs) - 1) // 2]])
 
 
-def _leading_first(behaviour: Behaviour, example: Example) -> tuple[bool, bool, float, int, bool, bool]:
-    """The earliest step leads. In a tie, that which clearly more runs show, and then what head does."""
+def _leading_first(behaviour: Behaviour, example: Example) -> tuple[bool, bool, float, bool, int, bool, bool]:
+    """The earliest step leads. In a tie a read does, then what clearly more runs show, then a new call."""
     return (
         behaviour.role != "action",
         behaviour.is_detail,
         example.position(behaviour),
+        not behaviour.is_a_read,
         -round(math.log(len(behaviour.runs), 1.4)),
         behaviour.way == "lost",
         not isinstance(behaviour.variable, OfAction),

@@ -109,15 +109,14 @@ def figures(
     """The size of the tested `changes` of a behaviour: in their one task, or else over every matched task."""
     change = next((change for change in changes if change.overall), changes[0])
     tasks = len({task for each in changes for task in each.tasks})
-    shown = Shown(change, evidence, over_all_tasks=tasks > 1)
+    is_wider = tasks > 1 or has_more_tasks
+    shown = Shown(change, evidence, over_all_tasks=is_wider)
     if behaviour.variable.numbers is not None:
         size = _shift(change, evidence)
     else:
         size = _per_run(shown) if behaviour.way in ("more", "fewer") else _share(behaviour, shown, baseline)
-        if not change.overall and tasks > 1:
+        if not change.overall and is_wider:
             size = size._replace(text=f"in {numbers.plural(tasks, 'task')}; over all tasks, {size.text}")
-        elif not change.overall and has_more_tasks:
-            size = size._replace(text=f"in one task, {size.text}")
     return size._replace(evidence="confirmed" if change.confirmed else "suspected")
 
 

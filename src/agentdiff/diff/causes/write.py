@@ -40,6 +40,9 @@ class CauseWriter:
         tasks, findings = self._tasks(telling), story.findings
         title, others = _title_and_others(telling)
         size, failures = self._figures(telling, tasks), None
+        # Without figures for base, a call that base makes in other tasks would read as a new one.
+        if size.evidence is None and (lead.variable.aspect, lead.way) == ("calls", "gained"):
+            title += " where base does not"
         summary = f"{title}: {size.text}"
         if failed is not None:
             failures = Failures(explained=len(failed), of=int(self._outcomes.failing.sum()))
@@ -104,7 +107,11 @@ def _title_and_others(telling: Telling) -> tuple[str, list[Behaviour]]:
     """The headline, and the behaviours that it leaves untold, in the order of their steps."""
     story, lead, example = telling.story, telling.lead, telling.example
     title = headline(lead)
-    others = [each for each in (*story.together, *story.kin, *story.besides) if each.id != lead.id]
+    others = [
+        each
+        for each in (*story.together, *story.skipped_reads, *story.kin, *story.besides)
+        if each.id != lead.id
+    ]
     alike = [
         each
         for each in story.kin

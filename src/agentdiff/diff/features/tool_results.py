@@ -19,6 +19,7 @@ from agentdiff.diff.features.readings import is_prose
 from agentdiff.diff.features.sampling import sampled_runs
 from agentdiff.diff.features.variables import Variable, flag, indices
 from agentdiff.diff.stats.arrays import distinct, joined
+from agentdiff.model.actions import only_reads
 from agentdiff.model.table import Coded
 from agentdiff.model.values import ArgumentValue, argument_values, is_bookkeeping, is_clipped, is_nonce
 from agentdiff_collector.masks import masked
@@ -28,10 +29,6 @@ _ENOUGH_CALLS, _MOST_CALLS = 3000, 20_000
 _MOST_PATHS = 200
 _ROOT = "result"
 """A result is read under this key, so that its own keys are hidden if they are users' data."""
-_ONLY_READS = re.compile(
-    r"(?:^|[_.-])(?:get|list|search|find|read|view|look_?up|fetch|query|check|describe|show|think|grep|glob)",
-    re.IGNORECASE,
-)
 _ERROR_TEXT = re.compile(
     r"\W{0,3}(?:\w+ ){0,2}(?:\w*(?:error|exception)(?::| occurred| -)"
     r"|failed to |could not |unable to |cannot )"
@@ -101,7 +98,7 @@ def _calls(indexed: IndexedRuns) -> dict[str, list[_Call]]:
             same = key[0], changes[run]
             made[run, tool, same] += 1
             found[tool].append(_Call(run, (same, made[run, tool, same]), key[1], output))
-        if not _ONLY_READS.search(tool):
+        if not only_reads(tool):
             changes[run] |= {(tool, key and frozenset(part for part in key[0] if not is_prose(part[1])))}
     return found
 

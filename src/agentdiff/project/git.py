@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -106,6 +106,16 @@ def commit_tree(tree: str, parent: str, cwd: Path | None = None) -> str:
     return git(
         *author, "commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", "agentdiff", cwd=cwd, env=dates
     )
+
+
+def commit_entries(parent: str, entries: Iterable[tuple[str, str, str]], cwd: Path | None = None) -> str:
+    """A commit like `parent`, after setting each path in turn to a mode and a blob. Mode 0 removes it."""
+    listed = "".join(f"{mode} {blob}\t{path}\0" for path, mode, blob in entries)
+    with tempfile.TemporaryDirectory(prefix="agentdiff-index-") as folder:
+        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        git("read-tree", parent, cwd=cwd, env=env)
+        git("update-index", "-z", "--index-info", cwd=cwd, env=env, stdin=listed)
+        return commit_tree(git("write-tree", "--missing-ok", cwd=cwd, env=env), parent, cwd)
 
 
 def merge_base(base: str, head: str, cwd: Path | None = None) -> str:

@@ -5,14 +5,13 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from agentdiff.model.errors import AgentdiffError
-from agentdiff.project.git import GitError, commit_tree, empty_tree, git
+from agentdiff.project.git import GitError, commit_entries, empty_tree, git
 from agentdiff.runner.plan import Plan, Side, listed
 from agentdiff.runner.process.harness import Harness
 from agentdiff.runner.validity import Difference, differences
@@ -65,14 +64,9 @@ class EvaluatorFiles:
         """`side` with the evaluator files of the commit `source`. Its runs keep the same ref."""
         if not (changes := self._changes(side.commit, source)):
             return side
-        with tempfile.TemporaryDirectory(prefix="agentdiff-index-") as folder:
-            env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-            # Removals come first, so that a file can take the place of a directory.
-            entries = "".join(f"{c.mode} {c.blob}\t{c.path}\0" for c in sorted(changes, key=lambda c: c.mode))
-            git("read-tree", side.commit, cwd=self._repository, env=env)
-            git("update-index", "-z", "--index-info", cwd=self._repository, env=env, stdin=entries)
-            tree = git("write-tree", "--missing-ok", cwd=self._repository, env=env)
-        return replace(side, commit=commit_tree(tree, side.commit, self._repository))
+        # Removals come first, so that a file can take the place of a directory.
+        entries = [(c.path, c.mode, c.blob) for c in sorted(changes, key=lambda c: c.mode)]
+        return replace(side, commit=commit_entries(side.commit, entries, self._repository))
 
     def _changes(self, own: str, source: str) -> list[Difference]:
         """What turns the evaluator of `own` into that of `source`."""

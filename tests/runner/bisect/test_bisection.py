@@ -95,6 +95,7 @@ def test_two_edits_that_each_suffice_are_both_named(start, bisect):
     assert found["confirmation"]["holds"]
 
 
+@pytest.mark.slow
 def test_the_spend_limit_stops_with_the_candidates_and_the_next_call_goes_on(start, bisect, project):
     commit = start(cost=0.5)
     harmless(commit, 2)
@@ -129,7 +130,7 @@ def test_ctrl_c_keeps_what_was_learned(start, bisect, project):
 @pytest.mark.parametrize(
     ("kind", "effect"),
     [
-        ("cost", "PLAN['cost'] = 3 + random.random() / 10"),
+        pytest.param("cost", "PLAN['cost'] = 3 + random.random() / 10", marks=pytest.mark.slow),
         pytest.param("tool", "PLAN['tool'] = 'delete'", marks=pytest.mark.slow),
         pytest.param("rule", "PLAN['tool'] = 'delete'", marks=pytest.mark.slow),
     ],
@@ -221,3 +222,26 @@ def test_bad_input_is_refused_before_anything_runs(start, bisect, project, flags
 
     assert (done.returncode, project.passes) == (2, [])
     assert message in done.stderr
+
+
+@pytest.mark.slow
+def test_a_suite_is_bisected_past_a_commit_at_which_every_task_raises(project, bisect):
+    agent = "def run(question):\n    return {}\n"
+    suite = {
+        "suite": "shop",
+        "agent": "shop:run",
+        "holdout_fraction": 0,
+        "tasks": [
+            {"id": "refund", "input": "Refund?", "checks": [{"type": "output_contains", "value": "yes"}]}
+        ],
+    }
+    commit = project.repository.commit
+    project.repository.git(
+        "tag", "good", commit({"shop.py": agent.format("'yes'"), "suite.yaml": json.dumps(suite)})
+    )
+    broken = commit({"shop.py": agent.format("yes")})
+    guilty = commit({"shop.py": agent.format("'no'")})
+
+    found = bisect("--suite", "suite.yaml", command=()).found
+
+    assert (found["commit"], found["skipped"], places(found)) == (guilty, [broken], [("shop.py", 2)])

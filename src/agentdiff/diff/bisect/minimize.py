@@ -16,8 +16,6 @@ from agentdiff.diff.bisect.search import Known, Search, chain
 
 Part = TypeVar("Part", bound=Hashable)
 
-_CONFIDENCE = 0.98
-"""Of each step. An answer takes several steps, and is confirmed afterwards."""
 _MOST_SUBSETS = 40
 """Delta debugging can take a number of trials that is quadratic in the parts, so it stops here."""
 
@@ -28,7 +26,7 @@ def shows_change(known: Known, observe: Callable[[], float | None], at_least: in
     for _ in range(at_least):
         if search.runnable[0]:
             search.record(0, observe())
-    settled = search.run(lambda _: observe(), _CONFIDENCE)
+    settled = search.run(lambda _: observe())
     return bool(search.probabilities[0] > 0.5) if settled and search.runnable[0] else None
 
 
@@ -75,7 +73,7 @@ class Minimizer(Generic[Part]):
         # Most changes need one part alone, so once one is kept it gets half the weight.
         prior[0] = len(rest) if kept else 1
         search = Search(chain(len(lengths)), self._known, prior)
-        if not search.run(lambda at: self._observe(frozenset([*kept, *rest[: lengths[at]]])), _CONFIDENCE):
+        if not search.run(lambda at: self._observe(frozenset([*kept, *rest[: lengths[at]]]))):
             return 0, len(rest)
         self._known = search.learned()
         leaders = search.leaders()

@@ -83,4 +83,6 @@ class Bisection(Struct, kw_only=True, frozen=True):
     repeats: int = 0
     reused_repeats: int = 0
     spent_usd: float | None = None
+    """None unless every run has a cost."""
+    known_spend_usd: float = 0
     private_tasks: tuple[str, ...] = ()

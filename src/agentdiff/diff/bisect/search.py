@@ -13,7 +13,7 @@ import numpy as np
 
 from agentdiff.diff.stats.arrays import Bools, Floats, Ints
 
-CONFIDENCE = 0.97
+CONFIDENCE = 0.98
 """Stopping at exactly 95% is right in 95% on average over all rates. The extra points cover the worst."""
 MOST_REPEATS = 400
 """A search that has not settled by then is following something that no single candidate explains."""
@@ -102,9 +102,9 @@ class Search:
             self._scores.append(score)
             self._update()
 
-    def run(self, observe: Observe, confidence: float = CONFIDENCE) -> bool:
-        """Observe until the leading candidates have that probability. Returns whether they reached it."""
-        while self.probabilities[self.leaders()].sum() < confidence:
+    def run(self, observe: Observe) -> bool:
+        """Observe until the leading candidates are probable enough. Returns whether that happened."""
+        while self.probabilities[self.leaders()].sum() < CONFIDENCE:
             if len(self._scores) >= MOST_REPEATS or self.has_faded:
                 return False
             version = self.most_informative()

@@ -94,6 +94,7 @@ class _Work:
             repeats=len(trials.session.results),
             reused_repeats=trials.reused,
             spent_usd=trials.session.spend.usd,
+            known_spend_usd=trials.session.spend.known_usd,
         )
         if attempt:
             change, lead = (

@@ -81,7 +81,9 @@ class EditSearch:
     def _observe(self, trail: Trail, hunks: Collection[Hunk]) -> float | None:
         parts = frozenset(part for hunk in hunks for part in hunk)
         if parts not in self._sides:
-            name = f"{len(parts):,} of {plural(len(self._patch.parts), 'changed line')}"
+            name = (
+                f"subset {len(self._sides) + 1}, {len(parts):,} of {plural(len(self._patch.parts), 'line')}"
+            )
             self._sides[parts] = self._trials.version(self._patch.commit_with(parts), name)
         return self._score(self._sides[parts], trail)
 

@@ -5,7 +5,6 @@ Only objects are written, and no branch points at them. No working tree and no i
 
 import os
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,7 +15,7 @@ from typing import Literal
 from rapidfuzz import fuzz, process
 
 from agentdiff.diff.bisect.result import Edit
-from agentdiff.project.git import commit_tree, git
+from agentdiff.project.git import commit_entries, git
 from agentdiff.runner.checkout.install import NODE_LOCKS, PYTHON_LOCKS
 
 _ABSENT = "000000"
@@ -196,16 +195,9 @@ class Patch:
         return self._git("hash-object", "-w", "--stdin", stdin=content)
 
     def _commit(self, parent: str, removed: Sequence[Entry], written: Sequence[Entry]) -> str:
-        entries = [f"0 {'0' * len(parent)}\t{entry.path}\0" for entry in removed]
-        entries += [
-            f"{entry.mode} {entry.blob}\t{entry.path}\0" for entry in written if entry.mode != _ABSENT
-        ]
-        with tempfile.TemporaryDirectory(prefix="agentdiff-index-") as folder:
-            env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-            git("read-tree", parent, cwd=self._repository, env=env)
-            git("update-index", "-z", "--index-info", cwd=self._repository, env=env, stdin="".join(entries))
-            tree = git("write-tree", "--missing-ok", cwd=self._repository, env=env)
-        return commit_tree(tree, parent, self._repository)
+        entries = [(entry.path, _ABSENT, "0" * len(parent)) for entry in removed]
+        entries += [(entry.path, entry.mode, entry.blob) for entry in written if entry.mode != _ABSENT]
+        return commit_entries(parent, entries, self._repository)
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
         return git(*arguments, cwd=self._repository, stdin=stdin)

@@ -173,7 +173,7 @@ class Reproducer:
         self, signal: Signal, lead: Signal | None, runs: Sequence[Sequence[Run]], *, counts: bool
     ) -> Attempt:
         trials, plan = self._trials, self._trials.plan
-        say(f"Following: {signal.change.summary} (in {some(signal.tasks)})", style="bold")
+        say(f"Following {some(signal.tasks)}: {signal.change.summary}", style="bold")
         picked = [run for run in runs[1] if run.task in signal.tasks]
         trials.tasks = signal.tasks if nameable(picked) else plan.tasks
         ends = [trials.version(side.commit, side.name) for side in plan.sides]

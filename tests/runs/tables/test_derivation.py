@@ -187,3 +187,13 @@ def test_a_table_that_is_being_read_outlasts_its_folder(tmp_path):
     store.clear_cache()
 
     assert list(table) == runs_from_records(spans)
+
+
+def test_the_tables_are_as_private_as_the_records(tmp_path):
+    store = fill(tmp_path / "store", run_spans())
+
+    Reader(store.location).derive()
+
+    made = list(store.cache_dir.rglob("*"))
+    assert "steps.parquet" in {path.name for path in made}
+    assert [path for path in made if path.stat().st_mode & 0o077] == []

@@ -5,6 +5,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -55,12 +56,15 @@ class Segment:
         """The folder appears whole or not at all. If another process made it first, that one stays."""
         checksums = {name: zlib.crc32(content) for name, content in tables.items()}
         about = About({file.key: file.size for file in files}, is_partial, checksums)
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # `mkdir(parents=True)` would make the folders in between readable by everyone.
+        for above in reversed(list(takewhile(lambda each: not each.exists(), folder.parents))):
+            above.mkdir(mode=0o700, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=DRAFT_PREFIX))
         try:
-            for name, content in tables.items():
-                (draft / f"{name}.parquet").write_bytes(content)
-            (draft / _ABOUT).write_bytes(msgspec.json.encode(about))
+            contents = {f"{name}.parquet": content for name, content in tables.items()}
+            for name, content in (contents | {_ABOUT: msgspec.json.encode(about)}).items():
+                (draft / name).touch(0o600)
+                (draft / name).write_bytes(content)
             if cls.at(folder) is None:
                 shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)

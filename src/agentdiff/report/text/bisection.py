@@ -58,9 +58,9 @@ def lines_of(result: Bisection, width: int) -> list[Text]:
         lines += entry("Note", note, "yellow")
     used = [plural(result.repeats, "repeat")]
     used += [f"{result.reused_repeats} more from the cache"] if result.reused_repeats else []
-    lines += entry(
-        "Took", ", ".join([*used, *([dollars(result.spent_usd)] if result.spent_usd else [])]), "dim"
-    )
+    if result.known_spend_usd:
+        used.append(("" if result.spent_usd else "at least ") + dollars(result.known_spend_usd))
+    lines += entry("Took", ", ".join(used), "dim")
     for line in lines:
         line.rstrip()
     return lines

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agentdiff.diff.bisect.result import Bisection, Candidate, Shown, Status
 from agentdiff.model.errors import AgentdiffError
-from agentdiff.model.numbers import some
+from agentdiff.model.numbers import plural, some
 from agentdiff.model.terminal import say
 from agentdiff.project.commits import Commit
 from agentdiff.project.git import WORKTREE, current_ref, resolve_commit
@@ -149,6 +149,9 @@ class _Work:
             notes += [note.summary for note in uninstalled_notes(plan)]
         if status == "not_reproduced" and report:
             notes += [note.summary for note in report.validity if note.forbids_green]
+            if not self._reproducer.latest:
+                runs = plural(report.head.runs, "run")
+                notes.append(f"Bad had {runs}. A change that shows only now and then needs a higher --runs.")
             if self._finding and not self._reproducer.latest:
                 ids = some([f"{each.id} ({each.kind} {each.subject})" for each in report.findings], 5)
                 notes.append(f"These runs have no finding {self._finding}. They have: {ids or 'none'}.")

@@ -24,6 +24,7 @@ _MOST_WHOLE_REPEATS, _MOST_PICKED_REPEATS = 24, 60
 
 _MOST_STORED_RUNS, _MOST_STORED_RUNS_OF_A_TASK = 10_000, 30
 _CLEANER_BY = 0.2
+_HINT_OF_A_FALL = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +142,7 @@ class Reproducer:
         """Whether a second look found no change, and not even a hint of a fall in pass rate."""
         assert self.report
         rates = [(task.base_passed, task.head_passed) for task in self.report.tasks]
-        fell = any(good and bad and good.share - bad.share > 0.2 for good, bad in rates)
+        fell = any(good and bad and good.share - bad.share > _HINT_OF_A_FALL for good, bad in rates)
         return repeats > self._trials.plan.request.runs and not fell
 
     def _try(self, runs: Sequence[Sequence[Run]], *, are_recent: bool) -> Attempt | None:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.runner.bisect.conftest import GUILTY, LOGIC, places, prompt
 from tests.runner.project import COMMAND
+from tests.support.model import scripted_model
 
 
 def harmless(commit, count, name="notes"):
@@ -245,3 +246,47 @@ def test_a_suite_is_bisected_past_a_commit_at_which_every_task_raises(project, b
     found = bisect("--suite", "suite.yaml", command=()).found
 
     assert (found["commit"], found["skipped"], places(found)) == (guilty, [broken], [("shop.py", 2)])
+
+
+UNTRACED = """
+import json, os, urllib.request
+system = open("prompt.md").read()
+messages = [{"role": "system", "content": system}, {"role": "user", "content": "Refund Ann"}]
+body = json.dumps({"model": "gpt-4o-mini", "messages": messages}).encode()
+address = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(urllib.request.Request(address, body, {"Content-Type": "application/json"})).read()
+"""
+
+
+@pytest.mark.slow
+def test_an_agent_with_no_tracing_and_no_outcomes_is_bisected_and_its_values_stay_private(project, bisect):
+    commit = project.repository.commit
+    project.repository.git("tag", "good", commit({"agent.py": UNTRACED, "prompt.md": prompt()}))
+    commit({"prompt.md": prompt(line1="Be kind.")})
+    guilty = commit({"prompt.md": prompt(line1="Be kind.", line5="Count in cents.", line9="Be brief.")})
+
+    def script(request):
+        return [("refund", {"amount": 498877 if "cents" in request.system else 4988.77})]
+
+    with scripted_model(script) as model:
+        project.env |= model.environment
+        done = bisect()
+
+    assert (done.found["commit"], places(done.found)) == (guilty, [("prompt.md", 5)])
+    assert done.found["change"]["subject"] == "refund.amount"
+    assert "498877" not in done.stdout
+    assert "Ann" not in done.stdout
+
+
+@pytest.mark.slow
+def test_stored_runs_of_the_commits_between_say_where_to_look(start, bisect, cli, project):
+    commit = start()
+    before = harmless(commit, 9)[-1]
+    guilty = commit({"prompt.md": prompt(line4=GUILTY)})
+    harmless(commit, 30, "later")
+    cli("run", "--base", before, "--head", guilty, *COMMAND, cwd=project.path, env=project.env)
+
+    done = bisect()
+
+    assert done.found["commit"] == guilty
+    assert "Stored runs of 2 commits" in done.stderr

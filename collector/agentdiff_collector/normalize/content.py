@@ -113,9 +113,11 @@ def read_answer(facts: Facts, value: Any) -> None:
 
 def finish_reason(value: Any) -> FinishReason | None:
     """Why the model stopped, from any provider's word for it, or from a list of such words."""
-    if value is None:
-        return None
-    words = str(value).lower()
+    return None if value is None else _finish_reason(str(value).lower())
+
+
+@lru_cache(maxsize=32)
+def _finish_reason(words: str) -> FinishReason | None:
     return next((reason for pattern, reason in _FINISH_REASONS if pattern.search(words)), None)
 
 

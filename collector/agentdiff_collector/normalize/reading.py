@@ -52,9 +52,9 @@ class Reading(Struct, gc=False):
 
     def take(self, attributes: Attributes, fields: dict[str, str]) -> None:
         """Copy each attribute named in `fields` to its field. Of two for one field, the later wins."""
-        for key, field in fields.items():
-            if key in attributes and (value := attributes[key]) is not None and value != "":
-                setattr(self, field, value)
+        for key in filter(attributes.__contains__, fields):
+            if (value := attributes[key]) is not None and value != "":
+                setattr(self, fields[key], value)
 
 
 class Dialect(NamedTuple):

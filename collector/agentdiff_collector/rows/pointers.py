@@ -21,6 +21,7 @@ _HAS_POINTERS = b'{"@":1,'
 _NUL = b"\\u0000"
 _POINTER = re.compile(rb"\\u0000(\d+),(\d+),(\d);")
 _SHORTEST = 64
+_TELLING = 16
 # Each text costs a search of the whole record.
 _MOST_TEXTS = 16
 # A clipped text ends in a digest, which the record does not have.
@@ -38,8 +39,8 @@ def stored_facts(facts: Facts, sent: bytes) -> bytes:
     for text in _long_texts(facts)[:_MOST_TEXTS]:
         beginning = text[:_BEFORE_DIGEST]
         literal = _encode(beginning)[:-1]
-        if pointer := _pointer(beginning, literal[1:], sent):
-            stored = stored.replace(literal, pointer)
+        if (pointer := _pointer(beginning, literal[1:], sent)) and (at := _place_of(literal, stored)) >= 0:
+            stored = stored[:at] + pointer + stored[at + len(literal) :]
     return plain if stored is plain else _HAS_POINTERS + stored[1:]
 
 
@@ -75,13 +76,20 @@ def _long_texts(facts: Facts) -> list[str]:
 
 
 def _pointer(text: str, literal: bytes, sent: bytes) -> bytes | None:
-    if (start := sent.find(literal)) >= 0:
+    if (start := _place_of(literal, sent)) >= 0:
         return b'"%b%d,%d,0;' % (_NUL, start, len(literal))
     # Python's `json.dumps` writes what is not ASCII as escapes, and other senders do not.
     for once in (literal,) if text.isascii() else (literal, json.dumps(text)[1:-1].encode()):
         spelled = once
         for levels in (1, 2) if b"\\" in spelled else ():
             spelled = _encode(spelled.decode())[1:-1]
-            if (start := sent.find(spelled)) >= 0:
+            if (start := _place_of(spelled, sent)) >= 0:
                 return b'"%b%d,%d,%d;' % (_NUL, start, len(spelled), levels)
     return None
+
+
+def _place_of(text: bytes, within: bytes) -> int:
+    """Where `text` is, or -1. The search goes backwards, since a conversation has its news at the end."""
+    # A search for a long text takes longer to prepare than to run, and its beginning is nearly always enough.
+    at = within.rfind(text[:_TELLING])
+    return at if at < 0 or within.startswith(text, at) else within.find(text)

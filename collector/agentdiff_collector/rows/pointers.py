@@ -7,10 +7,12 @@ The facts stay JSON. They begin with the key `"@"`, and a string in them may beg
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 import pyarrow as pa
+from msgspec.structs import replace
 
 from agentdiff_collector.normalize import Facts
 from agentdiff_collector.normalize.text import LIMIT
@@ -21,7 +23,7 @@ _HAS_POINTERS = b'{"@":1,'
 _NUL = b"\\u0000"
 _POINTER = re.compile(rb"\\u0000(\d+),(\d+),(\d);")
 _SHORTEST = 64
-_TELLING = 16
+_TELLING = 24
 # Each text costs a search of the whole record.
 _MOST_TEXTS = 16
 # A clipped text ends in a digest, which the record does not have.
@@ -33,15 +35,20 @@ _decode_text = msgspec.json.Decoder(str).decode
 
 def stored_facts(facts: Facts, sent: bytes) -> bytes:
     """`sent` is the row's `attributes`, `events` and `body`, joined."""
-    plain = stored = _encode(facts)
-    if _NUL in plain:
-        return plain
-    for text in _long_texts(facts)[:_MOST_TEXTS]:
-        beginning = text[:_BEFORE_DIGEST]
-        literal = _encode(beginning)[:-1]
-        if (pointer := _pointer(beginning, literal[1:], sent)) and (at := _place_of(literal, stored)) >= 0:
-            stored = stored[:at] + pointer + stored[at + len(literal) :]
-    return plain if stored is plain else _HAS_POINTERS + stored[1:]
+    searches = pointers = 0
+
+    def pointed(text: Any) -> Any:
+        nonlocal searches, pointers
+        if type(text) is not str or len(text) < _SHORTEST or (searches := searches + 1) > _MOST_TEXTS:
+            return text
+        if (pointer := _pointer(text[:_BEFORE_DIGEST], sent)) is None:
+            return text
+        pointers += 1
+        return pointer + text[_BEFORE_DIGEST:]
+
+    stored = _encode(_with_texts(facts, pointed))
+    # Facts that have a NUL of their own could not be told from their pointers.
+    return _HAS_POINTERS + stored[1:] if 0 < pointers == stored.count(_NUL) else _encode(facts)
 
 
 def whole_facts(stored: bytes, sent: bytes) -> bytes:
@@ -65,26 +72,37 @@ def sent_in(rows: pa.Table) -> list[bytes]:
     return [own + event + (body or b"") for own, event, body in zip(attributes, events, bodies, strict=True)]
 
 
-def _long_texts(facts: Facts) -> list[str]:
-    """The system prompt is left out: it is the same in row after row, and compresses to nothing."""
-    texts: list[Any] = [facts.output, facts.prompt]
-    for result in facts.results:
-        texts.append(result.output)
-    for arguments in (facts.arguments, *[call.arguments for call in facts.calls]):
-        texts += arguments.values() if type(arguments) is dict else [arguments]
-    return [text for text in texts if type(text) is str and len(text) >= _SHORTEST]
+def _with_texts(facts: Facts, change: Callable[[Any], Any]) -> Facts:
+    """The system prompt is left alone: it is the same in row after row, and compresses to nothing."""
+    facts = replace(facts, output=change(facts.output), prompt=change(facts.prompt))
+    if facts.results:
+        facts.results = tuple([replace(each, output=change(each.output)) for each in facts.results])
+    if facts.arguments:
+        facts.arguments = _with_values(facts.arguments, change)
+    if facts.calls:
+        facts.calls = tuple(
+            [replace(each, arguments=_with_values(each.arguments, change)) for each in facts.calls]
+        )
+    return facts
 
 
-def _pointer(text: str, literal: bytes, sent: bytes) -> bytes | None:
+def _with_values(arguments: Any, change: Callable[[Any], Any]) -> Any:
+    if type(arguments) is not dict:
+        return change(arguments)
+    return {key: change(value) for key, value in arguments.items()}
+
+
+def _pointer(text: str, sent: bytes) -> str | None:
+    literal = _encode(text)[1:-1]
     if (start := _place_of(literal, sent)) >= 0:
-        return b'"%b%d,%d,0;' % (_NUL, start, len(literal))
+        return f"\0{start},{len(literal)},0;"
     # Python's `json.dumps` writes what is not ASCII as escapes, and other senders do not.
     for once in (literal,) if text.isascii() else (literal, json.dumps(text)[1:-1].encode()):
         spelled = once
         for levels in (1, 2) if b"\\" in spelled else ():
             spelled = _encode(spelled.decode())[1:-1]
             if (start := _place_of(spelled, sent)) >= 0:
-                return b'"%b%d,%d,%d;' % (_NUL, start, len(spelled), levels)
+                return f"\0{start},{len(spelled)},{levels};"
     return None
 
 

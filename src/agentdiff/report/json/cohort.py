@@ -21,11 +21,17 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 def render(view: View) -> str:
     # The tasks are nearly all of a large report and have no internal field, so they are encoded as they are.
     rest = msgspec.to_builtins(replace(view.report, tasks=())) | {"gates": msgspec.to_builtins(view.gates)}
-    text = msgspec.json.encode(_public(rest) | {"tasks": view.report.tasks}).decode()
-    if len(view.report.tasks) <= _MOST_TASKS_INDENTED:
-        text = msgspec.json.format(text)
-    # ASCII only, so that a terminal finds nothing to obey in it.
-    return _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
+    fields = _public(rest) | {"tasks": view.report.tasks}
+    text = msgspec.json.encode({name: _in_ascii(value) for name, value in fields.items()}).decode()
+    return (msgspec.json.format(text) if len(view.report.tasks) <= _MOST_TASKS_INDENTED else text) + "\n"
+
+
+def _in_ascii(value: Any) -> msgspec.Raw:
+    """JSON in which a terminal finds nothing to obey."""
+    encoded = msgspec.json.encode(value)
+    if encoded.isascii() and b"\x7f" not in encoded:
+        return msgspec.Raw(encoded)
+    return msgspec.Raw(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], encoded.decode()))
 
 
 def schema() -> dict[str, Any]:

@@ -80,6 +80,8 @@ class Coded:
     def take(self, rows: Indices | NDArray[np.bool_]) -> "Coded":
         """Those rows alone, without the values that none of them has."""
         codes = self.codes[rows]
+        if len(self.values) == 1 and len(codes):
+            return Coded(codes, self.values)
         if len(codes) < len(self.values) // 16:
             few = Coded.of(codes.tolist())
             return Coded(few.codes, list(map(self.values.__getitem__, few.values)))

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-import numpy as np
 from msgspec.structs import replace
 
 from agentdiff.model.errors import AgentdiffError
@@ -50,6 +49,8 @@ class Reader:
         self.progress = progress
         self._request = Request.of(run_by, task_by, attributes, prices)
         self._chosen_engine, self._sample = engine, sample
+        self._latest: tuple[Sequence[DataFile], Sequence[str | None], list[StoredRuns]] = (), (), []
+        """The listing, the refs and the parts of the runs read last, whose records are often wanted next."""
 
     @property
     def warnings(self) -> list[str]:
@@ -143,11 +144,10 @@ class Reader:
 
     def open_records(self, run: Run) -> RunRecords:
         def read(files: list[DataFile]) -> RunRecords:
-            runs = table_of_runs(self.parts(files, [run.ref]), run.ref)
-            for at in np.flatnonzero(runs.column("key").test(run.key.__eq__)).tolist():
-                part, row = runs.locate(at)
-                assert isinstance(part, StoredRuns)
-                return RunRecords(self.store, part.files, part.record_ids(row))
+            listed, refs, parts = self._latest
+            for part in parts if files == listed and run.ref in refs else self.parts(files, [run.ref]):
+                if ids := part.record_ids(run.key):
+                    return RunRecords(self.store, part.files, ids)
             return RunRecords(self.store, [], [])
 
         return self.listing.read(read)
@@ -174,6 +174,7 @@ class Reader:
         self, files: Sequence[DataFile], refs: Sequence[str | None]
     ) -> tuple[list[RunTable], list[Losses]]:
         parts = self.parts(files, refs)
+        self._latest = files, refs, parts
         losses = [Losses(self.store, ref, files, self.listing.damaged) for ref in refs]
         for ref, lost in zip(refs, losses, strict=True):
             for part in parts:

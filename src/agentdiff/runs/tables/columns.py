@@ -117,6 +117,14 @@ def step_arrays(steps: Sequence[Step]) -> dict[str, pa.Array]:
     }
 
 
+PRESENCE = {"arguments": "has_arguments", "output": "has_output"}
+"""The columns that are slow to read, each with a small one that says which rows have a value."""
+
+
+def with_presence(arrays: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    return arrays | {PRESENCE[name]: array.is_valid() for name, array in arrays.items() if name in PRESENCE}
+
+
 def keywords_in(table: pa.Table, fields: dict[str, Codec]) -> list[dict[str, Any]]:
     """For each row, the arguments that build its run or step."""
     names = [name for name in fields if table[name].null_count < len(table)]

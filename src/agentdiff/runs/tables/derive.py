@@ -13,7 +13,7 @@ from agentdiff.model.summaries import passed_values
 from agentdiff.model.values import fingerprint
 from agentdiff.runs.assemble import Assembled, Row
 from agentdiff.runs.memory import without_collection
-from agentdiff.runs.tables.columns import RUN_COLUMNS, VALUE_FIELDS, arrays_of, step_arrays
+from agentdiff.runs.tables.columns import RUN_COLUMNS, VALUE_FIELDS, arrays_of, step_arrays, with_presence
 from agentdiff.runs.tables.grouping import Request, Unit, runs_in, units_in
 from agentdiff.runs.tables.links import links_of
 from agentdiff.runs.tables.rows import scan_file
@@ -98,7 +98,7 @@ def _runs(
     }
     return pa.table(
         {
-            **arrays_of(runs, RUN_COLUMNS),
+            **with_presence(arrays_of(runs, RUN_COLUMNS)),
             **{name: pa.array(values, pa.int64()) for name, values in counts.items()},
             "segment": pa.repeat(segment, len(runs)),
             "record_ids": pa.array([each.record_ids for each in assembled], pa.list_(pa.int64())),
@@ -119,7 +119,7 @@ def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table
     fingerprints = [None if step.arguments is None else fingerprint(step.arguments) for step in steps]
     return pa.table(
         {
-            **step_arrays(steps),
+            **with_presence(step_arrays(steps)),
             **{name: pa.array(values, pa.int64()) for name, values in places.items()},
             "segment": pa.repeat(segment, len(steps)),
             "fingerprint": pa.array(fingerprints, pa.string()),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -35,12 +36,35 @@ class About(msgspec.Struct, frozen=True):
     checksums: dict[str, int]
 
 
+class ColumnFooter(NamedTuple):
+    """What a file's footer says of one column."""
+
+    size: int
+    """In bytes, before compression. A value that repeats counts once in each row group."""
+    nulls: int | None = None
+    constant: str | bool | None = None
+    """The text or boolean that every row has, if they all have the same."""
+
+    @classmethod
+    def of(cls, chunks: list[pq.ColumnChunkMetaData]) -> "ColumnFooter":
+        size = sum(chunk.total_uncompressed_size for chunk in chunks)
+        statistics = [chunk.statistics for chunk in chunks]
+        if any(each is None for each in statistics):
+            return cls(size)
+        if nulls := sum(each.null_count for each in statistics):
+            return cls(size, nulls)
+        # The least and the greatest of some floats say nothing of a NaN among them.
+        end, *others = {end for each in statistics for end in (each.min, each.max)}
+        return cls(size, 0, end if isinstance(end, str | bool) and not others else None)
+
+
 class Segment:
     """Once a table has been opened it stays readable, even if its folder is removed."""
 
     def __init__(self, folder: Path, about: About) -> None:
         self.folder, self.name, self.about = folder, folder.name, about
         self._contents: dict[str, tuple[pa.Buffer, pq.FileMetaData]] = {}
+        self._footers: dict[tuple[str, str], ColumnFooter] = {}
 
     @classmethod
     def at(cls, folder: Path) -> "Segment | None":
@@ -84,21 +108,23 @@ class Segment:
 
     @property
     def units(self) -> int:
-        return int(self.open("links").metadata.num_rows)
+        return sum(self.group_sizes("links"))
 
     def read(self, table: str, column: str) -> pa.ChunkedArray:
         return self.open(table).read([column], use_threads=False)[column]
 
-    def nulls(self, table: str, column: str) -> int | None:
-        """How many rows have no value, if the file's footer says."""
+    def group_sizes(self, table: str) -> list[int]:
+        """The rows in each row group."""
         metadata = self._content(table)[1]
-        at = metadata.schema.names.index(column)
-        statistics = [
-            metadata.row_group(group).column(at).statistics for group in range(metadata.num_row_groups)
-        ]
-        return (
-            None if any(each is None for each in statistics) else sum(each.null_count for each in statistics)
-        )
+        return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+
+    def footer(self, table: str, column: str) -> ColumnFooter:
+        if (table, column) not in self._footers:
+            metadata = self._content(table)[1]
+            at = metadata.schema.names.index(column)
+            chunks = [metadata.row_group(group).column(at) for group in range(metadata.num_row_groups)]
+            self._footers[table, column] = ColumnFooter.of(chunks)
+        return self._footers[table, column]
 
     def open(self, table: str, dictionary: str | None = None) -> pq.ParquetFile:
         """Raises `DamagedTable`. The column named by `dictionary` is read with each of its texts once."""

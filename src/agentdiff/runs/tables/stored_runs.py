@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from agentdiff.model.run import Run, Step
 from agentdiff.model.summaries import STORED, passed_values
 from agentdiff.model.table import Coded, Columns, Field, Indices, Part, RunTable, steps_in
 from agentdiff.runs.tables.columns import (
+    PRESENCE,
     RUN_COLUMNS,
     RUN_FIELDS,
     STEP_FIELDS,
@@ -24,16 +26,23 @@ from agentdiff.runs.tables.segment import Segment
 from agentdiff_collector.store import DataFile
 
 _GROUPS_KEPT = 24
+_VARIED_BYTES = 8
+"""A column that takes this much for each row has few values that repeat."""
 
 
 class _StoredColumns(Columns):
     def __init__(self, segment: Segment, table: str, codecs: dict[str, Codec]) -> None:
         self._segment, self._table, self._codecs = segment, table, codecs
-        self.size = segment.open(table).metadata.num_rows
+        self._bounds = [0, *accumulate(segment.group_sizes(table))]
+        self.size = self._bounds[-1]
         self.overrides: dict[str, pa.Array] = {}
         """Columns that stand in for the stored ones."""
 
     def coded(self, field: Field, rows: Indices) -> Coded:
+        name = _name(field)
+        constant = None if name in self.overrides else self._segment.footer(self._table, name).constant
+        if constant is not None:
+            return Coded(np.zeros(len(rows), dtype=np.int32), self._codecs[name].values(pa.array([constant])))
         stored = self.array(field, rows)
         if stored.null_count == len(stored):
             return Coded(np.zeros(len(rows), dtype=np.int32), [None])
@@ -43,7 +52,7 @@ class _StoredColumns(Columns):
         indices = stored.indices.fill_null(len(stored.dictionary)).to_numpy()
         used = np.zeros(len(stored.dictionary) + 1, dtype=bool)
         used[indices] = True
-        values = self._codecs[_name(field)].values(stored.dictionary.filter(used[:-1]))
+        values = self._codecs[name].values(stored.dictionary.filter(used[:-1]))
         codes = indices if used[:-1].all() else (np.cumsum(used) - 1)[indices]
         return Coded(codes, [*values, None] if used[-1] else values)
 
@@ -53,8 +62,10 @@ class _StoredColumns(Columns):
 
     def known(self, field: Field, rows: Indices) -> NDArray[np.bool_]:
         # Most often a column has a value in every row or in none, and then the file's footer says so.
-        if (nulls := self._segment.nulls(self._table, _name(field))) in (0, self.size):
+        if (nulls := self._segment.footer(self._table, _name(field)).nulls) in (0, self.size):
             return np.full(len(rows), not nulls)
+        if presence := PRESENCE.get(_name(field)):
+            return np.asarray(self.array(presence, rows).to_numpy(zero_copy_only=False))
         return np.asarray(self.array(field, rows).is_valid().to_numpy(zero_copy_only=False))
 
     def among(self, field: Field, rows: Indices, texts: Collection[str]) -> NDArray[np.bool_]:
@@ -63,11 +74,20 @@ class _StoredColumns(Columns):
 
     def array(self, field: Field, rows: Indices) -> pa.Array:
         name = _name(field)
-        if (column := self.overrides.get(name)) is None:
-            if self._segment.nulls(self._table, name) == self.size:
-                return pa.nulls(len(rows))
-            column = self._segment.open(self._table, name).read([name], use_threads=False)[0].combine_chunks()
-        return column if len(rows) == self.size else column.take(rows)
+        if name in self.overrides:
+            return self.overrides[name].take(rows)
+        footer = self._segment.footer(self._table, name)
+        if footer.nulls == self.size or not len(rows):
+            return pa.nulls(len(rows))
+        # Reading each text once hashes all of them, which is wasted on texts that seldom repeat.
+        parquet = self._segment.open(self._table, name if footer.size < self.size * _VARIED_BYTES else None)
+        cuts, pieces = np.searchsorted(rows, self._bounds).tolist(), []
+        for group, (first, last) in enumerate(pairwise(cuts)):
+            if first < last:
+                column = parquet.read_row_group(group, [name], use_threads=False)[0]
+                is_whole = last - first == len(column)
+                pieces += (column if is_whole else column.take(rows[first:last] - self._bounds[group])).chunks
+        return pa.chunked_array(pieces).combine_chunks()
 
 
 def _name(field: Field) -> str:
@@ -80,7 +100,7 @@ class _RunColumns(_StoredColumns):
     def __init__(self, segment: Segment, build: Callable[[Indices], list[Run]]) -> None:
         super().__init__(segment, "runs", RUN_COLUMNS)
         self._build = build
-        self.group_size = max(segment.open("runs").metadata.row_group(0).num_rows, 1)
+        self.group_size = max(segment.group_sizes("runs")[0], 1)
         """The runs in each row group but the last."""
 
     def coded(self, field: Field, rows: Indices) -> Coded:
@@ -124,8 +144,12 @@ class StoredRuns(Part):
             return np.ones(self.runs.size, dtype=bool)
         return ~np.isin(self.segment.read("runs", "unit").to_numpy(), self.superseded)
 
-    def record_ids(self, row: int) -> list[int]:
-        group, at = divmod(row, self.runs.group_size)
+    def record_ids(self, key: str) -> list[int]:
+        """Those of the run with this key, or none if that is not among the current runs."""
+        rows = np.flatnonzero(self.runs.among("key", np.arange(self.runs.size), [key]) & self.current())
+        if not len(rows):
+            return []
+        group, at = divmod(int(rows[0]), self.runs.group_size)
         return list(self.segment.open("runs").read_row_group(group, ["record_ids"])[0][at].as_py())
 
     def mark_incomplete(self, rows: Indices, sign: str) -> None:

@@ -1,9 +1,9 @@
 """Reads a request's system prompt, tool definitions and parameters whole, from the records behind its run."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any
 
 from agentdiff.model.edits import RequestSetup
@@ -14,7 +14,7 @@ from agentdiff_collector.normalize.messages import messages_in, read_message, te
 from agentdiff_collector.normalize.reading import Reading
 from agentdiff_collector.normalize.record import reading_of
 from agentdiff_collector.normalize.values import first, mapping, parsed
-from agentdiff_collector.records import Attributes
+from agentdiff_collector.records import Attributes, Record
 
 _MOST_RECORDS = 30
 _PARAMETERS = (
@@ -34,18 +34,29 @@ _HOLD_PARAMETERS = ("llm.invocation_parameters", "langfuse.observation.model.par
 
 
 def request_setup(reader: Reader, run: Run, step: int) -> RequestSetup:
-    """A dialect may keep the texts on the request's span, in its logs or on a span above it. So the request's
-    own records are read first, and a text counts if it gives what the step has stored of it."""
+    """Of the request at index `step`. Its own records are read first, and most often suffice."""
     request, records = run.steps[step], reader.open_records(run)
-    own = [record.span_id == request.span_id for record in records.outlines]
+    others_last = sorted(
+        range(len(records.ids)), key=lambda at: records.outlines[at].span_id != request.span_id
+    )
+    return setup_in(map(records.whole, others_last[:_MOST_RECORDS]), request)
+
+
+def setup_in(records: Iterable[Record], request: Step) -> RequestSetup:
+    """A dialect may keep the texts on the request's span, in its logs or on a span above it. So a text of any
+    of the run's records counts, if it gives what the step has stored of it."""
     prompt: str | None = None
     tools: dict[str, str] = {}
-    parameters: dict[str, str] = {}
-    for at in islice(sorted(range(len(own)), key=lambda at: not own[at]), _MOST_RECORDS):
-        if not own[at] and (prompt or not request.system_prompt) and (tools or not request.tool_definitions):
+    parameters: dict[str, str] | None = None
+    for record in records:
+        if record.span_id == request.span_id:
+            parameters = (parameters or {}) | _parameters(record.attributes)
+        elif (
+            parameters is not None
+            and (prompt or not request.system_prompt)
+            and (tools or not request.tool_definitions)
+        ):
             break
-        record = records.whole(at)
-        parameters |= _parameters(record.attributes) if own[at] else {}
         # Any attribute can hold any value, and a record that cannot be read only leaves a text unknown.
         with suppress(Exception):
             reading = reading_of(record)
@@ -60,7 +71,7 @@ def request_setup(reader: Reader, run: Run, step: int) -> RequestSetup:
                     name: "\n".join([str(about or ""), *_lines(schema, "")])
                     for name, (about, schema) in declared
                 }
-    return RequestSetup(system_prompt=prompt, tools=tools, parameters=parameters)
+    return RequestSetup(system_prompt=prompt, tools=tools, parameters=parameters or {})
 
 
 def _system_prompt(reading: Reading, request: Step) -> str | None:

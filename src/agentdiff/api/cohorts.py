@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agentdiff.api.embedding import semantic_similarity
 from agentdiff.api.errors import public_errors
 from agentdiff.api.pairs import PairReport
 from agentdiff.api.rules import with_rules
+from agentdiff.api.whole_texts import LoadedCohort, setup_reader
 from agentdiff.diff import Report, Settings, compare_cohorts
 from agentdiff.diff.align import Options
 from agentdiff.diff.causes.forks import explain
@@ -75,11 +76,12 @@ def compare_stored(reader: "Reader | None", base: Cohort, head: Cohort, settings
     base, head = (replace(side, runs=RunTable.of(side.runs)) for side in (base, head))
     notes, similarity = list(notes_on_cohorts(base, head)), semantic_similarity(settings.similarity)
     report = compare_cohorts(base, head, settings, notes=notes, similarity=similarity)
-    sources = Sources(hunks=partial(hunks_between, base.ref, head.ref))
+    setup = setup_reader(base, head)
     if reader:
         from agentdiff.runs.scan.setups import request_setup
 
-        sources = Sources(hunks=sources.hunks, setup=partial(request_setup, reader))
+        setup = partial(request_setup, reader)
+    sources = Sources(setup=setup, hunks=partial(hunks_between, base.ref, head.ref))
     return with_rules(explain(report, base, head, settings, sources), base, head, settings, reader)
 
 
@@ -99,7 +101,7 @@ def load_cohort(
         reader = open_reader(store, run_by=run_by, task_by=task_by, attributes=attributes, engine=engine)
         cohort = reader.cohort(ref)
     _warn(reader.warnings)
-    return cohort
+    return LoadedCohort(**asdict(cohort), location=reader.store.location, run_by=run_by, task_by=task_by)
 
 
 def connect(

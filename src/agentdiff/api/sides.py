@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentdiff.api.sources import Loaded, load
+from agentdiff.api.whole_texts import LoadedCohort
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.numbers import plural
 from agentdiff.model.run import Cohort, Run
@@ -87,7 +88,13 @@ class Sides:
         kept = f" The {plural(len(runs), 'run')} that could be read are compared."
         whole = len(chosen) == len(runs) and path.is_file()
         return Side(
-            cohort=Cohort(ref=name, runs=chosen, lost=(_DAMAGED,) if loaded.damage else ()),
+            cohort=LoadedCohort(
+                ref=name,
+                runs=chosen,
+                lost=(_DAMAGED,) if loaded.damage else (),
+                location=name,
+                adapter=self.adapter,
+            ),
             file=path if whole else None,
             is_suite=is_suite,
             loaded=loaded,

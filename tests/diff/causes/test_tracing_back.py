@@ -1,11 +1,12 @@
 """From a cause to what the model was given, and to the edit."""
 
 import json
+import shutil
 
 import pytest
 from msgspec.structs import replace
 
-from agentdiff import load_cohort
+from agentdiff import compare, load_cohort
 from agentdiff.diff import compare_cohorts
 from agentdiff.diff.causes.edits import with_edits
 from agentdiff.diff.causes.forks import explain
@@ -16,7 +17,7 @@ from agentdiff.model.edits import Hunk, RequestSetup, Sources
 from agentdiff.model.run import Cohort, Step
 from agentdiff_collector.normalize.text import clip_prompt
 from tests.support.places import SHARED, needs_shared
-from tests.support.planted_edits import HARMFUL, planted
+from tests.support.planted_edits import HARMFUL, planted, record
 from tests.support.scripted import call, run
 
 
@@ -136,6 +137,16 @@ def test_long_lines_are_shown_where_they_differ():
     changed = tuple(line_diff("be kind, " * 60 + "and ask", "be kind, " * 60 + "and act"))
     origin = with_edits(Origin(kind="prompt", subject="system_prompt", summary="", lines=changed), [])
     assert [line.text[-7:] for line in origin.lines] == ["and ask", "and act"]
+
+
+def test_two_files_and_two_loaded_cohorts_show_the_lines_of_a_long_prompt_too(cli, tmp_path):
+    repository, commits, _ = record("prompt", 0, tmp_path / "agent")
+    printed = cli("diff", *(repository.path / f"{commit}.jsonl" for commit in commits)).stdout
+    assert "+ Refund an order without delay." in printed
+    cohorts = [load_cohort(commit, repository.path / ".agentdiff") for commit in commits]
+    assert "+Refund an order without delay." in lines(compare(*cohorts).causes[0].origins[0])
+    shutil.rmtree(repository.path / ".agentdiff")
+    assert compare(*cohorts).causes[0].origins[0].lines == ()
 
 
 @needs_shared

@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -54,3 +56,11 @@ def test_a_busy_collector_uses_it_and_a_kill_leaves_no_process_and_loses_no_span
                         raise psutil.NoSuchProcess(child.pid)
                     time.sleep(0.05)
     assert len(stored(tmp_path / "store")) == 12_000
+
+
+def test_the_second_process_does_not_wait_to_import_the_servers():
+    script = "import sys, agentdiff_collector.server.second_core; print(*sys.modules)"
+
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+
+    assert {"aiohttp", "grpc", "pyarrow"} & set(imported.stdout.split()) == {"pyarrow"}

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -14,7 +15,20 @@ from agentdiff.model.settings import PriceOverrides, Rates
 from agentdiff.model.totals import total_cost
 
 if TYPE_CHECKING:
+    import numpy as np
     from genai_prices.types import ModelInfo
+    from numpy.typing import NDArray
+
+Count = TypeVar("Count", float, "NDArray[np.float64]")
+
+TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+)
+_tokens = attrgetter(*TOKEN_FIELDS)
 
 # Some providers charge less at night, and those hours begin on the hour or the half hour.
 _PERIOD_SECONDS = 1800
@@ -35,22 +49,23 @@ def priced(runs: Iterable[Run], overrides: PriceOverrides) -> list[Run]:
 
     @cache
     def tiers(model: str, provider: str | None, period: int | None) -> _Tiers:
-        own = _override(model, overrides)
+        own = own_rates(model, overrides)
         return ((-1, own),) if own else _listed(model, provider, period)
 
     def with_cost(step: Step) -> Step:
-        if step.cost_usd is not None or step.input_tokens is None or step.output_tokens is None:
+        if not takes_price(step):
             return step
         period = step.start_ns and step.start_ns // (_PERIOD_SECONDS * 10**9)
         if (
             step.usage_details
-            and not _override(step.name, overrides)
+            and not own_rates(step.name, overrides)
             and (cost := _detailed_cost(step, period))
         ):
             return replace(step, cost_usd=cost)
+        counts = [count or 0 for count in _tokens(step)]
         for threshold, rates in tiers(step.name, step.provider, period):
-            if step.input_tokens > threshold:
-                return replace(step, cost_usd=_cost(step, rates))
+            if counts[0] > threshold:
+                return replace(step, cost_usd=cost_at(rates, *counts))
         return step
 
     result = []
@@ -62,14 +77,22 @@ def priced(runs: Iterable[Run], overrides: PriceOverrides) -> list[Run]:
     return result
 
 
-def _cost(step: Step, rates: Rates) -> float:
-    total = (step.input_tokens or 0) * rates.input + (step.output_tokens or 0) * rates.output
+def takes_price(step: Step) -> bool:
+    """Whether a step's cost was not reported, and can be worked out."""
+    return step.cost_usd is None and step.input_tokens is not None and step.output_tokens is not None
+
+
+def cost_at(
+    rates: Rates, input: Count, output: Count, cache_read: Count, cache_write: Count, reasoning: Count
+) -> Count:
+    """The cost of one request, or of each of many. The counts are those of `TOKEN_FIELDS`."""
+    total = input * rates.input + output * rates.output
     for tokens, rate, usual in (
-        (step.cache_read_tokens, rates.cache_read, rates.input),
-        (step.cache_write_tokens, rates.cache_write, rates.input),
-        (step.reasoning_tokens, rates.reasoning, rates.output),
+        (cache_read, rates.cache_read, rates.input),
+        (cache_write, rates.cache_write, rates.input),
+        (reasoning, rates.reasoning, rates.output),
     ):
-        if tokens and rate is not None:
+        if rate is not None:
             total += tokens * (rate - usual)
     return total / 1e6 + rates.request
 
@@ -101,7 +124,7 @@ def _moment(period: int | None) -> datetime:
     return datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC) if period else datetime.now(UTC)
 
 
-def _override(model: str, overrides: PriceOverrides) -> Rates | None:
+def own_rates(model: str, overrides: PriceOverrides) -> Rates | None:
     if model in overrides:
         return overrides[model]
     return next((rates for pattern, rates in overrides.items() if fnmatchcase(model, pattern)), None)

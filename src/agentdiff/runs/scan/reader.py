@@ -21,6 +21,7 @@ from agentdiff.runs.scan.sampling import sampled
 from agentdiff.runs.tables.derivation import Derivation, Progress
 from agentdiff.runs.tables.engines import Engine, engine_named
 from agentdiff.runs.tables.grouping import Request
+from agentdiff.runs.tables.own_prices import join_prices
 from agentdiff.runs.tables.stored_runs import StoredRuns, table_of_runs
 from agentdiff_collector.records import Record
 from agentdiff_collector.store import DataFile, Store, partition_of
@@ -47,7 +48,8 @@ class Reader:
         self.store = Store.open(os.fspath(location))
         self.listing = Listing(self.store)
         self.progress = progress
-        self._request = Request.of(run_by, task_by, attributes, prices)
+        self._request = Request.of(run_by, task_by, attributes)
+        self._prices = prices
         self._chosen_engine, self._sample = engine, sample
         self._latest: tuple[Sequence[DataFile], Sequence[str | None], list[StoredRuns]] = (), (), []
         """The listing, the refs and the parts of the runs read last, whose records are often wanted next."""
@@ -160,7 +162,11 @@ class Reader:
 
     def parts(self, files: Sequence[DataFile], refs: Sequence[str | None] | None = None) -> list[StoredRuns]:
         """The derived tables that hold the runs of `refs`, or all runs. What is missing is derived now."""
-        return self._derive(files, files if refs is None else _files_of(files, refs))
+        parts = self._derive(files, files if refs is None else _files_of(files, refs))
+        if self._prices:
+            for part in parts:
+                join_prices(part, self._prices)
+        return parts
 
     @cached_property
     def _engine(self) -> Engine:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from agentdiff.model.run import Run
 from agentdiff.model.settings import PriceOverrides
+from agentdiff.runs.prices import priced
 from agentdiff.runs.tables.grouping import Request, runs_in, units_in
 from agentdiff.runs.tables.rows import rows_of
 from agentdiff_collector.records import Record
@@ -20,7 +21,8 @@ def runs_from_records(
     """The runs that a store holding just these records would give."""
     if not records:
         return []
-    request = Request.of(run_by, task_by, prices=prices)
+    request = Request.of(run_by, task_by)
     units = units_in(rows_of(table_of(records).sort_by("trace_id"), request.attributes), request.options)
-    assembled = runs_in((fragment for unit in units for fragment in unit.fragments), request)
-    return sorted((each.run for each in assembled), key=lambda run: (run.start_ns or 0, run.run_id))
+    assembled = runs_in((fragment for unit in units for fragment in unit.fragments), request.options)
+    runs = priced((each.run for each in assembled), prices or {})
+    return sorted(runs, key=lambda run: (run.start_ns or 0, run.run_id))

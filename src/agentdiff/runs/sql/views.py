@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
@@ -88,9 +89,8 @@ def connect_to(
 def _create_runs(database: DuckDBPyConnection, parts: Sequence[StoredRuns]) -> None:
     for table in ("runs", "steps"):
         if paths := ", ".join(literal(glob.escape(str(part.segment.path(table)))) for part in parts):
-            database.execute(
-                f"CREATE VIEW internal.{table} AS FROM read_parquet([{paths}], hive_partitioning = false)"
-            )
+            stored = f"read_parquet([{paths}], hive_partitioning = false, file_row_number = true)"
+            database.execute(f"CREATE VIEW internal.{table} AS {_priced(database, parts, table, stored)}")
         else:
             database.from_arrow(pq.ParquetFile(pa.BufferReader(empty_tables()[table])).read()).create(
                 f"internal.{table}"
@@ -102,6 +102,23 @@ def _create_runs(database: DuckDBPyConnection, parts: Sequence[StoredRuns]) -> N
         "unit": pa.chunked_array([pa.array(part.superseded) for part in parts], pa.int64()),
     }
     database.from_arrow(pa.table(superseded)).create("internal.superseded")
+
+
+def _priced(database: DuckDBPyConnection, parts: Sequence[StoredRuns], table: str, stored: str) -> str:
+    """A query for the `stored` rows of `table`, with their costs at the user's own prices."""
+    costs = [
+        pa.table(
+            [pa.repeat(part.segment.name, len(own)), np.arange(len(own)), own],
+            ["segment", "file_row_number", "own_cost"],
+        )
+        for part in parts
+        if (own := (part.runs if table == "runs" else part.steps).overrides.get("cost_usd")) is not None
+    ]
+    if not costs:
+        return f"FROM {stored}"
+    database.from_arrow(pa.concat_tables(costs)).create(f"internal.{table}_costs")
+    return f"""SELECT * REPLACE (coalesce(own_cost, cost_usd) AS cost_usd)
+        FROM {stored} LEFT JOIN internal.{table}_costs USING (segment, file_row_number)"""
 
 
 def _create_records(database: DuckDBPyConnection, reader: Reader, files: Sequence[DataFile]) -> None:

@@ -117,6 +117,9 @@ def step_arrays(steps: Sequence[Step]) -> dict[str, pa.Array]:
     }
 
 
+TAKES_PRICE = "takes_price"
+"""The column that says of each step whether the user's prices would give its cost."""
+
 PRESENCE = {"arguments": "has_arguments", "output": "has_output"}
 """The columns that are slow to read, each with a small one that says which rows have a value."""
 

@@ -13,7 +13,15 @@ from agentdiff.model.summaries import passed_values
 from agentdiff.model.values import fingerprint
 from agentdiff.runs.assemble import Assembled, Row
 from agentdiff.runs.memory import without_collection
-from agentdiff.runs.tables.columns import RUN_COLUMNS, VALUE_FIELDS, arrays_of, step_arrays, with_presence
+from agentdiff.runs.prices import priced, takes_price
+from agentdiff.runs.tables.columns import (
+    RUN_COLUMNS,
+    TAKES_PRICE,
+    VALUE_FIELDS,
+    arrays_of,
+    step_arrays,
+    with_presence,
+)
 from agentdiff.runs.tables.grouping import Request, Unit, runs_in, units_in
 from agentdiff.runs.tables.links import links_of
 from agentdiff.runs.tables.rows import scan_file
@@ -58,7 +66,7 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
         for each in unit.fragments
         for record_id in each.record_ids
     }
-    runs = runs_in([fragment for unit in units for fragment in unit.fragments], request)
+    runs = runs_in([fragment for unit in units for fragment in unit.fragments], request.options)
     units.clear()
     # Runs and steps are cut into row groups at the same runs, so one run is built from one of each.
     steps = sum(len(each.run.steps) for each in runs)
@@ -66,10 +74,16 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
     tables = {name: _Writer() for name in ("values", "runs", "steps")}
     for at in range(0, len(runs) or 1, size):
         some = runs[at : at + size]
+        unpriced = [each.run for each in some]
+        open_to_prices = [
+            run.cost_usd is None and takes_price(step) for run in unpriced for step in run.steps
+        ]
+        for each, run in zip(some, priced(unpriced, {}), strict=True):
+            each.run = run
         values = [passed_values(each.run) for each in some]
         tables["values"].write(pa.table(arrays_of(list(chain.from_iterable(values)), VALUE_FIELDS)))
         tables["runs"].write(_runs(segment, at, some, unit_of, list(map(len, values))))
-        tables["steps"].write(_steps(segment, at, some))
+        tables["steps"].write(_steps(segment, at, some, open_to_prices))
     return {name: writer.finish() for name, writer in {"links": links, **tables}.items()}
 
 
@@ -106,7 +120,7 @@ def _runs(
     )
 
 
-def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table:
+def _steps(segment: str, first: int, assembled: Sequence[Assembled], open_to_prices: list[bool]) -> pa.Table:
     steps = [step for each in assembled for step in each.run.steps]
     places: dict[str, list[int]] = {"run": [], "position": [], "position_in_kind": []}
     for number, each in enumerate(assembled, first):
@@ -123,6 +137,7 @@ def _steps(segment: str, first: int, assembled: Sequence[Assembled]) -> pa.Table
             **{name: pa.array(values, pa.int64()) for name, values in places.items()},
             "segment": pa.repeat(segment, len(steps)),
             "fingerprint": pa.array(fingerprints, pa.string()),
+            TAKES_PRICE: pa.array(open_to_prices, pa.bool_()),
         }
     )
 

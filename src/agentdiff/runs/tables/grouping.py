@@ -1,16 +1,14 @@
-"""From stored rows to priced runs. Every engine, and records that are in no store, go through this."""
+"""From stored rows to unpriced runs. Every engine, and records that are in no store, go through this."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
 from msgspec import Struct
 
-from agentdiff.model.settings import PriceOverrides
 from agentdiff.runs.assemble import Assembled, Fragment, Options, Row, assemble_trace, join_fragments
-from agentdiff.runs.prices import priced
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,19 +18,12 @@ class Request:
     options: Options
     attributes: tuple[str, ...] = ()
     """The attributes to carry over to each run."""
-    prices: PriceOverrides = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls,
-        run_by: str | None,
-        task_by: str | None,
-        attributes: Iterable[str] = (),
-        prices: PriceOverrides | None = None,
-    ) -> "Request":
+    def of(cls, run_by: str | None, task_by: str | None, attributes: Iterable[str] = ()) -> "Request":
         wanted = {*attributes, *(key for key in (run_by, task_by) if key)}
         options = Options(run_by=run_by, task_by=task_by)
-        return cls(options=options, attributes=tuple(sorted(wanted)), prices=dict(prices or {}))
+        return cls(options=options, attributes=tuple(sorted(wanted)))
 
 
 class Unit(Struct, gc=False):
@@ -57,16 +48,13 @@ def units_in(rows: Iterable[Row], options: Options, only: frozenset[str] | None 
                 )
 
 
-def runs_in(fragments: Iterable[Fragment], request: Request) -> list[Assembled]:
+def runs_in(fragments: Iterable[Fragment], options: Options) -> list[Assembled]:
     """The runs of each ref in the order that they began. An outcome that names no ref is tried on each."""
     by_ref: dict[str | None, list[Fragment]] = defaultdict(list)
     unlinked: list[Fragment] = []
     for fragment in fragments:
         (by_ref[fragment.run.ref] if fragment.is_run or fragment.run.ref else unlinked).append(fragment)
-    joined = [each for own in by_ref.values() for each in join_fragments([*own, *unlinked], request.options)]
-    for each, run in zip(joined, priced([each.run for each in joined], request.prices), strict=True):
-        each.run = run
-    return joined
+    return [each for own in by_ref.values() for each in join_fragments([*own, *unlinked], options)]
 
 
 def _by_tags(logs: list[Row], options: Options) -> dict[str, list[Row]]:

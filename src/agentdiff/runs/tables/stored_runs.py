@@ -22,7 +22,7 @@ from agentdiff.runs.tables.columns import (
     Codec,
     keywords_in,
 )
-from agentdiff.runs.tables.segment import Segment
+from agentdiff.runs.tables.segment import ColumnFooter, Segment
 from agentdiff_collector.store import DataFile
 
 _GROUPS_KEPT = 24
@@ -40,8 +40,7 @@ class _StoredColumns(Columns):
 
     def coded(self, field: Field, rows: Indices) -> Coded:
         name = _name(field)
-        constant = None if name in self.overrides else self._segment.footer(self._table, name).constant
-        if constant is not None:
+        if (constant := self._footer(name).constant) is not None:
             return Coded(np.zeros(len(rows), dtype=np.int32), self._codecs[name].values(pa.array([constant])))
         stored = self.array(field, rows)
         if stored.null_count == len(stored):
@@ -62,7 +61,7 @@ class _StoredColumns(Columns):
 
     def known(self, field: Field, rows: Indices) -> NDArray[np.bool_]:
         # Most often a column has a value in every row or in none, and then the file's footer says so.
-        if (nulls := self._segment.footer(self._table, _name(field)).nulls) in (0, self.size):
+        if (nulls := self._footer(_name(field)).nulls) in (0, self.size):
             return np.full(len(rows), not nulls)
         if presence := PRESENCE.get(_name(field)):
             return np.asarray(self.array(presence, rows).to_numpy(zero_copy_only=False))
@@ -76,7 +75,7 @@ class _StoredColumns(Columns):
         name = _name(field)
         if name in self.overrides:
             return self.overrides[name].take(rows)
-        footer = self._segment.footer(self._table, name)
+        footer = self._footer(name)
         if footer.nulls == self.size or not len(rows):
             return pa.nulls(len(rows))
         # Reading each text once hashes all of them, which is wasted on texts that seldom repeat.
@@ -88,6 +87,16 @@ class _StoredColumns(Columns):
                 is_whole = last - first == len(column)
                 pieces += (column if is_whole else column.take(rows[first:last] - self._bounds[group])).chunks
         return pa.chunked_array(pieces).combine_chunks()
+
+    def overridden(self, group: int, stored: pa.Table) -> pa.Table:
+        """A row group that was read whole, with the columns that stand in for its own."""
+        for name in self.overrides.keys() & stored.column_names:
+            column = self.overrides[name][self._bounds[group] : self._bounds[group + 1]]
+            stored = stored.set_column(stored.schema.get_field_index(name), name, column)
+        return stored
+
+    def _footer(self, name: str) -> ColumnFooter:
+        return ColumnFooter(0) if name in self.overrides else self._segment.footer(self._table, name)
 
 
 def _name(field: Field) -> str:
@@ -135,7 +144,8 @@ class StoredRuns(Part):
         self.runs = _RunColumns(segment, self.build)
         counts = segment.open("runs").read(["step_count", "value_count"], use_threads=False)
         steps, values = (column.to_numpy().astype(np.int32) for column in counts.columns)
-        self._items[steps_in] = _StoredColumns(segment, "steps", STEP_FIELDS), steps
+        self.steps = _StoredColumns(segment, "steps", STEP_FIELDS)
+        self._items[steps_in] = self.steps, steps
         self._items[passed_values] = _StoredColumns(segment, "values", VALUE_FIELDS), values
 
     def current(self) -> NDArray[np.bool_]:
@@ -167,9 +177,8 @@ class StoredRuns(Part):
 
     def _build(self, group: int, rows: Indices) -> Iterable[Run]:
         runs, steps = _row_group(self.segment, group)
+        runs, steps = self.runs.overridden(group, runs), self.steps.overridden(group, steps)
         first = group * self.runs.group_size
-        for name, column in self.runs.overrides.items():
-            runs = runs.set_column(runs.schema.get_field_index(name), name, column[first : first + len(runs)])
         counts = self.items(steps_in)[1][first : first + len(runs)]
         chosen = np.zeros(len(runs), dtype=bool)
         chosen[rows - first] = True

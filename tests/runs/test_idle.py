@@ -9,7 +9,7 @@ def test_an_idle_store_gets_its_tables_before_anyone_reads_it(tmp_path, monkeypa
     monkeypatch.setattr(idle, "_LEAST_QUIET_SECONDS", 0.05)
     store = fill(tmp_path, run_spans())
 
-    with idle.deriving_when_idle(str(tmp_path), {}, 0):
+    with idle.deriving_when_idle(str(tmp_path), 0):
         while not [
             path for path in store.cache_dir.glob("tables/*/*/about.json") if "draft" not in path.parent.name
         ]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from agentdiff.model.errors import AgentdiffError
-from agentdiff.model.settings import PriceOverrides
 from agentdiff_collector.errors import CollectorError
 from agentdiff_collector.processes import background_process
 from agentdiff_collector.store import Store
@@ -15,7 +14,7 @@ _LEAST_QUIET_SECONDS = 3.0
 
 
 @contextmanager
-def deriving_when_idle(location: str, prices: PriceOverrides, quiet_seconds: float) -> Iterator[None]:
+def deriving_when_idle(location: str, quiet_seconds: float) -> Iterator[None]:
     """Whenever new files have stayed the same for that long. A bucket's readers have their own caches."""
     store, stop = Store.open(location), threading.Event()
 
@@ -26,7 +25,7 @@ def deriving_when_idle(location: str, prices: PriceOverrides, quiet_seconds: flo
                 files = store.catalog.listing().live
                 if files and files == previous and files != derived:
                     # A process of its own gives its memory back, and never holds up an acknowledgement.
-                    with background_process(_derive, location, prices) as process:
+                    with background_process(_derive, location) as process:
                         while process.is_alive() and not stop.is_set():
                             process.join(0.1)
                     derived = files
@@ -43,11 +42,11 @@ def deriving_when_idle(location: str, prices: PriceOverrides, quiet_seconds: flo
             watcher.join()
 
 
-def _derive(location: str, prices: PriceOverrides) -> None:
+def _derive(location: str) -> None:
     os.nice(19)
     from agentdiff.runs.scan.reader import Reader
     from agentdiff.runs.tables.engines import in_this_process
 
     # Whatever stops this will stop a reader too, which says why.
     with suppress(AgentdiffError, CollectorError, OSError):
-        Reader(location, prices=prices, engine=in_this_process).derive()
+        Reader(location, engine=in_this_process).derive()

@@ -96,7 +96,7 @@ def serve(
         if not access.tokens and not tls_cert and not forward:
             stack.enter_context(announced(location, endpoints, redaction))
         log(logging.INFO, "ready", http=endpoints.http_endpoint, grpc=endpoints.grpc_endpoint, store=location)
-        stack.enter_context(deriving_when_idle(location, current_project().prices, compact_every))
+        stack.enter_context(deriving_when_idle(location, compact_every))
         if access.tokens and not tls_cert and not is_loopback(host):
             log(logging.WARNING, "no TLS", reason="tokens and traces cross the network as plain text")
         if log_format == "text" and sys.stderr.isatty():

@@ -25,7 +25,7 @@ def run_errors(indexed: IndexedRuns) -> Iterator[Variable]:
 def answers(indexed: IndexedRuns) -> Iterator[Variable]:
     layout = indexed.layout
     runs = indexed.whole[layout.runs.known("output")[indexed.whole]]
-    texts = layout.runs.take(runs).column("output").map(str.strip)
+    texts = layout.runs.column("output").take(runs).map(str.strip)
     if indexed.meanings:
         texts, meanings = indexed.meanings.read(runs, texts)
         yield meanings.of("output", "output", "meaning")

@@ -32,11 +32,11 @@ _ROOT = "result"
 _ERROR_TEXT = re.compile(
     r"\W{0,3}(?:\w+ ){0,2}(?:\w*(?:error|exception)(?::| occurred| -)"
     r"|failed to |could not |unable to |cannot )"
-    r"|\W{0,3}(?:invalid |unauthori[sz]ed|forbidden|[45]\d\d [A-Z])"
+    r"|\W{0,3}(?:invalid |unauthori[sz]ed|forbidden|[45]\d\d [a-z])"
     r"|[^\n{\[]{0,80}(?:not found|permission denied|access denied|timed out|no such file|rate limit exceeded"
-    r"|no replacement was performed|(?:temporarily|service) unavailable)",
-    re.IGNORECASE,
+    r"|no replacement was performed|(?:temporarily|service) unavailable)"
 )
+"""For text in lower case, since ignoring case would make it three times as slow."""
 
 
 class _Call(NamedTuple):
@@ -64,7 +64,7 @@ def tool_results(indexed: IndexedRuns) -> Iterator[Variable]:
 
 def reads_as_error(output: str) -> bool:
     """Whether a result that no one marked as an error begins like one."""
-    return not output.startswith(("{", "[{")) and _ERROR_TEXT.match(output) is not None
+    return not output.startswith(("{", "[{")) and _ERROR_TEXT.match(output.lower()) is not None
 
 
 def result_values(output: str) -> list[ArgumentValue]:

@@ -140,10 +140,12 @@ def _pass_rate(sizes: Ints, flakiness: Flakiness, level: float) -> float | None:
         return None
     n_base, n_head = sizes[:, flakiness.has_outcome]
     weights = task_weights(n_base, n_head)
+    passes = weights @ rates
     for loss in np.geomspace(0.002, 1, 80).tolist():
         kept = 1 - loss * n_head / (n_base + n_head)
-        variance = weights @ (kept**2 * variances + kept * (1 - kept) * rates)
+        # With many tasks `@` would use threads, which take longer to wake than the sum takes.
+        variance = np.sum(weights * (kept**2 * variances + kept * (1 - kept) * rates))
         # Half a run is lost to the steps between whole numbers.
-        if weights @ rates * loss - 0.5 >= _z(level) * math.sqrt(variance):
-            return round(float(weights @ rates * loss / weights.sum()), 3)
+        if passes * loss - 0.5 >= _z(level) * math.sqrt(variance):
+            return round(float(passes * loss / weights.sum()), 3)
     return None

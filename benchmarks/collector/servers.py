@@ -120,9 +120,12 @@ class Agentdiff(Server):
         return sum(path.stat().st_size for path in records.rglob("*") if path.is_file())
 
     def later_cpu_seconds(self):
-        """Deriving the tables, which the collector leaves to its idle time."""
+        """Deriving the tables, in one process, as the collector does in its idle time."""
         shutil.rmtree(self.folder / "store" / "cache", ignore_errors=True)
-        derive = "import sys; from agentdiff.runs.scan import Reader; Reader(sys.argv[1]).derive()"
+        derive = (
+            "import sys; from agentdiff.runs.scan import Reader; from agentdiff.runs.tables import engines; "
+            "Reader(sys.argv[1], engine=engines.in_this_process).derive()"
+        )
         before = os.times()
         subprocess.run([self.python, "-c", derive, self.folder / "store"], check=True)
         return sum(os.times()[2:4]) - sum(before[2:4])

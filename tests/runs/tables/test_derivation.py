@@ -197,3 +197,16 @@ def test_the_tables_are_as_private_as_the_records(tmp_path):
     made = list(store.cache_dir.rglob("*"))
     assert "steps.parquet" in {path.name for path in made}
     assert [path for path in made if path.stat().st_mode & 0o077] == []
+
+
+def test_joining_a_few_runs_of_large_files_starts_no_process(tmp_path, monkeypatch, a_segment_for_each_file):
+    one, other = run_spans(), run_spans()
+    whole = ([span for _ in range(30) for span in run_spans(at=at)] for at in range(3))
+    fill(tmp_path, *map(list.__add__, whole, (one[:1], one[1:] + other[:1], other[1:])))
+    monkeypatch.setattr(engines, "_WORTH_A_PROCESS", 100)
+    monkeypatch.setattr(engines, "_in_processes", lambda *_: pytest.fail("it started processes"))
+
+    def engine(store, jobs):
+        return (engines.on_this_machine if jobs[0].units else engines.in_this_process)(store, jobs)
+
+    assert len(Reader(tmp_path, engine=engine).table("main")) == 92

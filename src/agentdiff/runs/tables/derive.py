@@ -44,6 +44,13 @@ class Job:
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
 
+    @property
+    def effort(self) -> int:
+        """In records assembled. Passing over one takes a twentieth of that, and a unit has about ten."""
+        if self.units is None:
+            return self.rows
+        return min(self.rows, self.rows // 20 + 10 * sum(map(len, set(self.units))))
+
 
 def derive(job: Job, store: Store | None = None) -> dict[str, bytes]:
     """Each table by name. Raises `Damaged` for a file that cannot be read."""

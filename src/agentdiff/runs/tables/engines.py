@@ -37,8 +37,8 @@ def engine_named(name: str) -> Engine:
 
 def on_this_machine(store: Store, jobs: Sequence[Job]) -> Derived:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    left = {job.name: job for job in sorted(jobs, key=lambda job: -job.rows)}
-    workers = min(cores, len(jobs), sum(job.rows for job in jobs) // _WORTH_A_PROCESS)
+    left = {job.name: job for job in sorted(jobs, key=lambda job: -job.effort)}
+    workers = min(cores, len(jobs), sum(job.effort for job in jobs) // _WORTH_A_PROCESS)
     if workers > 1:
         try:
             for job, tables in _in_processes(list(left.values()), workers):

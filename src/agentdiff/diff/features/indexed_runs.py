@@ -57,6 +57,8 @@ class IndexedRuns:
         self.meanings = Meanings(layout, similarity) if similarity else None
         self.whole = indices(whole)
         """The runs whose steps are all there, so that a missing call was really not made."""
+        self.fewest_parsed = len(layout.runs)
+        """The fewest runs that a detector which parses texts has read."""
         self.steps = steps = self.of_whole_runs(steps_in)
         kinds, failed = steps.column("kind"), steps.column("is_error").test(bool)
 

@@ -21,7 +21,9 @@ def sampled_runs(indexed: IndexedRuns, calls: Ints, enough: int, most: int) -> B
     made = np.cumsum(np.bincount(place[calls], minlength=_FEWEST_REPEATS))
     repeats = max(int(np.searchsorted(made, enough)), _FEWEST_REPEATS)
     share = min(most / max(made[repeats - 1], 1), 1)
-    return np.asarray((place < repeats) & (layout.task * share % 1 < share))
+    kept = np.asarray((place < repeats) & (layout.task * share % 1 < share))
+    indexed.fewest_parsed = min(indexed.fewest_parsed, int(kept.sum()))
+    return kept
 
 
 def spread(runs: Ints, most: int) -> Ints:

@@ -113,7 +113,12 @@ def _resolved(name: str, stored: Sequence[RefSummary]) -> str:
 
 def _stored_among(commits: Sequence[Commit], refs: Sequence[str], reader: Reader) -> list[Point]:
     """A commit may be stored under its hash, the start of its hash, or a tag."""
-    refs = [*refs, *with_losses(reader, (commit.hash for commit in commits))]
+    possible = (
+        name
+        for commit in commits
+        for name in (*(commit.hash[:size] for size in range(7, len(commit.hash) + 1)), *commit.branches)
+    )
+    refs = [*refs, *with_losses(reader, possible)]
     spellings = {ref.lower(): ref for ref in refs}
     sizes = sorted({len(ref) for ref in refs if len(ref) >= 7}, reverse=True)
     points = []

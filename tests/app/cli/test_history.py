@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 
+from agentdiff_collector.store import partition_of
 from tests.support.runs import fill, run_spans
 
 SUBJECT = "Drop <b>the</b> check \x1b[31m"
@@ -107,8 +108,10 @@ def test_one_ref_by_day_marks_the_day_and_hides_prompts(history, repository):
     assert "secret" in history("prod", "--by", "day", "--format", "json", "--show-values").stdout
 
 
-def test_a_damaged_file_is_reported_and_never_reads_as_no_change(history, commits, repository):
-    damaged = min((repository.path / ".agentdiff").rglob("*.parquet"))
+@pytest.mark.parametrize("number", [0, 2, 5, 8])
+def test_a_damaged_file_is_reported_and_never_reads_as_no_change(history, commits, repository, number):
+    ref = commits[number][: 9 if number == 2 else None]
+    (damaged,) = (repository.path / ".agentdiff" / "records" / partition_of(ref)).glob("*.parquet")
     damaged.write_bytes(b"x" * damaged.stat().st_size)
 
     found = json.loads(history("--format", "json").stdout)

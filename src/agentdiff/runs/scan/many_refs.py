@@ -31,7 +31,7 @@ def runs_of_refs(reader: Reader, refs: Sequence[str]) -> tuple[RunTable, dict[st
 def with_losses(reader: Reader, refs: Iterable[str]) -> list[str]:
     """Those of `refs` that the store has lost records of. A ref that lost all is in no other listing."""
     partitions = _partitions_with_losses(reader)
-    return [ref for ref in refs if partitions and partition_of(ref) in partitions]
+    return [ref for ref in refs if partition_of(ref) in partitions] if partitions else []
 
 
 def _partitions_with_losses(reader: Reader) -> set[str]:

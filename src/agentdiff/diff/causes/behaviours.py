@@ -15,7 +15,7 @@ from agentdiff.diff.findings.identity import finding_id
 from agentdiff.diff.findings.wording import Shown
 from agentdiff.diff.report import Finding
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.stats.arrays import Bools, Ints, distinct
+from agentdiff.diff.stats.arrays import Bools, Ints, distinct, in_both, joined, without
 from agentdiff.model.actions import action_keys, only_reads
 
 Way = Literal["gained", "lost", "more", "fewer", "other"]
@@ -129,15 +129,13 @@ class Baseline:
             gained, lost = adding(first), lacking(first)
             found: dict[Way, Ints] = {"gained": gained, "lost": lost}
             found["more"], found["fewer"] = (
-                np.setdiff1d(adding(~first), gained),
-                np.setdiff1d(lacking(~first), lost),
+                without(adding(~first), gained),
+                without(lacking(~first), lost),
             )
         else:
             # A run that only makes more calls, or fewer, gains a value or loses one, but does not do both.
             every = np.ones(len(cells), dtype=bool)
-            found = {
-                "other": np.intersect1d(lacking(every), np.union1d(adding(every), np.setdiff1d(judged, runs)))
-            }
+            found = {"other": in_both(lacking(every), joined([adding(every), without(judged, runs)]))}
         return {way: own for way, own in found.items() if len(own)}
 
 
@@ -158,7 +156,7 @@ def behaviours_of_findings(
             behaviour = known.setdefault(
                 (change.number, way), Behaviour(variable=change.variable, way=way, runs=runs)
             )
-            behaviour.runs = np.union1d(behaviour.runs, runs)
+            behaviour.runs = distinct(joined([behaviour.runs, runs]))
             behaviour.tested.append(Tested(change, finding))
             found.setdefault(finding.id, []).append(behaviour)
     return found
@@ -190,5 +188,5 @@ def _runs_showing(change: Change, evidence: Evidence, baseline: Baseline) -> Int
     if change.ordered:
         showing = runs[np.isin(runs, Shown(change, evidence).holders) == change.rising]
     else:
-        showing = np.intersect1d(runs, baseline.departures(variable).get("other", runs))
+        showing = in_both(runs, baseline.departures(variable).get("other", runs))
     return showing if len(showing) else runs

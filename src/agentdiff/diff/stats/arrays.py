@@ -33,6 +33,16 @@ def distinct(keys: Ints) -> Ints:
     return ordered[starts_of(ordered)]
 
 
+def without(keys: Ints, others: Ints) -> Ints:
+    """Like `np.setdiff1d`, which hashes every key, and takes seconds for a million."""
+    return distinct(keys[~np.isin(keys, others)])
+
+
+def in_both(keys: Ints, others: Ints) -> Ints:
+    """Like `np.intersect1d`, which is as slow."""
+    return distinct(keys[np.isin(keys, others)])
+
+
 def joined(parts: list[Ints]) -> Ints:
     return np.concatenate([np.zeros(0, dtype=np.int64), *parts])
 

@@ -102,16 +102,8 @@ def models_of(run: Run) -> tuple[str, ...]:
     return tuple(dict.fromkeys([step.name for step in run.steps if step.kind == "llm" and step.name]))
 
 
-def values_of(run: Run, key: str) -> list[str]:
-    """What a run says for `key`: one of its own fields, else an attribute."""
-    if key == "model":
-        return list(models_of(run))
-    value = getattr(run, key) if key in _OWN_FIELDS else run.attributes.get(key)
-    return [] if value is None else [str(value)]
-
-
 def values_in(runs: "RunTable", key: str) -> "Coded":
-    """`values_of` for every run, each as a tuple."""
+    """What each run says for `key`, as a tuple: one of its own fields, else an attribute."""
     if key == "model":
         return runs.column(models_of)
     values = (

@@ -7,18 +7,14 @@ from typer import Exit, Option
 from agentdiff.app.cli.options import (
     DEFAULT_SAMPLE,
     EngineOption,
+    Many,
     RunByOption,
     SampleOption,
     StoreOption,
     TaskByOption,
+    selecting,
 )
 from agentdiff.app.cli.reporting import Reporting, with_reporting
-
-Many = list[str] | None
-
-
-def _select(flag: str, metavar: str, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel="Select runs")
 
 
 def _pool(flag: str, help: str, metavar: str | None = None) -> Any:
@@ -29,22 +25,22 @@ def _pool(flag: str, help: str, metavar: str | None = None) -> Any:
 def cohort(
     base: Annotated[str, Option("--base", metavar="REF", help="The ref to compare against.")],
     head: Annotated[str, Option("--head", metavar="REF", help="The ref that may have changed.")],
-    service: Annotated[Many, _select("--service", "NAME", "Only this service. Names may hold *.")] = None,
-    agent: Annotated[Many, _select("--agent", "NAME", "Only this agent.")] = None,
-    task: Annotated[Many, _select("--task", "NAME", "Only this task.")] = None,
+    service: Annotated[Many, selecting("--service", "NAME", "Only this service. Names may hold *.")] = None,
+    agent: Annotated[Many, selecting("--agent", "NAME", "Only this agent.")] = None,
+    task: Annotated[Many, selecting("--task", "NAME", "Only this task.")] = None,
     where: Annotated[
-        Many, _select("--where", "KEY=VALUE", "Only runs with this model or attribute; != excludes.")
+        Many, selecting("--where", "KEY=VALUE", "Only runs with this model or attribute; != excludes.")
     ] = None,
     since: Annotated[
-        str | None, _select("--since", "TIME", "From this ISO time, or age such as 24h.")
+        str | None, selecting("--since", "TIME", "From this ISO time, or age such as 24h.")
     ] = None,
-    until: Annotated[str | None, _select("--until", "TIME", "Before this time.")] = None,
-    base_where: Annotated[Many, _select("--base-where", "KEY=VALUE", "--where, for base alone.")] = None,
-    head_where: Annotated[Many, _select("--head-where", "KEY=VALUE", "--where, for head alone.")] = None,
-    base_since: Annotated[str | None, _select("--base-since", "TIME", "--since, for base alone.")] = None,
-    base_until: Annotated[str | None, _select("--base-until", "TIME", "--until, for base alone.")] = None,
-    head_since: Annotated[str | None, _select("--head-since", "TIME", "--since, for head alone.")] = None,
-    head_until: Annotated[str | None, _select("--head-until", "TIME", "--until, for head alone.")] = None,
+    until: Annotated[str | None, selecting("--until", "TIME", "Before this time.")] = None,
+    base_where: Annotated[Many, selecting("--base-where", "KEY=VALUE", "--where, for base alone.")] = None,
+    head_where: Annotated[Many, selecting("--head-where", "KEY=VALUE", "--where, for head alone.")] = None,
+    base_since: Annotated[str | None, selecting("--base-since", "TIME", "--since, for base alone.")] = None,
+    base_until: Annotated[str | None, selecting("--base-until", "TIME", "--until, for base alone.")] = None,
+    head_since: Annotated[str | None, selecting("--head-since", "TIME", "--since, for head alone.")] = None,
+    head_until: Annotated[str | None, selecting("--head-until", "TIME", "--until, for head alone.")] = None,
     unpaired: Annotated[bool, _pool("--unpaired", "No task repeats: pool the runs by agent.")] = False,
     stratify: Annotated[
         Many, _pool("--stratify", "Compare only runs that agree on this.", "ATTRIBUTE")

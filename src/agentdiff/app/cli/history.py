@@ -3,25 +3,20 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from agentdiff.app.cli.options import EngineOption, RunByOption, StoreOption, TaskByOption
+from agentdiff.app.cli.options import EngineOption, Many, RunByOption, StoreOption, TaskByOption, selecting
 
 if TYPE_CHECKING:
     from agentdiff.api.question import Filter
     from agentdiff.diff.history.result import History
     from agentdiff.runs.scan import Reader
 
-Many = list[str] | None
 
 _WIDEST = 120
 _MOST_COMPARISONS = 10
-
-
-def _select(flag: str, metavar: str, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel="Select runs")
 
 
 def history(
@@ -40,14 +35,14 @@ def history(
     show_values: Annotated[
         bool, Option("--show-values", help="Put task names that come from prompts in JSON and HTML.")
     ] = False,
-    task: Annotated[Many, _select("--task", "NAME", "Only this task. Names may hold *.")] = None,
+    task: Annotated[Many, selecting("--task", "NAME", "Only this task. Names may hold *.")] = None,
     where: Annotated[
-        Many, _select("--where", "KEY=VALUE", "Only runs with this service, agent, model or attribute.")
+        Many, selecting("--where", "KEY=VALUE", "Only runs with this service, agent, model or attribute.")
     ] = None,
     since: Annotated[
-        str | None, _select("--since", "TIME", "From this ISO time, or age such as 30d.")
+        str | None, selecting("--since", "TIME", "From this ISO time, or age such as 30d.")
     ] = None,
-    until: Annotated[str | None, _select("--until", "TIME", "Before this time.")] = None,
+    until: Annotated[str | None, selecting("--until", "TIME", "Before this time.")] = None,
     store: StoreOption = None,
     run_by: RunByOption = None,
     task_by: TaskByOption = None,

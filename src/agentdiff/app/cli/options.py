@@ -1,8 +1,11 @@
 """Flags that mean the same on every command that takes them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
+
+Many = list[str] | None
+"""The values of a flag that may be given several times."""
 
 StoreOption = Annotated[
     str | None,
@@ -45,3 +48,8 @@ DEFAULT_SAMPLE = 0
 RowsFormatOption = Annotated[
     Literal["table", "json", "csv"], Option("--format", help="json is one array of objects.")
 ]
+
+
+def selecting(flag: str, metavar: str, help: str) -> Any:
+    """A flag that chooses which runs a command reads."""
+    return Option(flag, metavar=metavar, help=help, rich_help_panel="Select runs")

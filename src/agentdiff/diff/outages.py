@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from agentdiff.diff.report import Note
+from agentdiff.diff.validity import could_hide_a_change
 from agentdiff.model.numbers import plural, some
 from agentdiff.model.run import Run, is_provider_fault
 from agentdiff.model.summaries import last_status
 from agentdiff.model.table import RunTable
-
-_ENOUGH_TO_HIDE_A_CHANGE = 0.1
 
 
 def provider_fault(run: Run) -> int | None:
@@ -43,6 +42,6 @@ def outage_notes(side: str, kept: RunTable, failed: RunTable) -> Iterator[Note]:
         kind="provider",
         summary=f"{len(failed)} of {plural(total, 'run')} of {side} failed because the model provider "
         f"answered {answers}. They are left out of every figure.",
-        forbids_green=bool(lost) or len(failed) >= _ENOUGH_TO_HIDE_A_CHANGE * total,
+        forbids_green=bool(lost) or could_hide_a_change(len(failed), total),
         tasks=tuple(sorted(lost)),
     )

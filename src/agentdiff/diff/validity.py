@@ -1,6 +1,6 @@
 """Reasons to read a comparison with care. Each check is one function in `CHECKS`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -11,7 +11,7 @@ from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.report import Note
 from agentdiff.diff.stats.arrays import Bools, Ints, starts_of
 from agentdiff.model.numbers import percent, plural
-from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Cohort, Run
+from agentdiff.model.run import HIDDEN_CALLS, LOST_BY_STORE, Cohort
 from agentdiff.model.summaries import tool_call_count
 from agentdiff.model.table import RunTable
 
@@ -117,8 +117,9 @@ class Sample:
         return len(self.layout.runs.column("fingerprint_key").values) > 1
 
 
-def _is_much(lost: int, runs: Sequence[Run]) -> bool:
-    return bool(lost >= _TOLERATED_LOSS * len(runs))
+def could_hide_a_change(lost: int, runs: int) -> bool:
+    """Whether losing `lost` of a side's `runs` keeps the verdict from being green."""
+    return bool(lost >= _TOLERATED_LOSS * runs)
 
 
 def notes_on_cohorts(base: Cohort, head: Cohort) -> Iterator[Note]:
@@ -168,7 +169,9 @@ def _incomplete(sample: Sample) -> Iterator[Note]:
             unseen = int((kept.incomplete & (kept.hides_calls | sample.lack_steps(kept, index))).sum())
             if kept.hides_calls.any():
                 summary += " Capture message content, or trace the tools."
-            yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(unseen, kept.runs))
+            yield Note(
+                kind="incomplete", summary=summary, forbids_green=could_hide_a_change(unseen, len(kept.runs))
+            )
     lost = np.flatnonzero((layout.count(sample.whole).min(axis=0) == 0) & layout.active)
     if len(lost):
         summary = (
@@ -195,7 +198,9 @@ def _no_steps(sample: Sample) -> Iterator[Note]:
             summary = (
                 f"{empty} of {plural(len(runs), 'run')} of {side} have no steps, as if tracing failed. {cure}"
             )
-            yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(empty, runs))
+            yield Note(
+                kind="incomplete", summary=summary, forbids_green=could_hide_a_change(empty, len(runs))
+            )
 
 
 def _lost_tags(sample: Sample) -> Iterator[Note]:
@@ -212,7 +217,9 @@ def _lost_tags(sample: Sample) -> Iterator[Note]:
                     f"{untagged} of {plural(len(runs), 'run')} of {side} name no task, though the others do. "
                     "Their outermost span may have been lost."
                 )
-                yield Note(kind="incomplete", summary=summary, forbids_green=_is_much(untagged, runs))
+                yield Note(
+                    kind="incomplete", summary=summary, forbids_green=could_hide_a_change(untagged, len(runs))
+                )
 
 
 def _broken_scorers(sample: Sample) -> Iterator[Note]:
@@ -224,7 +231,9 @@ def _broken_scorers(sample: Sample) -> Iterator[Note]:
                 f"The scorer {name} raised an error in {times} of {plural(len(runs), 'run')} of {side}, "
                 "so its judgement of them is unknown."
             )
-            yield Note(kind="scorer_error", summary=summary, forbids_green=_is_much(times, runs))
+            yield Note(
+                kind="scorer_error", summary=summary, forbids_green=could_hide_a_change(times, len(runs))
+            )
 
 
 def _nothing_worked(sample: Sample) -> Iterator[Note]:

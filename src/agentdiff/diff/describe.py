@@ -38,6 +38,7 @@ from agentdiff.diff.stats.arrays import (
     weighted_quantiles,
 )
 from agentdiff.diff.stats.intervals import pass_k, wilson
+from agentdiff.diff.stats.permutation import log_dealings
 from agentdiff.model.conventions import SCOPE
 from agentdiff.model.run import Cohort
 from agentdiff.model.selection import models_of
@@ -117,10 +118,9 @@ def describe(
     metrics = _by_place(_metrics(evidence, sure))
     tools, arguments = _by_place(_tools(indexed, sure)), _by_place(_arguments(evidence, sure))
     passes, judged = evidence.outcomes
-    tasks, log_ways = [], 0.0
+    tasks = []
     for task, sizes in enumerate(layout.sizes.T.tolist()):
         base, head = map(rate, passes[:, task].tolist(), judged[:, task].tolist())
-        log_ways += math.lgamma(sum(sizes) + 1) - math.lgamma(sizes[0] + 1) - math.lgamma(sizes[1] + 1)
         tasks.append(
             TaskSummary(
                 task=layout.names[task],
@@ -146,7 +146,7 @@ def describe(
         base_passed=_overall_rate(passes[0], judged[0], weights),
         head_passed=_overall_rate(passes[1], judged[1], weights),
         pass_rate_confirmed=("pass_rate", "pass_rate", None) in sure,
-        too_few_runs=log_ways < math.log(2 * len(evidence.metrics) / METRICS + 1),
+        too_few_runs=log_dealings(layout.sizes) < math.log(2 * len(evidence.metrics) / METRICS + 1),
         metrics=tuple(metrics[None]),
         tools=tuple(tools[None]),
         arguments=tuple(arguments[None]),

@@ -12,7 +12,7 @@ from agentdiff.diff.significance import levels
 from agentdiff.diff.significance.evidence import Evidence
 from agentdiff.diff.stats.arrays import Floats, Ints
 from agentdiff.diff.stats.intervals import task_weights
-from agentdiff.diff.stats.permutation import TIE, clean_split_bound
+from agentdiff.diff.stats.permutation import TIE, clean_split_bound, log_dealings
 from agentdiff.model.numbers import percent
 
 _POWER = 0.8
@@ -60,7 +60,7 @@ def power_of(sizes: Ints, flakiness: Flakiness, maximum: Callable[[Floats], Floa
     pairs = sizes.T.tolist()
     if not pairs:
         return Power(enough_data=False, summary="There is no task to compare.")
-    log_floor = -sum(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in pairs)
+    log_floor = -log_dealings(sizes)
     by_size = sorted(pairs, key=lambda pair: (min(pair), max(pair)))
     typical = by_size[len(pairs) // 2], by_size[-1]
     one_task, best_task = (_one_task(a, b, flakiness.steady, maximum) for a, b in typical)

@@ -194,6 +194,11 @@ def step_up(maximum: Maximum, weighted: Floats, tests: Ints) -> Floats:
     return np.asarray(np.minimum(least[np.searchsorted(ordered, weighted / TIE)], maximum(weighted)))
 
 
+def log_dealings(sizes: Ints) -> float:
+    """The logarithm of the number of ways to deal every task's runs to sides of these sizes."""
+    return sum(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in sizes.T.tolist())
+
+
 def at_least(chances: Floats, hits: int) -> float:
     """The chance of `hits` or more among independent events."""
     fewer = np.zeros(hits + 1)

@@ -19,7 +19,7 @@ from agentdiff.diff.causes.write import CauseWriter, fails_with
 from agentdiff.diff.findings.results import Results
 from agentdiff.diff.report import Cause, Failures, Finding
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.stats.arrays import joined
+from agentdiff.diff.stats.arrays import joined, without
 from agentdiff.model.settings import Settings
 
 _MOST_WITH_EXAMPLES = 30
@@ -67,7 +67,7 @@ def causes_of(evidence: Evidence, results: Results, settings: Settings) -> Cause
     return Causes(
         causes=causes,
         failures=Failures(explained=len(explained), of=len(failing)),
-        fails_with=fails_with(layout, np.setdiff1d(failing, explained)),
+        fails_with=fails_with(layout, without(failing, explained)),
     )
 
 

@@ -12,7 +12,7 @@ from agentdiff.diff.causes.stories import Story
 from agentdiff.diff.features.actions import OfAction
 from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.features.sampling import spread
-from agentdiff.diff.stats.arrays import Ints
+from agentdiff.diff.stats.arrays import Ints, in_both, without
 from agentdiff.model.settings import ArgumentRule
 
 MOST_PLACED = 30
@@ -34,7 +34,7 @@ class Telling:
         story = self.story
         if story.failures is None:
             return None
-        return np.setdiff1d(story.failures, np.setdiff1d(story.runs, self.lead.runs))
+        return without(story.failures, without(story.runs, self.lead.runs))
 
 
 def tell(
@@ -42,9 +42,7 @@ def tell(
 ) -> Telling:
     """The example is a run of middling length that shows most of the story, and that failed if any did."""
     layout, together = baseline.layout, story.together[:MOST_PLACED]
-    runs = spread(
-        story.runs if story.failures is None else np.intersect1d(story.failures, story.runs), _RUNS_TRIED
-    )
+    runs = spread(story.runs if story.failures is None else in_both(story.failures, story.runs), _RUNS_TRIED)
     shown = np.zeros(len(runs))
     for weight, behaviours in ((MOST_PLACED, together), (1, story.besides[:MOST_PLACED])):
         for behaviour in behaviours:

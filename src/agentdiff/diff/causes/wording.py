@@ -14,6 +14,7 @@ from agentdiff.diff.findings.wording import Shown, word
 from agentdiff.diff.report import Count
 from agentdiff.diff.report import Evidence as Certainty
 from agentdiff.diff.significance.evidence import Evidence
+from agentdiff.diff.stats.arrays import without
 from agentdiff.model import numbers
 from agentdiff.model.actions import EDIT, TESTS
 
@@ -149,7 +150,7 @@ def _share(behaviour: Behaviour, shown: Shown, baseline: Baseline) -> Figures:
         return _counted("the new one in" if behaviour.role == "setup" else "a new value in", shown)
     shown.holders = variable.holders(0)
     if (variable.aspect, behaviour.way) == ("order", "lost"):
-        shown.holders = np.setdiff1d(variable.observed, shown.holders)
+        shown.holders = without(variable.observed, shown.holders)
     return _counted(_COUNTED[variable.aspect], shown)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.variables import Variable, counted, flag, indices
-from agentdiff.diff.stats.arrays import Bools, Ints, distinct, joined, sizes_of, starts_of
+from agentdiff.diff.stats.arrays import Bools, Ints, distinct, in_both, joined, sizes_of, starts_of, without
 from agentdiff.model.loops import FEWEST_ROUNDS
 from agentdiff.model.run import is_provider_fault
 from agentdiff.model.summaries import longest_loops
@@ -69,8 +69,8 @@ def loops(indexed: IndexedRuns) -> Iterator[Variable]:
         rounds = indices([dict(own).get(name, 0) for own in found.values])[found.codes]
         looping, calls = repeating[rounds > 0], indexed.calls["tool", name]
         # Without arguments, three tries at one thing look like three different things.
-        unknown = np.intersect1d(often[name], calls.runs[~calls.steps.known("arguments")])
-        known = np.setdiff1d(indexed.whole, np.setdiff1d(unknown, looping))
+        unknown = in_both(often[name], calls.runs[~calls.steps.known("arguments")])
+        known = without(indexed.whole, without(unknown, looping))
         yield Looping(
             **vars(flag(looping).of("loop", name, "loop", known, tool=name)), rounds=rounds[rounds > 0]
         )

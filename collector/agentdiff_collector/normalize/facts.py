@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever a record would be read differently: stored facts of another version are redone."""
 
 Kind = Literal["llm", "tool", "agent", "workflow", "chain", "retrieval", "message", "other"]

@@ -1,16 +1,16 @@
 """Stores a text once. Where a row's facts would repeat a text of its record, they point at it instead.
 
-The facts stay JSON. They begin with the key `"@"`, and a string in them may begin with a pointer
-`\\u0000START,LENGTH,LEVELS;` into the row's `attributes`, `events` and `body`, taken as one run of bytes.
-`LEVELS` says how often the text there has been escaped again, as it is in a message list sent as a string.
+The facts stay JSON, and a string in them may begin with a pointer: the character DEL and 15 digits. Nine
+give a start and five a length within the row's `attributes`, `events` and `body`, taken as one run of bytes.
+The last says how often the text there has been escaped again, as it is in a message list sent as a string.
+Pointers have a fixed width so that those of many rows can be read at once.
 """
 
 import json
-import re
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -19,9 +19,11 @@ from agentdiff_collector.normalize.text import LIMIT
 
 SENT_COLUMNS = ("attributes", "events", "body")
 
-_HAS_POINTERS = b'{"@":1,'
-_NUL = b"\\u0000"
-_POINTER = re.compile(rb"\\u0000(\d+),(\d+),(\d);")
+_MARK = b"\x7f"
+_DIGITS = 15
+_START, _LENGTH = 10**6, 10
+"""What a pointer's start and length are multiplied by."""
+_FURTHEST_START = 10**9 - 1
 _SHORTEST = 64
 _TELLING = 24
 # Each text costs a search of the whole record.
@@ -34,35 +36,58 @@ _decode_text = msgspec.json.Decoder(str).decode
 
 
 def stored_facts(facts: Facts, sent: bytes) -> bytes:
-    """`sent` is the row's `attributes`, `events` and `body`, joined."""
-    searches = pointers = 0
+    """`sent` is the row's `attributes`, `events` and `body`, joined.
 
-    def pointed(text: Any) -> Any:
-        nonlocal searches, pointers
-        if type(text) is not str or len(text) < _SHORTEST or (searches := searches + 1) > _MOST_TEXTS:
-            return text
-        if (pointer := _pointer(text[:_BEFORE_DIGEST], sent)) is None:
-            return text
-        pointers += 1
-        return pointer + text[_BEFORE_DIGEST:]
-
-    stored = _encode(_with_texts(facts, pointed))
-    # Facts that have a NUL of their own could not be told from their pointers.
-    return _HAS_POINTERS + stored[1:] if 0 < pointers == stored.count(_NUL) else _encode(facts)
-
-
-def whole_facts(stored: bytes, sent: bytes) -> bytes:
-    """The JSON of the facts, from what `stored_facts` gave."""
-    if not stored.startswith(_HAS_POINTERS):
+    The system prompt is left alone: it is the same in row after row, and compresses to nothing.
+    """
+    found: list[bool] = []
+    short = replace(facts)
+    if facts.output:
+        short.output = _pointed(facts.output, sent, found)
+    if facts.prompt:
+        short.prompt = _pointed(facts.prompt, sent, found)
+    if facts.results:
+        short.results = ()
+        for result in facts.results[:_MOST_TEXTS]:
+            short.results += (replace(result, output=_pointed(result.output, sent, found)),)
+        short.results += facts.results[_MOST_TEXTS:]
+    if facts.arguments:
+        short.arguments = _with_pointers(facts.arguments, sent, found)
+    for at, call in enumerate(facts.calls):
+        if (arguments := _with_pointers(call.arguments, sent, found)) is not call.arguments:
+            short.calls = (*short.calls[:at], replace(call, arguments=arguments), *short.calls[at + 1 :])
+    stored = _encode(short)
+    if stored.count(_MARK) == sum(found):
         return stored
-    parts = _POINTER.split(stored)
-    for at in range(1, len(parts), 4):
-        start = int(parts[at])
-        text = sent[start : start + int(parts[at + 1])]
-        if parts[at + 2] != b"0":
-            for _ in range(int(parts[at + 2])):
-                text = _decode_text(b'"%b"' % text).encode()
-        parts[at : at + 3] = text, b"", b""
+    # The facts have a DEL of their own, which must not be taken for a pointer.
+    return _encode(facts).replace(_MARK, rb"\u007f")
+
+
+def whole_facts(rows: pa.Table) -> bytes:
+    """The facts of `rows` as a JSON array, with each text in place of its pointer."""
+    each = rows["facts"].cast(pa.binary()).to_pylist()
+    stored = b"[%b]" % b",".join(each)
+    characters = np.frombuffer(stored, dtype=np.uint8)
+    marks = np.flatnonzero(characters == ord(_MARK))
+    if not len(marks):
+        return stored
+    digits = characters[marks[:, None] + 1 + np.arange(_DIGITS)] - ord("0")
+    numbers = digits @ 10 ** np.arange(_DIGITS)[::-1]
+    starts, lengths, levels = numbers // _START, numbers % _START // _LENGTH, numbers % _LENGTH
+    holders = np.searchsorted(np.cumsum(np.fromiter(map(len, each), np.int64) + 1), marks)
+    sent = sent_in(rows)
+    texts = [
+        sent[row][start:end]
+        for row, start, end in zip(
+            holders.tolist(), starts.tolist(), (starts + lengths).tolist(), strict=True
+        )
+    ]
+    for level in range(levels.max()):
+        for at in np.flatnonzero(levels > level).tolist():
+            texts[at] = _decode_text(b'"%b"' % texts[at]).encode()
+    between = zip([0, *(marks + 1 + _DIGITS).tolist()], [*marks.tolist(), None], strict=True)
+    parts = [b""] * (2 * len(texts) + 1)
+    parts[::2], parts[1::2] = [stored[start:end] for start, end in between], texts
     return b"".join(parts)
 
 
@@ -72,38 +97,39 @@ def sent_in(rows: pa.Table) -> list[bytes]:
     return [own + event + (body or b"") for own, event, body in zip(attributes, events, bodies, strict=True)]
 
 
-def _with_texts(facts: Facts, change: Callable[[Any], Any]) -> Facts:
-    """The system prompt is left alone: it is the same in row after row, and compresses to nothing."""
-    facts = replace(facts, output=change(facts.output), prompt=change(facts.prompt))
-    if facts.results:
-        facts.results = tuple([replace(each, output=change(each.output)) for each in facts.results])
-    if facts.arguments:
-        facts.arguments = _with_values(facts.arguments, change)
-    if facts.calls:
-        facts.calls = tuple(
-            [replace(each, arguments=_with_values(each.arguments, change)) for each in facts.calls]
-        )
-    return facts
-
-
-def _with_values(arguments: Any, change: Callable[[Any], Any]) -> Any:
+def _with_pointers(arguments: Any, sent: bytes, found: list[bool]) -> Any:
+    """`arguments` themselves if none of their values is a long text."""
     if type(arguments) is not dict:
-        return change(arguments)
-    return {key: change(value) for key, value in arguments.items()}
+        return _pointed(arguments, sent, found)
+    for value in arguments.values():
+        if type(value) is str and len(value) >= _SHORTEST:
+            return {key: _pointed(each, sent, found) for key, each in arguments.items()}
+    return arguments
 
 
-def _pointer(text: str, sent: bytes) -> str | None:
-    literal = _encode(text)[1:-1]
-    if (start := _place_of(literal, sent)) >= 0:
-        return f"\0{start},{len(literal)},0;"
+def _pointed(text: Any, sent: bytes, found: list[bool]) -> Any:
+    """A long text as a pointer, if `sent` has it. `found` gains the result of each search."""
+    if type(text) is not str or len(text) < _SHORTEST or len(found) == _MOST_TEXTS:
+        return text
+    spelled, levels = _encode(text[:_BEFORE_DIGEST])[1:-1], 0
+    if (start := _place_of(spelled, sent)) < 0:
+        start, spelled, levels = _escaped_again(text[:_BEFORE_DIGEST], spelled, sent)
+    found.append(0 <= start <= _FURTHEST_START)
+    if not found[-1]:
+        return text
+    return f"\x7f{start * _START + len(spelled) * _LENGTH + levels:015}{text[_BEFORE_DIGEST:]}"
+
+
+def _escaped_again(text: str, literal: bytes, sent: bytes) -> tuple[int, bytes, int]:
+    """Where `text` is inside JSON that is itself a string, or -1, with its spelling and depth there."""
     # Python's `json.dumps` writes what is not ASCII as escapes, and other senders do not.
     for once in (literal,) if text.isascii() else (literal, json.dumps(text)[1:-1].encode()):
         spelled = once
         for levels in (1, 2) if b"\\" in spelled else ():
             spelled = _encode(spelled.decode())[1:-1]
             if (start := _place_of(spelled, sent)) >= 0:
-                return f"\0{start},{len(spelled)},{levels};"
-    return None
+                return start, spelled, levels
+    return -1, literal, 0
 
 
 def _place_of(text: bytes, within: bytes) -> int:

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from agentdiff_collector import normalize
 from agentdiff_collector.rows import table_of
-from agentdiff_collector.rows.pointers import sent_in, whole_facts
+from agentdiff_collector.rows.pointers import whole_facts
 from tests.support.runs import fill, run_spans
 
 TEXTS = st.builds(
     lambda piece, times: piece * times,
-    st.text('ab "\\\né😀\0/1,;', min_size=1, max_size=12) | st.just("\\u00001,2,0;"),
+    st.text('ab "\\\né😀\0\x7f/1,;', min_size=1, max_size=12) | st.just("\x7f000000001000020"),
     st.sampled_from([1, 70, 2100]),
 )
 
@@ -38,11 +38,9 @@ def test_stored_facts_are_json_and_read_back_as_they_were(prompt, answer, argume
     spans = spans_saying(prompt, answer, argument, result, ascii_only=ascii_only)
     rows = table_of(spans)
 
-    for span, stored, sent in zip(spans, rows["facts"].to_pylist(), sent_in(rows), strict=True):
-        assert json.loads(stored)["kind"]
-        assert msgspec.json.decode(
-            whole_facts(stored.encode(), sent), type=normalize.Facts
-        ) == normalize.facts_of(span)
+    assert all(json.loads(stored)["kind"] for stored in rows["facts"].to_pylist())
+    read = msgspec.json.decode(whole_facts(rows), type=list[normalize.Facts])
+    assert read == list(map(normalize.facts_of, spans))
 
 
 def test_text_that_does_not_repeat_is_stored_once(tmp_path):

@@ -153,4 +153,5 @@ def main():
             latency(Agentdiff(folder / "latency"), 500)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -43,8 +43,12 @@ def loops_in(run: Run, rules: Sequence[ArgumentRule] = ()) -> list[Repetition]:
 
 def repetitions_in(run: Run, rules: Sequence[ArgumentRule], fewest_rounds: int) -> list[Repetition]:
     """Like `loops_in`, for any number of rounds. Retries include the attempt that ended them."""
-    names = Counter([step.name for step in run.steps if step.kind in _CALLS])
-    if max(names.values(), default=0) < fewest_rounds:
+    called = [step.name for step in run.steps if step.kind in _CALLS]
+    # Most runs have too few repeated names for any count to matter, which is quicker to see than the counts.
+    if not called or len(called) - len(set(called)) + 1 < fewest_rounds:
+        return []
+    names = Counter(called)
+    if max(names.values()) < fewest_rounds:
         return []
     asked = {
         index: _asked(step, run, rules) if step.kind == "agent" or names[step.name] >= fewest_rounds else None

@@ -6,15 +6,17 @@ derives its tables, and takes each one's type from its return annotation.
 
 import marshal
 from collections.abc import Callable, Sequence
-from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Run
 from agentdiff.model.selection import models_of
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.totals import known_sum
-from agentdiff.model.values import ValueType, argument_values
+from agentdiff.model.values import ValueType, values_by_path
 
 # This version writes equal values alike. Later ones also record which of them are one object.
 _PLAIN_MARSHAL = 2
@@ -22,10 +24,15 @@ _PLAIN_MARSHAL = 2
 
 def steps_taken(run: Run) -> float | None:
     """The number of model requests, tool calls and retrievals."""
-    kinds = [step.kind for step in run.steps]
-    if not kinds and run.llm_calls is None:
+    if not run.steps and run.llm_calls is None:
         return None
-    return (run.llm_calls or kinds.count("llm")) + kinds.count("tool") + kinds.count("retrieval")
+    requests = calls = 0
+    for step in run.steps:
+        if step.kind == "llm":
+            requests += 1
+        elif step.kind == "tool" or step.kind == "retrieval":
+            calls += 1
+    return (run.llm_calls or requests) + calls
 
 
 def tool_call_count(run: Run) -> int:
@@ -33,7 +40,11 @@ def tool_call_count(run: Run) -> int:
 
 
 def turn_count(run: Run) -> int:
-    return 1 + max([step.turn for step in run.steps], default=0)
+    last = 0
+    for step in run.steps:
+        if step.turn > last:
+            last = step.turn
+    return 1 + last
 
 
 def input_tokens_of(run: Run) -> float | None:
@@ -69,7 +80,10 @@ def duration_of(run: Run) -> float | None:
 
 def last_status(run: Run) -> int | None:
     """The HTTP status that the run's last model request failed with."""
-    return next((step.status_code for step in reversed(run.steps) if step.kind == "llm"), None)
+    for step in reversed(run.steps):
+        if step.kind == "llm":
+            return step.status_code
+    return None
 
 
 def responses_digest(run: Run) -> int | None:
@@ -109,7 +123,7 @@ STORED: tuple[Callable[[Run], Any], ...] = (
 )
 
 
-class PassedValue(NamedTuple):
+class PassedValue(Struct, frozen=True, gc=False):
     """An `ArgumentValue`, with the tool that it was passed to."""
 
     tool: str
@@ -121,10 +135,10 @@ class PassedValue(NamedTuple):
 def passed_values(run: Run) -> list[PassedValue]:
     """The value at every path of every call whose arguments were captured. A store keeps them as a table."""
     return [
-        PassedValue(step.name or step.kind, *found)
+        PassedValue(step.name or step.kind, path, kind, value)
         for step in run.steps
         if step.arguments is not None and step.kind in ("tool", "retrieval")
-        for found in argument_values(step.arguments)
+        for path, kind, value in values_by_path(step.arguments)
     ]
 
 
@@ -136,4 +150,4 @@ def _total(run: Run, field: str) -> float | None:
 
 def _digest(content: Any) -> int:
     """It is short enough for a float to hold it exactly."""
-    return int.from_bytes(blake2b(marshal.dumps(content, _PLAIN_MARSHAL), digest_size=7).digest()) >> 3
+    return xxh3_64_intdigest(marshal.dumps(content, _PLAIN_MARSHAL)) >> 11

@@ -21,27 +21,37 @@ def whole_sum(amounts: Sequence[float | None]) -> float | None:
     return None if None in amounts else known_sum(amounts)
 
 
-def total_cost(requests: Sequence[Step]) -> float | None:
-    """A request that was refused, and used no tokens, is not billed."""
-    billed = (
-        s for s in requests if s.cost_usd is not None or not s.is_error or s.input_tokens or s.output_tokens
-    )
-    return whole_sum([step.cost_usd for step in billed])
+def total_cost(steps: Sequence[Step]) -> float | None:
+    """The `whole_sum` of the requests' costs. One that was refused, and used no tokens, is not billed."""
+    costs = []
+    for step in steps:
+        if step.kind != "llm":
+            continue
+        if step.cost_usd is not None:
+            costs.append(step.cost_usd)
+        elif not step.is_error or step.input_tokens or step.output_tokens:
+            return None
+    return sum(costs) if costs else None
 
 
 def with_totals(run: Run) -> Run:
     """`run` with its totals. Any that it already has were stated by its harness, which may have seen more."""
-    requests = [step for step in run.steps if step.kind == "llm"]
-
-    def tokens(field: str) -> int | None:
-        stated, counted = getattr(run, field), known_sum(getattr(step, field) for step in requests)
-        return max(stated, counted) if stated and counted else stated or counted
-
+    requests = 0
+    inputs = cached = outputs = None
+    for step in run.steps:
+        if step.kind == "llm":
+            requests += 1
+            if step.input_tokens is not None:
+                inputs = (inputs or 0) + step.input_tokens
+            if step.cache_read_tokens is not None:
+                cached = (cached or 0) + step.cache_read_tokens
+            if step.output_tokens is not None:
+                outputs = (outputs or 0) + step.output_tokens
     return replace(
         run,
-        llm_calls=len(requests),
-        input_tokens=tokens("input_tokens"),
-        cache_read_tokens=tokens("cache_read_tokens"),
-        output_tokens=tokens("output_tokens"),
-        cost_usd=total_cost(requests) if run.cost_usd is None else run.cost_usd,
+        llm_calls=requests,
+        input_tokens=max(run.input_tokens, inputs or 0) if run.input_tokens else inputs,
+        cache_read_tokens=max(run.cache_read_tokens, cached or 0) if run.cache_read_tokens else cached,
+        output_tokens=max(run.output_tokens, outputs or 0) if run.output_tokens else outputs,
+        cost_usd=total_cost(run.steps) if run.cost_usd is None else run.cost_usd,
     )

@@ -33,6 +33,7 @@ _TYPES: dict[type, ValueType] = {
     bool: "boolean",
     type(None): "null",
 }
+_UNCHANGED = frozenset({str, int, bool, type(None)})
 _PARAMETER_NAME = re.compile(r"[\w$-]{1,64}")
 # Other keys of nested objects may be users' data, such as an address or an order number.
 _FIELD_NAME = re.compile(r"[$@_-]?[A-Za-z][A-Za-z_-]{0,47}\d{0,2}[A-Za-z_-]{0,16}")
@@ -53,6 +54,7 @@ _NORMALIZERS: dict[Normalizer, tuple[type, Callable[[Any], Any]]] = {
 }
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Json(str):
@@ -62,7 +64,10 @@ class Json(str):
 
     @classmethod
     def of(cls, value: object) -> "Json":
-        return cls(json.dumps(value, ensure_ascii=False, default=str))
+        return cls(_spell(value))
+
+
+_CONSTANTS = {value: Json.of(value) for value in (True, False, None)}
 
 
 class ArgumentValue(NamedTuple):
@@ -89,18 +94,27 @@ Leaves = dict[str, Leaf]
 
 def argument_values(arguments: Any) -> list[ArgumentValue]:
     """The value at every path of one call's arguments. It depends on no setting, so it can be stored."""
-    found = []
-    pending = [("", "", 0, arguments)]
-    for path, location, depth, value in pending:
+    return list(map(ArgumentValue._make, values_by_path(arguments)))
+
+
+def values_by_path(arguments: Any) -> list[tuple[str, ValueType, Any]]:
+    """`argument_values` as plain tuples, which take half the time, for callers that read every call."""
+    found: list[tuple[str, ValueType, Any]] = []
+    pending = [("", 0, arguments)]
+    for path, depth, value in pending:
         kind = _TYPES.get(type(value), "list")
         if kind == "text" or kind == "number":
-            found.append(ArgumentValue(path, kind, value))
-        elif kind == "object" or (isinstance(value, list | tuple) and any(map(_is_container, value))):
-            found.append(ArgumentValue(path, kind, None))
+            found.append((path, kind, value))
+        elif kind == "object":
+            found.append((path, kind, None))
+            for key, part in value.items() if depth < _DEEPEST_PATH else ():
+                pending.append((_path_under(path, str(key)), depth + 1, part))
+        elif isinstance(value, list | tuple) and any(map(_is_container, value)):
+            found.append((path, kind, None))
             if depth < _DEEPEST_PATH:
-                pending += [(p, at, depth + 1, part) for p, at, part in _parts(path, location, value)]
+                pending += [(f"{path}[]", depth + 1, part) for part in value]
         else:
-            found.append(ArgumentValue(path, kind, Json.of(value)))
+            found.append((path, kind, _CONSTANTS[value] if kind != "list" else Json.of(value)))
     return found
 
 
@@ -150,12 +164,17 @@ def _parts(path: str, location: str, container: Any) -> Iterator[tuple[str, str,
 
 @lru_cache(maxsize=4096)
 def _under(path: str, location: str, key: str) -> tuple[str, str]:
-    name = key if (_FIELD_NAME if path else _PARAMETER_NAME).fullmatch(key) else "*"
     if _FIELD_NAME.fullmatch(key):
         location = f"{location}.{key}" if location else key
     else:
         location = f"{location}[{json.dumps(key, ensure_ascii=False)}]"
-    return f"{path}.{name}" if path else name, location
+    return _path_under(path, key), location
+
+
+@lru_cache(maxsize=4096)
+def _path_under(path: str, key: str) -> str:
+    name = key if (_FIELD_NAME if path else _PARAMETER_NAME).fullmatch(key) else "*"
+    return f"{path}.{name}" if path else name
 
 
 def public_location(location: str, arguments: Any) -> str:
@@ -242,6 +261,8 @@ def fingerprint(arguments: object) -> str:
 
 def _with_integers(value: object) -> object:
     if isinstance(value, dict):
+        if _UNCHANGED.issuperset(map(type, value.values())):
+            return value
         return {key: _with_integers(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_with_integers, value))

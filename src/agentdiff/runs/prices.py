@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
-from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -28,10 +27,10 @@ TOKEN_FIELDS = (
     "cache_write_tokens",
     "reasoning_tokens",
 )
-_tokens = attrgetter(*TOKEN_FIELDS)
 
 # Some providers charge less at night, and those hours begin on the hour or the half hour.
 _PERIOD_SECONDS = 1800
+_PERIOD_NS = _PERIOD_SECONDS * 10**9
 _PROVIDERS = {"vertex_ai": "google", "az": "azure", "amazon-bedrock": "aws", "bedrock": "aws", "xai": "x-ai"}
 _LOCAL = re.compile(r"ollama|vllm|lm.?studio|llama.?cpp|llamafile", re.IGNORECASE)
 _BEDROCK_ID = re.compile(
@@ -53,26 +52,27 @@ def priced(runs: Iterable[Run], overrides: PriceOverrides) -> list[Run]:
         return ((-1, own),) if own else _listed(model, provider, period)
 
     def with_cost(step: Step) -> Step:
-        if not takes_price(step):
-            return step
-        period = step.start_ns and step.start_ns // (_PERIOD_SECONDS * 10**9)
+        period = step.start_ns and step.start_ns // _PERIOD_NS
         if (
             step.usage_details
             and not own_rates(step.name, overrides)
             and (cost := _detailed_cost(step, period))
         ):
             return replace(step, cost_usd=cost)
-        counts = [count or 0 for count in _tokens(step)]
+        input, output = step.input_tokens or 0, step.output_tokens or 0
+        parts = step.cache_read_tokens or 0, step.cache_write_tokens or 0, step.reasoning_tokens or 0
         for threshold, rates in tiers(step.name, step.provider, period):
-            if counts[0] > threshold:
-                return replace(step, cost_usd=cost_at(rates, *counts))
+            if input > threshold:
+                return replace(step, cost_usd=cost_at(rates, input, output, *parts))
         return step
 
     result = []
     for run in runs:
         if run.cost_usd is None:
-            steps = [with_cost(step) if step.kind == "llm" else step for step in run.steps]
-            run = replace(run, steps=steps, cost_usd=total_cost([s for s in steps if s.kind == "llm"]))
+            steps = [
+                with_cost(step) if step.kind == "llm" and takes_price(step) else step for step in run.steps
+            ]
+            run = replace(run, steps=steps, cost_usd=total_cost(steps))
         result.append(run)
     return result
 
@@ -87,13 +87,12 @@ def cost_at(
 ) -> Count:
     """The cost of one request, or of each of many. The counts are those of `TOKEN_FIELDS`."""
     total = input * rates.input + output * rates.output
-    for tokens, rate, usual in (
-        (cache_read, rates.cache_read, rates.input),
-        (cache_write, rates.cache_write, rates.input),
-        (reasoning, rates.reasoning, rates.output),
-    ):
-        if rate is not None:
-            total += tokens * (rate - usual)
+    if rates.cache_read is not None:
+        total += cache_read * (rates.cache_read - rates.input)
+    if rates.cache_write is not None:
+        total += cache_write * (rates.cache_write - rates.input)
+    if rates.reasoning is not None:
+        total += reasoning * (rates.reasoning - rates.output)
     return total / 1e6 + rates.request
 
 

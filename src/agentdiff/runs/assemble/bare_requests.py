@@ -13,6 +13,9 @@ def with_bare_requests_joined(fragments: list[Fragment]) -> list[Fragment]:
     chains: list[list[Fragment]] = []
     waiting: dict[tuple[str | None, ...], list[Fragment]] = {}
     for fragment in fragments:
+        if fragment.may_duplicate != "request":
+            chains.append([fragment])
+            continue
         run = fragment.run
         side = (run.ref, run.repeat, run.task, run.run_id if fragment.named else None)
         keys = [(*side, result.id) for result in fragment.results if result.id]
@@ -20,8 +23,7 @@ def with_bare_requests_joined(fragments: list[Fragment]) -> list[Fragment]:
         if not chain:
             chains.append(chain)
         chain.append(fragment)
-        if fragment.may_duplicate == "request":
-            waiting |= {(*side, call_id): chain for call_id in fragment.call_ids if call_id}
+        waiting |= {(*side, call_id): chain for call_id in fragment.call_ids if call_id}
     return [chain[0] if len(chain) == 1 else _joined(chain) for chain in chains]
 
 

@@ -19,21 +19,30 @@ _Asked = tuple[DraftStep, int, Call]
 
 def with_calls(drafts: list[DraftStep]) -> list[DraftStep]:
     """`drafts`, in order of time, and after them a call for each that was asked for and has no span."""
-    asked = [
-        (draft, rank, call)
-        for draft in drafts
-        if draft.kind == "llm"
-        for rank, call in enumerate(draft.facts.calls)
-    ]
-    tools = [draft for draft in drafts if draft.kind == "tool"]
+    asked: list[_Asked] = []
+    tools = []
+    is_failure_told = False
+    for draft in drafts:
+        facts = draft.facts
+        if draft.kind == "tool":
+            tools.append(draft)
+        elif facts.calls and draft.kind == "llm":
+            for rank, call in enumerate(facts.calls):
+                asked.append((draft, rank, call))
+        for result in facts.results:
+            is_failure_told = is_failure_told or result.is_error
     unmatched = _match(tools, asked) if asked and tools else asked
-    added = [_spanless(*each) for each in unmatched]
-    if any(tool.issuer is None for tool in tools):
+    lacks_issuer = lacks_result = False
+    for tool in tools:
+        lacks_issuer = lacks_issuer or tool.issuer is None
+        lacks_result = lacks_result or tool.facts.output is None
+    if lacks_issuer:
         _presume_issuers(drafts)
     # A call with a span and a result needs the model's account only if that says it failed.
-    unanswered = added or any(tool.facts.output is None for tool in tools)
-    if any(unanswered or result.is_error for draft in drafts for result in draft.facts.results):
-        _add_results(drafts, tools + added)
+    if not (unmatched or lacks_result or is_failure_told):
+        return drafts
+    added = [_spanless(*each) for each in unmatched]
+    _add_results(drafts, tools + added)
     taken = [
         draft
         for draft, (_, _, call) in zip(added, unmatched, strict=True)
@@ -47,17 +56,21 @@ def _match(tools: list[DraftStep], asked: list[_Asked]) -> list[_Asked]:
     # Some providers number the calls of each response from zero, so an id counts only if it is unique.
     by_id: dict[str | None, _Asked | None] = {None: None}
     for each in asked:
-        by_id[each[2].id] = None if each[2].id in by_id else each
+        call_id = each[2].id
+        by_id[call_id] = None if call_id in by_id else each
     claimed = set()
     rest = []
     for tool in tools:
         if found := by_id.get(tool.facts.call_id):
-            claimed.add(tool.facts.call_id)
-            _pair(tool, *found)
+            request, rank, call = found
+            claimed.add(call.id)
+            _pair(tool, request, rank, call)
         else:
             rest.append(tool)
+    if len(claimed) == len(asked):
+        return []
     waiting = [each for each in asked if each[2].id not in claimed]
-    for fits in (_same_call, _same_name, _same_arguments) if rest and waiting else ():
+    for fits in (_same_call, _same_name, _same_arguments) if rest else ():
         rest = [tool for tool in rest if not _match_by(fits, tool, waiting)]
     return waiting
 
@@ -112,9 +125,9 @@ def _pair(tool: DraftStep, request: DraftStep, rank: int, call: Call) -> None:
     tool.issuer, tool.rank = request, rank
     # What the model sent is free of the defaults, context objects and envelopes that frameworks add.
     arguments = facts.arguments if call.arguments is None else call.arguments
-    known = (arguments, call.id or facts.call_id, facts.skill or call.skill)
-    if known != (facts.arguments, facts.call_id, facts.skill):
-        tool.facts = replace(facts, arguments=known[0], call_id=known[1], skill=known[2])
+    call_id, skill = call.id or facts.call_id, facts.skill or call.skill
+    if arguments != facts.arguments or call_id != facts.call_id or skill != facts.skill:
+        tool.facts = replace(facts, arguments=arguments, call_id=call_id, skill=skill)
 
 
 def _spanless(request: DraftStep, rank: int, call: Call) -> DraftStep:

@@ -27,22 +27,32 @@ class _Tagged(Struct, gc=False):
 
 
 def cases_of(tops: list[TreeSpan], options: Options) -> list[Case]:
-    def run_id(node: TreeSpan) -> str | None:
-        return node.row.attributes.get(options.run_by) if options.run_by else node.facts.run_id
-
     cases = [Case(tops)]
-    found = {(node.facts.case, node.facts.task, node.facts.run_id) for node in descendants(tops)}
-    kinds, tasks, run_ids = map(set, zip(*found, strict=True))
-    # A tag splits nothing if no span has it, or if every span has the same from its resource.
-    splitting = (
-        (_harness_task, "harness" in kinds),
-        (_task, len(tasks) > 1 or kinds != {None}),
-        (run_id, len(run_ids) > 1 or (run_ids != {None} and kinds != {None}) or options.run_by),
-    )
-    for tag, may_split in splitting:
-        if may_split:
-            cases = [part for case in cases for part in _split(case, tag)]
+    for tag in _splitting_tags(tops, options):
+        cases = [part for case in cases for part in _split(case, tag)]
     return cases if len(tops) == 1 else _with_orphans(cases, tops)
+
+
+def _splitting_tags(tops: list[TreeSpan], options: Options) -> list[Tag]:
+    """A tag splits nothing if the root has it, if no span does, or if all inherit the same one."""
+    first, run_by = tops[0].facts, options.run_by
+    is_marked = has_harness = tasks_differ = ids_differ = False
+    for node in descendants(tops):
+        facts = node.facts
+        if facts.case:
+            is_marked, has_harness = True, has_harness or facts.case == "harness"
+        if facts.task != first.task:
+            tasks_differ = True
+        if facts.run_id != first.run_id:
+            ids_differ = True
+    tags: list[Tag] = [_harness_task] if has_harness else []
+    if (tasks_differ or is_marked) and (has_harness or len(tops) > 1 or first.task is None):
+        tags.append(_task)
+    if run_by:
+        tags.append(lambda node: node.row.attributes.get(run_by))
+    elif ids_differ or (is_marked and first.run_id is not None):
+        tags.append(_run_id)
+    return tags
 
 
 def _with_orphans(cases: list[Case], tops: list[TreeSpan]) -> list[Case]:
@@ -78,6 +88,10 @@ def _harness_task(node: TreeSpan) -> str | None:
 
 def _task(node: TreeSpan) -> str | None:
     return node.facts.task
+
+
+def _run_id(node: TreeSpan) -> str | None:
+    return node.facts.run_id
 
 
 def _split(case: Case, tag: Tag) -> list[Case]:

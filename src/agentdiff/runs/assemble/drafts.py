@@ -66,47 +66,55 @@ class _Place(Struct, gc=False):
 def walk(tops: list[TreeSpan]) -> Walk:
     result = Walk()
     claims = []
-    stack = [(node, _Place()) for node in reversed(tops)]
+    stack = [(iter(tops), _Place())]
     while stack:
-        node, place = stack.pop()
-        if node.facts.is_evaluator:
-            continue
-        result.nodes.append(node)
-        if node.facts.kind is not None:
-            place = _visit(result, node, place)
-            if node.facts.usage and node.facts.kind in ("agent", "workflow"):
+        siblings, around = stack[-1]
+        for node in siblings:
+            facts = node.facts
+            if facts.is_evaluator:
+                continue
+            result.nodes.append(node)
+            place = around if facts.kind is None else _visit(result, node, around)
+            if facts.usage is not None and facts.kind in ("agent", "workflow"):
                 claims.append((node, place))
-        if node.children:
-            stack += [(child, place) for child in reversed(node.children)]
-    _add_remote_usage(result, claims)
+            if node.children:
+                stack.append((iter(node.children), place))
+                break
+        else:
+            stack.pop()
+    if claims:
+        _add_remote_usage(result, claims)
     return result
 
 
 def _visit(result: Walk, node: TreeSpan, place: _Place) -> _Place:
+    """The place of the spans inside `node`."""
     facts = node.facts
-    if facts.kind == "agent":
+    kind = facts.kind
+    if kind == "agent":
         place = _enter(result, node, place, facts.name)
         if place.parent and place.parent.kind == "tool":
             place.parent.delegates = True
     elif facts.agent and facts.agent != place.agent and not _is_outer_agent(place, facts.agent):
         place = _enter(result, node, place, facts.agent)
 
-    if facts.kind in ("agent", "workflow", "chain"):
-        if place.parent is None:
-            result.invocations.append(node)
-        if place.invocation is None and facts.kind != "chain":
-            return _Place(place.parent, place.agent, node, place.request)
-    elif facts.kind == "llm":
-        draft = _add(result, "llm", node, place)
+    if kind == "llm":
+        draft = _add(result, kind, node, place)
         # A stream that is never closed leaves its span as the parent of the next request.
         if (outer := place.request) and not outer.start_ns < (outer.end_ns or 0) <= draft.start_ns:
             outer.wraps.append(draft)
-        return _Place(place.parent, place.agent, place.invocation, draft)
-    elif facts.kind in ("tool", "retrieval", "other"):
+        return _Place(place.parent, place.agent, place.invocation, draft) if node.children else place
+    if kind == "tool" or kind == "retrieval" or kind == "other":
         if (outer := place.parent) and _is_same_call(outer, facts):
             outer.facts = merged(outer.facts, facts)
             return place
-        return _Place(_add(result, facts.kind, node, place), place.agent, place.invocation)
+        draft = _add(result, kind, node, place)
+        return _Place(draft, place.agent, place.invocation) if node.children else place
+    if kind in ("agent", "workflow", "chain"):
+        if place.parent is None:
+            result.invocations.append(node)
+        if place.invocation is None and kind != "chain":
+            return _Place(place.parent, place.agent, node, place.request)
     return place
 
 

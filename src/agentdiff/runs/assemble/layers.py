@@ -9,14 +9,22 @@ _Layer = tuple[str | None, bool]
 
 def without_layers(drafts: list[DraftStep]) -> list[DraftStep]:
     """`drafts` in order of time, less those that only describe another, which has gained what they knew."""
+    kept = []
+    has_ids = is_layered = False
     for draft in drafts:
         if draft.wraps:
             _hand_down(draft)
-    drafts = sorted((draft for draft in drafts if not draft.wraps), key=_order)
-    if any(draft.facts.request_id for draft in drafts):
+        else:
+            kept.append(draft)
+    for draft in kept:
+        facts = draft.facts
+        has_ids = has_ids or facts.request_id is not None
+        is_layered = is_layered or facts.scope != kept[0].facts.scope or draft.from_log != kept[0].from_log
+    drafts = sorted(kept, key=_order)
+    if has_ids:
         # A retry has the same id too, but it begins later.
         drafts = list({(d.facts.request_id or d, d.start_ns): d for d in drafts}.values())
-    if len({(draft.facts.scope, draft.from_log) for draft in drafts}) < 2:
+    if not is_layered:
         return drafts
     twins = _repeated_descriptions(drafts)
     for draft in drafts:

@@ -1,5 +1,7 @@
 """A run's outcome, from all that was said of it."""
 
+from collections.abc import Collection
+from operator import itemgetter
 from statistics import fmean
 
 from msgspec.structs import replace
@@ -7,6 +9,9 @@ from msgspec.structs import replace
 from agentdiff.model.run import Run
 from agentdiff.runs.assemble.rows import Fragment
 from agentdiff_collector.normalize import Evaluation, Outcome, Usage
+
+_NO_TOTALS = Usage()
+_TIME = itemgetter(0)
 
 
 def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
@@ -17,31 +22,20 @@ def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
     passed = case_passed = None
     evaluations: dict[tuple[str, str | None], Evaluation] = {}
     measures: dict[str, float] = {}
-    totals = Usage()
+    totals = _NO_TOTALS
     error, ending, failed_checks = run.error, run.ending, run.failed_checks
-    for _, outcome in sorted(reported, key=lambda each: each[0]):
+    for _, outcome in sorted(reported, key=_TIME) if len(reported) > 1 else reported:
         passed = passed if outcome.passed is None else outcome.passed
         case_passed = case_passed if outcome.case_passed is None else outcome.case_passed
-        evaluations |= {(each.name, outcome.response_id): each for each in outcome.evaluations}
+        for each in outcome.evaluations:
+            evaluations[each.name, outcome.response_id] = each
         totals = outcome.totals or totals
         measures |= outcome.measures or {}
         error, ending = outcome.error or error, outcome.ending or ending
         failed_checks = outcome.failed_checks or (() if outcome.passed else failed_checks)
-    broken = {each.name for each in evaluations.values() if each.broken}
-    unmet = [each.name for each in evaluations.values() if each.passed is False]
-    labels = [each.passed for each in evaluations.values() if each.passed is not None]
-    scores: dict[str, list[float]] = {}
-    for each in evaluations.values():
-        if each.score is not None:
-            scores.setdefault(each.name, []).append(each.score)
-    # With an evaluator broken, the others can show a failure but never a success. Counting those failures
-    # alone would read as a fall in the pass rate, so the outcome is unknown either way.
-    verdicts = (passed, case_passed, all(labels) if labels and not broken else None)
-    return replace(
+    run = replace(
         run,
-        passed=next((verdict for verdict in verdicts if verdict is not None), None),
-        scores={name: fmean(values) for name, values in scores.items()},
-        scorer_versions={each.name: each.version for each in evaluations.values() if each.version},
+        passed=case_passed if passed is None else passed,
         measures=measures,
         input_tokens=totals.input,
         cache_read_tokens=totals.cache_read,
@@ -49,7 +43,28 @@ def with_outcome(run: Run, reported: list[tuple[int, Outcome]]) -> Run:
         cost_usd=totals.cost_usd,
         error=error,
         ending=ending,
-        failed_checks=tuple(dict.fromkeys([*failed_checks, *unmet])),
+        failed_checks=failed_checks and tuple(dict.fromkeys(failed_checks)),
+    )
+    return _with_evaluations(run, evaluations.values()) if evaluations else run
+
+
+def _with_evaluations(run: Run, evaluations: Collection[Evaluation]) -> Run:
+    broken = {each.name for each in evaluations if each.broken}
+    unmet = [each.name for each in evaluations if each.passed is False]
+    labels = [each.passed for each in evaluations if each.passed is not None]
+    scores: dict[str, list[float]] = {}
+    for each in evaluations:
+        if each.score is not None:
+            scores.setdefault(each.name, []).append(each.score)
+    # With an evaluator broken, the others can show a failure but never a success. Counting those failures
+    # alone would read as a fall in the pass rate, so the outcome is unknown either way.
+    judged = all(labels) if labels and not broken else None
+    return replace(
+        run,
+        passed=judged if run.passed is None else run.passed,
+        scores={name: fmean(values) for name, values in scores.items()},
+        scorer_versions={each.name: each.version for each in evaluations if each.version},
+        failed_checks=tuple(dict.fromkeys([*run.failed_checks, *unmet])),
         broken_scorers=tuple(sorted(broken)),
     )
 
@@ -59,7 +74,10 @@ def outcomes_by_run(groups: list[list[Fragment]], lone: list[Fragment]) -> list[
 
     An outcome belongs to the response that it names, else to the trace that it is in, else to its run id.
     """
-    reported = [[each for fragment in group for each in fragment.outcomes] for group in groups]
+    reported = [
+        group[0].outcomes if len(group) == 1 else [each for fragment in group for each in fragment.outcomes]
+        for group in groups
+    ]
     if not lone and not any(outcome.response_id for outcomes in reported for _, outcome in outcomes):
         return reported
     by_response: dict[str | None, set[int]] = {}

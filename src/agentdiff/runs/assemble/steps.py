@@ -1,5 +1,7 @@
 """Draft steps put in order, and turned into steps."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from agentdiff.model.run import Step
@@ -12,39 +14,70 @@ _NO_USAGE = Usage()
 
 def steps_of(drafts: list[DraftStep]) -> tuple[list[Step], list[DraftStep]]:
     """The steps, each followed by those inside it, and the draft that each was made from."""
-    places = {draft: place for place, draft in enumerate(drafts)}
-
-    def order(draft: DraftStep) -> tuple[int, int, int, int]:
-        # A call follows the request that made it, in the model's order, whatever the clocks say.
-        if (issuer := draft.issuer) and issuer.parent is draft.parent:
-            return issuer.start_ns, places[issuer], 1, draft.rank
-        return draft.start_ns, places[draft], 0, 0
-
     inside: dict[DraftStep | None, list[DraftStep]] = {}
-    for draft in sorted(drafts, key=order):
-        inside.setdefault(draft.parent, []).append(draft)
-    together = {draft: group for siblings in inside.values() for draft, group in _together(siblings)}
-    turns = _turns(inside.get(None, []))
+    for draft in _in_order(drafts):
+        if draft.parent in inside:
+            inside[draft.parent].append(draft)
+        else:
+            inside[draft.parent] = [draft]
+    together: dict[DraftStep, DraftStep] = {}
+    for siblings in inside.values():
+        _add_groups(together, siblings)
 
     steps: list[Step] = []
     ordered: list[DraftStep] = []
     numbers: dict[DraftStep, int] = {}
-    stack: list[tuple[DraftStep, int | None, int]] = [
-        (draft, None, turns[draft]) for draft in reversed(turns)
-    ]
+    turn, previous = 0, None
+    stack: list[tuple[Iterator[DraftStep], int | None]] = [(iter(inside.get(None, ())), None)]
     while stack:
-        draft, parent, turn = stack.pop()
-        if draft in inside:
-            stack += [(child, len(steps), turn) for child in reversed(inside[draft])]
-        parallel = numbers.setdefault(together[draft], len(numbers)) if draft in together else None
-        steps.append(_step(draft, parent, parallel, turn))
-        ordered.append(draft)
+        following, parent = stack[-1]
+        for draft in following:
+            if parent is None:
+                if previous is not None and previous.kind == draft.kind == "llm":
+                    turn += _begins_turn(previous, draft)
+                previous = draft
+            parallel = numbers.setdefault(together[draft], len(numbers)) if draft in together else None
+            steps.append(_step(draft, parent, parallel, turn))
+            ordered.append(draft)
+            if draft in inside:
+                stack.append((iter(inside[draft]), len(steps) - 1))
+                break
+        else:
+            stack.pop()
     return steps, ordered
 
 
-def _together(siblings: list[DraftStep]) -> list[tuple[DraftStep, DraftStep]]:
-    """Each draft that was issued with others or really overlapped them, with the first of its group."""
-    found = []
+def _in_order(drafts: list[DraftStep]) -> list[DraftStep]:
+    """A call follows the request that made it, in the model's order, whatever the clocks say."""
+    if _is_in_order(drafts):
+        return drafts
+    places = {draft: place for place, draft in enumerate(drafts)}
+
+    def order(draft: DraftStep) -> tuple[int, int, int, int]:
+        if (issuer := draft.issuer) and issuer.parent is draft.parent:
+            return issuer.start_ns, places[issuer], 1, draft.rank
+        return draft.start_ns, places[draft], 0, 0
+
+    return sorted(drafts, key=order)
+
+
+def _is_in_order(drafts: list[DraftStep]) -> bool:
+    """Most drafts are, and that takes a quarter of the time to see that sorting would."""
+    leader, rank = None, 0
+    for draft in drafts:
+        if draft.issuer is None:
+            if leader is not None and draft.start_ns < leader.start_ns:
+                return False
+            leader, rank = draft, 0
+        elif draft.issuer is leader and draft.rank >= rank and draft.parent is leader.parent:
+            rank = draft.rank
+        else:
+            return False
+    return True
+
+
+def _add_groups(together: dict[DraftStep, DraftStep], siblings: list[DraftStep]) -> None:
+    """Give each draft that was issued with others, or really overlapped them, the first of its group."""
     first, reach = siblings[0], siblings[0].end_ns or 0
     for draft in siblings[1:]:
         end = draft.end_ns or 0
@@ -52,13 +85,16 @@ def _together(siblings: list[DraftStep]) -> list[tuple[DraftStep, DraftStep]]:
             # A second span for the same call is a retry.
             joins = first.issuer is draft.issuer and first.rank != draft.rank
         else:
-            joins = _may_overlap(first, draft) and min(reach, end) - draft.start_ns > _tolerance(draft)
+            joins = (
+                reach > draft.start_ns
+                and _may_overlap(first, draft)
+                and min(reach, end) - draft.start_ns > _tolerance(draft)
+            )
         if joins:
-            found += [(first, first), (draft, first)]
+            together[first] = together[draft] = first
             reach = max(reach, end)
         else:
             first, reach = draft, end
-    return found
 
 
 def _may_overlap(first: DraftStep, draft: DraftStep) -> bool:
@@ -70,24 +106,17 @@ def _tolerance(draft: DraftStep) -> int:
     return TOLERANCE_NS if draft.start_ns % TOLERANCE_NS == 0 else 0
 
 
-def _turns(outermost: list[DraftStep]) -> dict[DraftStep, int]:
+def _begins_turn(previous: DraftStep, request: DraftStep) -> bool:
     """A turn begins when the agent has answered, and is invoked again or is sent a new message."""
-    turns = {}
-    turn = 0
-    for previous, draft in zip([None, *outermost], outermost, strict=False):
-        if previous and previous.kind == draft.kind == "llm" and not previous.facts.error:
-            before, now = previous.facts, draft.facts
-            if draft.invocation is not previous.invocation:
-                turn += draft.invocation is not None and previous.invocation is not None
-            elif (
-                draft.invocation is None
-                and before.history
-                and now.history
-                and now.history > before.history + 1
-            ):
-                turn += now.prompt != before.prompt
-        turns[draft] = turn
-    return turns
+    before, now = previous.facts, request.facts
+    if before.error:
+        return False
+    if request.invocation is not None or previous.invocation is not None:
+        return None not in (request.invocation, previous.invocation) and (
+            request.invocation is not previous.invocation
+        )
+    has_grown = bool(before.history and now.history and now.history > before.history + 1)
+    return has_grown and now.prompt != before.prompt
 
 
 def _step(draft: DraftStep, parent: int | None, parallel: int | None, turn: int) -> Step:

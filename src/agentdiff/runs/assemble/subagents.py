@@ -6,10 +6,7 @@ from agentdiff_collector.normalize import Facts
 
 def with_undeclared_subagents(drafts: list[DraftStep]) -> list[DraftStep]:
     """A call that names a subagent has one inside it. So has a call with a conversation of its own."""
-    if not any(
-        draft.parent or draft.delegates or draft.span_id is None or draft.kind == "agent" or _delegate(draft)
-        for draft in drafts
-    ):
+    if not _may_hide_one(drafts):
         return drafts
     _move_into_spanless_calls(drafts)
     _move_into_logged_calls(drafts)
@@ -36,6 +33,15 @@ def with_undeclared_subagents(drafts: list[DraftStep]) -> list[DraftStep]:
             draft.parent = homes[draft.parent]
             draft.agent = draft.parent.facts.name
     return drafts + list(agents.values())
+
+
+def _may_hide_one(drafts: list[DraftStep]) -> bool:
+    for draft in drafts:
+        if draft.parent is not None or draft.delegates or draft.span_id is None or draft.kind == "agent":
+            return True
+        if draft.kind == "tool" and _delegate(draft):
+            return True
+    return False
 
 
 def _delegate(draft: DraftStep) -> str | None:

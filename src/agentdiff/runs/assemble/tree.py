@@ -31,10 +31,16 @@ def forests(rows: Iterable[Row]) -> list[list[TreeSpan]]:
     There is one execution, unless a seeded random generator gave several the same ids.
     """
     ordered = sorted(rows, key=_ORDER)
-    nodes = [TreeSpan(row, row.facts) for row in ordered if not row.is_log]
+    nodes = []
     copies: dict[str | None, list[TreeSpan]] = {}
-    for node in nodes:
-        copies.setdefault(node.row.span_id, []).append(node)
+    for row in ordered:
+        if not row.is_log:
+            node = TreeSpan(row, row.facts, [], [])
+            nodes.append(node)
+            if row.span_id in copies:
+                copies[row.span_id].append(node)
+            else:
+                copies[row.span_id] = [node]
     seeded = len(copies) < len(nodes)
 
     tops = []
@@ -61,7 +67,8 @@ def descendants(tops: list[TreeSpan]) -> list[TreeSpan]:
     """`tops` and all under them, the outermost first."""
     nodes = list(tops)
     for node in nodes:
-        nodes += node.children
+        if node.children:
+            nodes += node.children
     return nodes
 
 
@@ -87,9 +94,9 @@ def _tags_differ(a: Row, b: Row) -> bool:
 
 def _cut_cycles(nodes: list[TreeSpan], tops: list[TreeSpan]) -> list[TreeSpan]:
     """Make a top of the earliest span in each ring of spans that are each other's parents."""
-    reached = set(descendants(tops))
-    if len(reached) == len(nodes):
+    if len(below := descendants(tops)) == len(nodes):
         return []
+    reached = set(below)
     parents = {child: node for node in nodes for child in node.children}
     found = []
     for node in nodes:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any, get_type_hints
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 from msgspec import inspect
 
@@ -19,6 +20,8 @@ from agentdiff.model.summaries import STORED, PassedValue
 from agentdiff.model.values import Json
 
 _encode = msgspec.json.Encoder().encode
+_EMPTY: tuple[object, ...] = (None, (), {})
+_SHARED = ("system_prompt", "tool_definitions")
 _PLAIN = {
     inspect.StrType: pa.string(),
     inspect.LiteralType: pa.string(),
@@ -45,15 +48,16 @@ class Codec:
         return kinds.pop() if len(kinds) == 1 else None
 
     def stored(self, values: Sequence[Any]) -> pa.Array:
-        # Most columns of most agents hold one value throughout.
-        if values and values[0] in (None, ()) and values.count(values[0]) == len(values):
+        # Most columns of most agents are empty throughout.
+        if values and values[0] in _EMPTY and values.count(values[0]) == len(values):
             return pa.repeat(self._each(values[:1])[0], len(values))
         return self._each(values)
 
     def _each(self, values: Sequence[Any]) -> pa.Array:
         if self.plain_type is not None:
             return pa.array(values, self.plain_type)
-        return pa.array([None if value is None else _encode(value) for value in values], pa.string())
+        encoded = [None if value is None else _encode(value) for value in values]
+        return pa.array(encoded, pa.binary()).view(pa.string())
 
     def values(self, array: pa.Array | pa.ChunkedArray) -> list[Any]:
         if pa.types.is_dictionary(array.type):
@@ -73,9 +77,23 @@ class Codec:
         return msgspec.json.Decoder(self.annotation).decode
 
 
+class _SharedCodec(Codec):
+    """For a long value that step after step has as one and the same object. It is encoded once."""
+
+    def stored(self, values: Sequence[Any]) -> pa.Array:
+        distinct = dict(zip(map(id, values), values, strict=True))
+        codes = pa.array(np.fromiter(map(id, values), np.uint64, len(values))).dictionary_encode().indices
+        return self._each(list(distinct.values())).dictionary_encode().take(codes)
+
+
 def _fields_of(struct: type[msgspec.Struct]) -> dict[str, Codec]:
     own = (field for field in msgspec.structs.fields(struct) if field.name != "steps")
-    return {field.name: Codec(field.name, field.type, attrgetter(field.name)) for field in own}
+    return {
+        field.name: (_SharedCodec if field.name in _SHARED else Codec)(
+            field.name, field.type, attrgetter(field.name)
+        )
+        for field in own
+    }
 
 
 RUN_FIELDS, STEP_FIELDS = _fields_of(Run), _fields_of(Step)
@@ -101,7 +119,7 @@ _READERS: dict[str, type] = {"t": str, "j": Json, "i": int, "f": float}
 _LETTERS = {kind: letter for letter, kind in _READERS.items()}
 VALUE_FIELDS = {
     name: (_ValueCodec if name == "value" else Codec)(name, str, attrgetter(name))
-    for name in PassedValue._fields
+    for name in PassedValue.__struct_fields__
 }
 
 

@@ -39,13 +39,13 @@ def units_in(rows: Iterable[Row], options: Options, only: frozenset[str] | None 
     """Rows of one trace must be adjacent, and may repeat."""
     for trace_id, adjacent in groupby(rows, key=attrgetter("trace_id")):
         distinct = list({row.record_id: row for row in adjacent}.values())
-        for name, own in ({trace_id: distinct} if trace_id else _by_tags(distinct, options)).items():
+        for name, own in [(trace_id, distinct)] if trace_id else _by_tags(distinct, options).items():
             if only is None or name in only:
                 whole = _whole_traces(own)
-                parts = whole.values() or [own]
-                yield Unit(
-                    name, list(whole), [each for part in parts for each in assemble_trace(part, options)]
-                )
+                fragments = []
+                for part in whole.values() or [own]:
+                    fragments += assemble_trace(part, options)
+                yield Unit(name, list(whole), fragments)
 
 
 def runs_in(fragments: Iterable[Fragment], options: Options) -> list[Assembled]:
@@ -69,15 +69,23 @@ def _by_tags(logs: list[Row], options: Options) -> dict[str, list[Row]]:
 def _whole_traces(rows: list[Row]) -> dict[str, list[Row]]:
     """The rows by ref, if each ref has a whole trace. A file ingested under two refs gives two."""
     refs = {row.ref for row in rows}
-    tagged = sorted(ref for ref in refs if ref is not None)
-    if not tagged or (len(tagged) > 1 and None in refs):
+    tagged = [ref for ref in refs if ref is not None]
+    if len(tagged) == 1:
+        return {tagged[0]: rows} if _is_whole(rows) else {}
+    if None in refs:
         return {}
-    parts = {ref: [row for row in rows if row.ref in (ref, None)] for ref in tagged}
+    parts = {ref: [row for row in rows if row.ref == ref] for ref in sorted(tagged)}
     return parts if all(map(_is_whole, parts.values())) else {}
 
 
 def _is_whole(rows: list[Row]) -> bool:
     """Whether there is a root span, and every span that a record points at is there."""
-    spans = {row.span_id for row in rows if not row.is_log}
-    above = {row.span_id or "" if row.is_log else row.parent_span_id for row in rows}
-    return None in above and above <= spans | {None, ""}
+    spans: set[str | None] = {None, ""}
+    above: set[str | None] = set()
+    for row in rows:
+        if row.is_log:
+            above.add(row.span_id or "")
+        else:
+            spans.add(row.span_id)
+            above.add(row.parent_span_id)
+    return None in above and above <= spans

@@ -6,13 +6,13 @@ have its keys here, or its result would depend on how the records fell into file
 """
 
 from collections.abc import Sequence
-from hashlib import blake2b
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from xxhash import xxh3_64_intdigest
 
 from agentdiff.model.run import Run
 from agentdiff.model.table import Indices
@@ -37,9 +37,8 @@ def links_of(units: Sequence[Unit]) -> pa.Table:
 
 
 def _hashed(lists: list[list[object]]) -> pa.Array:
-    digests = b"".join([blake2b(_encode(key), digest_size=8).digest() for keys in lists for key in keys])
-    ends = pa.array([0, *accumulate(map(len, lists))], pa.int32())
-    return pa.ListArray.from_arrays(ends, np.frombuffer(digests, dtype="<u8"))
+    digests = np.fromiter(map(xxh3_64_intdigest, map(_encode, chain.from_iterable(lists))), np.uint64)
+    return pa.ListArray.from_arrays(pa.array([0, *accumulate(map(len, lists))], pa.int32()), digests)
 
 
 def _keys(unit: Unit) -> tuple[list[object], list[object], list[object]]:
@@ -50,7 +49,9 @@ def _keys(unit: Unit) -> tuple[list[object], list[object], list[object]]:
     for fragment in unit.fragments:
         run = fragment.run
         side = run.ref, run.repeat
-        wants += [outcome.response_id for _, outcome in fragment.outcomes if outcome.response_id]
+        for _, outcome in fragment.outcomes:
+            if outcome.response_id:
+                wants.append(outcome.response_id)
         if not fragment.is_run:
             wants.append(run.run_id)
             continue
@@ -58,22 +59,21 @@ def _keys(unit: Unit) -> tuple[list[object], list[object], list[object]]:
             shares.append((side, run.run_id))
         if run.run_id != unit.name:
             offers.append(run.run_id)
-        responses = [step.response_id for step in run.steps if step.response_id]
-        calls = [(side, call_id) for call_id in fragment.call_ids if call_id]
-        offers += [*responses, *calls]
-        periods = [(side, period) for period in _periods(run)]
+        ids: list[object] = [step.response_id for step in run.steps if step.response_id]
+        ids += [(side, call_id) for call_id in fragment.call_ids if call_id]
+        offers += ids
         if fragment.may_duplicate:
-            wants += [*responses, *calls, *periods]
-            wants += [(side, result.id) for result in fragment.results if result.id]
-        else:
-            offers += periods
+            wants += ids + [(side, result.id) for result in fragment.results if result.id]
+        for period in _periods(run):
+            (wants if fragment.may_duplicate else offers).append((side, period))
     return shares, wants, offers
 
 
 def _periods(run: Run) -> range:
     start = run.start_ns or 0
     end = start + int((run.duration_ms or 0) * 1e6)
-    return range((start - _SLACK_NS) // _PERIOD_NS, (end + _SLACK_NS) // _PERIOD_NS + 1)[:_MOST_PERIODS]
+    first, last = (start - _SLACK_NS) // _PERIOD_NS, (end + _SLACK_NS) // _PERIOD_NS
+    return range(first, min(last + 1, first + _MOST_PERIODS))
 
 
 def linked_across(segments: Sequence[Segment]) -> tuple[Indices, Indices, Indices]:

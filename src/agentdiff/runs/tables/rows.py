@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from agentdiff.runs.assemble import Row
 from agentdiff_collector import normalize
-from agentdiff_collector.rows import records_of, table_of
-from agentdiff_collector.rows.pointers import SENT_COLUMNS, sent_in, whole_facts
+from agentdiff_collector.rows import records_of
+from agentdiff_collector.rows.pointers import SENT_COLUMNS, whole_facts
 from agentdiff_collector.store import DataFile, Store
 from agentdiff_collector.store.parquet import pieces
 
 _PLAIN = [name for name in Row.__struct_fields__ if name not in ("facts", "attributes")]
 
-_decode_facts = msgspec.json.Decoder(normalize.Facts).decode
+_decode_facts = msgspec.json.Decoder(list[normalize.Facts]).decode
 
 
 def scan_file(
@@ -35,14 +35,12 @@ def scan_file(
     for piece in pieces(store.volume, file, columns):
         if trace_ids is not None:
             piece, chosen = piece.filter(chosen[: len(piece)]), chosen[len(piece) :]
-        yield from rows_of(table_of(records_of(piece)) if stale else piece, wanted)
+        yield from rows_of(piece, wanted, stale=stale)
 
 
-def rows_of(table: pa.Table, wanted: Sequence[str]) -> Iterator[Row]:
-    """`wanted` are the attributes to keep."""
-    # As text, the facts would be decoded from UTF-8 only for the JSON parser to encode them again.
-    stored = table["facts"].cast(pa.binary()).to_pylist()
-    facts = list(map(_decode_facts, map(whole_facts, stored, sent_in(table))))
+def rows_of(table: pa.Table, wanted: Sequence[str], *, stale: bool = False) -> Iterator[Row]:
+    """`wanted` are the attributes to keep. If the stored facts are `stale`, they are worked out again."""
+    facts = list(map(normalize.facts_of, records_of(table))) if stale else _decode_facts(whole_facts(table))
     # Every request repeats its system prompt and its tools, which would be most of a segment's memory.
     prompt = tools = None
     for each in facts:

@@ -162,9 +162,3 @@ def test_the_telecom_report_agrees_with_sql(cli, tmp_path):
         "count(DISTINCT run_key)", "tool_calls", "tool = 'check_network_status'"
     )
     assert all(finding["p_value"] < 1 for finding in findings) and len(findings) < 20
-
-
-def test_a_report_says_when_tool_results_were_read_in_only_some_runs():
-    answered = run(replace(PAY, output="Paid."))
-    assert "were read in as few as" not in compared(answered, answered, 100).power.summary
-    assert "of 4,000 runs" in compared(answered, answered, 2000).power.summary

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from agentdiff.diff.analysis import Analysis
 from agentdiff.diff.causes.ranking import causes_of
 from agentdiff.diff.cautions import repeat_notes
@@ -71,11 +69,6 @@ def write_report(
     overall, tasks = describe(
         analysis.indexed, evidence, results.confirmed, {hit.task for hit in results.splits}
     )
-    if (parsed := analysis.indexed.fewest_parsed) < len(layout.runs):
-        limit = (
-            f"Tool results and shell actions were read in as few as {parsed:,} of {len(layout.runs):,} runs."
-        )
-        power = replace(power, summary=f"{power.summary} {limit}")
     verdict, summary = _verdict(findings, validity, budgets, power)
     explained = causes_of(evidence, results, analysis.settings)
     return Report(

@@ -16,7 +16,6 @@ from agentdiff.model.summaries import tool_call_count
 from agentdiff.model.table import RunTable
 
 _SIDES = ("base", "head")
-_SAMPLE = 500
 _TOLERATED_LOSS = 0.1
 """Runs are not lost at random: a crash loses them. So a loss of this share could hide as large a fall."""
 
@@ -271,8 +270,7 @@ def _content_capture(sample: Sample) -> Iterator[Note]:
             "One side has no message content and no tool calls. Calls may be hidden, so none were compared."
         )
         yield Note(kind="content_capture", summary=summary, forbids_green=True)
-    spread = [np.flatnonzero(side)[:: side.sum() // _SAMPLE + 1] for side in sample.sides]
-    base, head = (_captured(sample.layout.runs.take(runs)) for runs in spread)
+    base, head = (_captured(sample.layout.runs.take(side)) for side in sample.sides)
     for what in base:
         if len(base[what]) and len(head[what]):
             before, after = float(base[what].mean()), float(head[what].mean())

@@ -1,10 +1,11 @@
-"""Functions of one run that comparisons need for every run.
+"""Functions of one run or one step that comparisons need for all of them.
 
-Any function of a run can be a column of a `RunTable`. A store works out those in `STORED` once, when it
-derives its tables, and takes each one's type from its return annotation.
+Any function of a run can be a column of a `RunTable`. A store works out those in `STORED` and in
+`STORED_OF_STEPS` once, when it derives its tables, and takes each one's type from its return annotation.
 """
 
 import marshal
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from agentdiff.model.loops import loops_in
-from agentdiff.model.run import Run
+from agentdiff.model.paths import path_of
+from agentdiff.model.run import Run, Step
 from agentdiff.model.selection import models_of
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.totals import known_sum
@@ -20,6 +22,17 @@ from agentdiff.model.values import ValueType, values_by_path
 
 # This version writes equal values alike. Later ones also record which of them are one object.
 _PLAIN_MARSHAL = 2
+_CALLS = ("tool", "retrieval")
+# These are for text in lower case, since ignoring case would make them three times as slow.
+_ERROR_OPENING = re.compile(
+    r"\W{0,3}(?:(?:\w++ ){0,2}(?:\w*(?:error|exception)(?::| occurred| -)"
+    r"|failed to |could not |unable to |cannot )|invalid |unauthori[sz]ed|forbidden|[45]\d\d [a-z])"
+)
+_ERROR_PHRASE = re.compile(
+    r"not found|permission denied|access denied|timed out|no such file|rate limit exceeded"
+    r"|no replacement was performed|temporarily unavailable|service unavailable"
+)
+_END_OF_OPENING = re.compile(r"[\n{\[]")
 
 
 def steps_taken(run: Run) -> float | None:
@@ -92,11 +105,6 @@ def responses_digest(run: Run) -> int | None:
     return _digest(ids) if ids and all(ids) else None
 
 
-def outline_digest(run: Run) -> int:
-    """Equal for runs whose steps have the same kinds, names, order and nesting."""
-    return _digest([(step.kind, step.name, step.parent, step.parallel) for step in run.steps])
-
-
 def longest_loops(run: Run, rules: Sequence[ArgumentRule] = ()) -> tuple[tuple[str, int], ...]:
     """Each tool that is part of a loop, with the rounds of its longest."""
     longest: dict[str, int] = {}
@@ -118,9 +126,28 @@ STORED: tuple[Callable[[Run], Any], ...] = (
     last_status,
     models_of,
     responses_digest,
-    outline_digest,
+    path_of,
     longest_loops,
 )
+
+
+def result_digest(step: Step) -> int | None:
+    """Equal for tool calls with the same result."""
+    return _digest(step.output) if step.output is not None and step.kind in _CALLS else None
+
+
+def answers_with_error(step: Step) -> bool:
+    """Whether a tool's result begins like an error, which need not mean that it was marked as one."""
+    if not step.output or step.kind not in _CALLS or step.output.startswith(("{", "[{")):
+        return False
+    opening = step.output[:200].lower()
+    phrase = _ERROR_PHRASE.search(opening, 0, 110)
+    if phrase and phrase.start() <= 80 and not _END_OF_OPENING.search(opening, 0, phrase.start()):
+        return True
+    return _ERROR_OPENING.match(opening) is not None
+
+
+STORED_OF_STEPS: tuple[Callable[[Step], Any], ...] = (result_digest, answers_with_error)
 
 
 class PassedValue(Struct, frozen=True, gc=False):
@@ -137,7 +164,7 @@ def passed_values(run: Run) -> list[PassedValue]:
     return [
         PassedValue(step.name or step.kind, path, kind, value)
         for step in run.steps
-        if step.arguments is not None and step.kind in ("tool", "retrieval")
+        if step.arguments is not None and step.kind in _CALLS
         for path, kind, value in values_by_path(step.arguments)
     ]
 

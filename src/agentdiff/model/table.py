@@ -50,6 +50,18 @@ class Coded:
             )
         return cls(np.fromiter(map(numbers.__getitem__, values), np.int32, len(values)), list(numbers))
 
+    @classmethod
+    def repeated(cls, value: Any, times: int) -> "Coded":
+        return cls(np.broadcast_to(np.int32(0), times), [value])
+
+    @classmethod
+    def joined(cls, columns: Sequence["Coded"]) -> "Coded":
+        """The rows of one column after those of another."""
+        values = cls.of([value for column in columns for value in column.values])
+        starts = accumulate((len(column.values) for column in columns), initial=0)
+        codes = [values.codes[start:][column.codes] for start, column in zip(starts, columns, strict=False)]
+        return cls(np.concatenate(codes), values.values)
+
     def tolist(self) -> list[Any]:
         return list(map(self.values.__getitem__, self.codes.tolist()))
 
@@ -109,6 +121,9 @@ class Columns(ABC):
 
     def among(self, field: Field, rows: Indices, texts: Collection[str]) -> NDArray[np.bool_]:
         return self.coded(field, rows).test(texts.__contains__)
+
+    def tolist(self, field: Field, rows: Indices) -> list[Any]:
+        return self.coded(field, rows).tolist()
 
 
 class Part(ABC):
@@ -172,6 +187,11 @@ class Rows:
     def among(self, field: Field, texts: Collection[str]) -> NDArray[np.bool_]:
         """For each row, whether the field is one of `texts`. That is cheaper than reading many keys."""
         return self._gathered(np.bool_, lambda part, rows: part.among(field, rows, texts))
+
+    def tolist(self, field: Field) -> list[Any]:
+        """Each row's value. That is cheaper than `column` for values that do not repeat."""
+        found = [value for part, _, rows in self._by_part() for value in part.tolist(field, rows)]
+        return list(map(found.__getitem__, np.unique(self.rows, return_inverse=True)[1].tolist()))
 
     def _gathered(self, kind: type, read: Callable[[Columns, Indices], NDArray[Any]]) -> NDArray[Any]:
         found: NDArray[Any] = np.zeros(self._bounds[-1], dtype=kind)

@@ -3,8 +3,8 @@ from msgspec.structs import replace
 
 from agentdiff.diff import compare_cohorts
 from agentdiff.diff.causes.forks import explain
-from agentdiff.diff.causes.task_runs import path_of
 from agentdiff.diff.privacy import without_values
+from agentdiff.model.paths import path_of
 from agentdiff.model.run import Cohort
 from tests.support.simulate import FLAKY, STEADY
 from tests.support.traces import LOOKUP, REFUND, TENFOLD, TIMEOUT, call, run, says, subagent
@@ -75,3 +75,10 @@ def test_production_traffic_is_explained_by_agent():
 def test_a_subagent_that_is_called_as_a_tool_is_one_step_of_a_path():
     steps = call("auditor"), subagent("auditor", parent=0), call("delegate"), subagent("writer", parent=2)
     assert path_of(run(*steps)) == ("auditor", "delegate", "writer")
+
+
+def test_the_shares_of_paths_count_every_run():
+    base = cohort("a", lambda _: [LOOKUP, REFUND], 5003)
+    head = cohort("b", lambda n: [LOOKUP] if n % 3 else [LOOKUP, REFUND], 5003)
+    [task] = explained(base, head).tasks
+    assert [path.head for path in task.paths] == [1668 / 5003, 3335 / 5003]

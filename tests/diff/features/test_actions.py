@@ -45,3 +45,12 @@ def test_the_name_of_a_scratch_file_is_no_change_but_that_of_a_source_file_is():
 
     assert writing("/repo/reproduce_bug.py", "/repo/test_fix.py").findings == ()
     assert only(writing("/repo/temperature.py", "/repo/template.py")).path == "path"
+
+
+def test_a_tool_has_actions_even_if_only_runs_in_the_middle_show_them():
+    def side(command):
+        plain = [run(call("shell", input="y"), task=task) for task in "az" for _ in range(30)]
+        return plain + [run(call("shell", command=command), task="m")] * 10
+
+    [cause] = compared(side("git commit"), side("git push")).causes
+    assert cause.headline == "Runs git push instead of git commit"

@@ -4,6 +4,7 @@ import pytest
 
 from agentdiff.diff.privacy import without_values
 from agentdiff.model.run import Step
+from agentdiff.model.summaries import answers_with_error
 from agentdiff_collector.normalize import clip
 from tests.support.scripted import compared, only, run
 
@@ -82,13 +83,45 @@ def test_a_posted_report_has_no_value_or_data_key_of_a_result():
     assert not any(word in posted for word in ("alice", "secret", "private'", 'private"'))
 
 
-def test_large_cohorts_are_compared_on_the_first_runs_of_every_task():
+def test_every_run_of_a_large_cohort_is_read():
     def side(unit):
-        totals = [unit if task == 7 else 1 for task in range(10)]
-        return [
-            run(answers("lookup", {"total": total}), task=str(task)) for task, total in enumerate(totals)
-        ] * 400
+        totals = [
+            (task, unit if task == 7 and repeat >= 300 else 1) for repeat in range(400) for task in range(10)
+        ]
+        return [run(answers("lookup", {"total": total}), task=str(task)) for task, total in totals]
 
     found = only(compared(side(1), side(100)))
     assert (found.task, found.subject) == ("7", "lookup.total")
-    assert found.before.runs == found.after.runs < 400
+    assert found.before.runs == found.after.runs == 400
+    assert "100/400" in found.summary
+
+
+def test_a_call_made_twice_is_compared_by_its_turn():
+    def polling(last):
+        return run(answers("get_status", "pending", job=1), answers("get_status", last, job=1))
+
+    assert compared(polling("done"), polling("done")).findings == ()
+    assert only(compared(polling("done"), polling("stuck"))).subject == "get_status"
+
+
+def test_the_order_of_earlier_changes_does_not_hide_a_result():
+    first, second = answers("pay", "ok", id=1), answers("pay", "ok", id=2)
+    base = run(first, second, answers("get_balance", "5"))
+    head = run(second, first, first, answers("get_balance", "7"))
+    assert "get_balance" in [part.subject for found in compared(base, head).findings for part in found.parts]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Error: no such order", True),
+        ("The order was not found.", True),
+        ("503 service down", True),
+        ("Here is the log.\nfile not found", False),
+        ("word " * 20 + "not found", False),
+        ('{"error": "not found"}', False),
+        ("", False),
+    ],
+)
+def test_only_the_opening_of_a_result_makes_it_an_error(text, expected):
+    assert answers_with_error(answers("lookup", text)) is expected

@@ -10,12 +10,14 @@ from rapidfuzz.distance import Indel
 
 from agentdiff.diff.causes.behaviours import Behaviour
 from agentdiff.diff.features.actions import OfAction
-from agentdiff.diff.features.tool_results import call_key, reads_as_error, result_values
+from agentdiff.diff.features.like_calls import call_key
+from agentdiff.diff.features.tool_results import result_values
 from agentdiff.diff.features.variables import Variable
 from agentdiff.model.actions import actions_of
 from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Run, Step
 from agentdiff.model.settings import ArgumentRule
+from agentdiff.model.summaries import answers_with_error
 from agentdiff.model.values import argument_values, relative_to_workspace
 
 
@@ -115,7 +117,7 @@ class Example:
             looping = {at for loop in loops_in(run, self._rules) for at in loop.steps}
             return next((at for at in steps if at in looping), None)
         if variable.kind == "result":
-            return next((at for at in steps if reads_as_error(run.steps[at].output or "")), None)
+            return next((at for at in steps if answers_with_error(run.steps[at])), None)
         return next((at for at in steps if run.steps[at].is_error), None)
 
     def _first_difference(self, variable: Variable, base: list[int], head: list[int]) -> Place:
@@ -145,7 +147,7 @@ def _nth(steps: list[int], number: int) -> int | None:
 
 
 def _key(step: Step) -> Hashable:
-    return call_key(step.arguments)[0]
+    return call_key(step.arguments)
 
 
 def _steps_of(variable: Variable, run: Run) -> Iterator[int]:

@@ -12,9 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from agentdiff.diff.causes.behaviours import Baseline, Behaviour, Role, every_behaviour
-from agentdiff.diff.features.sampling import spread
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.stats.arrays import Bools, Floats, Ints, positions_in, starts_of
+from agentdiff.diff.stats.arrays import Bools, Floats, Ints, positions_in, spread, starts_of
 
 _ROLES: tuple[Role, ...] = ("action", "result")
 _LEVEL = 0.05

@@ -15,10 +15,9 @@ from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.causes.task_runs import Path, TaskRuns
 from agentdiff.diff.causes.tracing_back import traced_back
-from agentdiff.diff.features.sampling import spread
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
-from agentdiff.diff.stats.arrays import Ints, joined
+from agentdiff.diff.stats.arrays import Ints, joined, spread
 from agentdiff.model.edits import Sources
 from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Cohort, Run
@@ -29,9 +28,8 @@ Group = tuple[Ints, Ints]
 
 _PATHS = 5
 _PAIRS_TRIED = 4
-# These two bounds keep the cost of this stage the same at any number of runs.
-_RUNS_FOR_PATHS = 5000
 _SAMPLED_STEPS = 5000
+"""Pairs of runs grow with the square of the runs, so means over pairs are taken on about this many steps."""
 
 
 def explain(
@@ -50,10 +48,7 @@ def explain(
     groups = {task: runs for task, runs in found.items() if len(runs[0]) and len(runs[1])}
     named = {task for finding in report.findings for task in (finding.task, *finding.tasks)}
     changed = [task for task in groups if task in named]
-    each = max(_RUNS_FOR_PATHS // max(len(changed), 1), 50)
-    taken = (
-        side.paths([spread(groups[task][at], each) for task in changed]) for at, side in enumerate(sides)
-    )
+    taken = (side.paths([groups[task][at] for task in changed]) for at, side in enumerate(sides))
     paths = dict(zip(changed, map(_shares, *taken), strict=True))
     return replace(
         report,

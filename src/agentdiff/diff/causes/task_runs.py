@@ -1,32 +1,18 @@
 """The runs behind a report, by task and by key, and the paths that they took. Few of them are ever built."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
-from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.features.layout import group_names
 from agentdiff.diff.report import Matching
 from agentdiff.diff.stats.arrays import Ints, joined
-from agentdiff.model.run import Run, Step
-from agentdiff.model.summaries import outline_digest
+from agentdiff.model.paths import path_of
+from agentdiff.model.run import Run
 from agentdiff.model.table import RunTable
 
 Path = tuple[str, ...]
-
-
-def path_of(run: Run) -> tuple[str, ...]:
-    """The tools and subagents in order. Parallel ones have no order, so they are sorted by name."""
-    steps = run.steps
-    if any(step.parallel is not None for step in steps):
-        steps = [node.step for node in walk(tree_of(run))]
-    return tuple([step.name for step in steps if step.kind != "llm" and not _repeats_its_tool(step, run)])
-
-
-def _repeats_its_tool(step: Step, run: Run) -> bool:
-    """Whether a subagent ran inside a tool call of its own name. The two are one step of a path."""
-    caller = run.steps[step.parent] if step.kind == "agent" and step.parent is not None else None
-    return caller is not None and (caller.kind, caller.name) == ("tool", step.name)
 
 
 class TaskRuns:
@@ -40,8 +26,6 @@ class TaskRuns:
         names = group_names(self.table, matching.unpaired, matching.stratified_by)
         self.tasks = names.map(lambda name: labels.get(name, name)) if labels else names
         self._by_task = {task: rows.astype(np.int64) for task, rows in self.tasks.groups()}
-        self._outlines = self.table.numbers(outline_digest)
-        self._paths: dict[float, Path] = {}
 
     def of_task(self, task: str) -> Ints:
         return self._by_task.get(task, np.zeros(0, dtype=np.int64))
@@ -59,10 +43,6 @@ class TaskRuns:
         return dict(zip(wanted, self.table.take(np.array(wanted, dtype=np.int64)), strict=True))
 
     def paths(self, groups: Sequence[Ints]) -> list[list[Path]]:
-        """For each group, the path of each of its runs. Only one run of each outline is built."""
-        runs = np.sort(joined(list(groups)))
-        outlines, firsts = np.unique(self._outlines[runs], return_index=True)
-        new = np.array([outline not in self._paths for outline in outlines.tolist()], dtype=bool)
-        found = self.table.take(runs[firsts[new]]).column(path_of).tolist()
-        self._paths.update(zip(outlines[new].tolist(), found, strict=True))
-        return [list(map(self._paths.__getitem__, self._outlines[group].tolist())) for group in groups]
+        """For each group, the path of each of its runs."""
+        taken = iter(self.table.take(joined(list(groups))).column(path_of).tolist())
+        return [list(islice(taken, len(group))) for group in groups]

@@ -11,8 +11,7 @@ from agentdiff.diff.causes.examples import Example
 from agentdiff.diff.causes.stories import Story
 from agentdiff.diff.features.actions import OfAction
 from agentdiff.diff.features.layout import Layout
-from agentdiff.diff.features.sampling import spread
-from agentdiff.diff.stats.arrays import Ints, in_both, without
+from agentdiff.diff.stats.arrays import Ints, in_both, spread, without
 from agentdiff.model.settings import ArgumentRule
 
 MOST_PLACED = 30

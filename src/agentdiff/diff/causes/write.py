@@ -11,11 +11,10 @@ from agentdiff.diff.causes.result_origins import origins_in_results
 from agentdiff.diff.causes.telling import MOST_PLACED, Telling
 from agentdiff.diff.causes.wording import Figures, figures, headline
 from agentdiff.diff.features.layout import Layout
-from agentdiff.diff.features.sampling import spread
 from agentdiff.diff.findings.wording import values_apart
 from agentdiff.diff.report import Cause, Failures, Fork, Pair
 from agentdiff.diff.significance.evidence import Evidence
-from agentdiff.diff.stats.arrays import Ints
+from agentdiff.diff.stats.arrays import Ints, spread
 from agentdiff.model.numbers import plural
 from agentdiff.model.text import one_line
 

@@ -1,21 +1,22 @@
 """Shells and editors by what each call does. A tool with a `command` or an `action` is several tools."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
 from agentdiff.diff.features.indexed_runs import IndexedRuns, Steps
-from agentdiff.diff.features.sampling import sampled_runs
 from agentdiff.diff.features.variables import Labels, Variable, counted, flag
-from agentdiff.diff.stats.arrays import Ints, distinct, joined
-from agentdiff.model.actions import EDIT, SCRIPT, TESTS, action_keys, actions_of
-from agentdiff.model.values import rules_at, rules_for
+from agentdiff.diff.stats.arrays import Ints, distinct
+from agentdiff.model.actions import EDIT, SCRIPT, TESTS, Action, action_keys, actions_of
+from agentdiff.model.table import Coded
+from agentdiff.model.values import Json, rules_at, rules_for
 
-_PROBED_CALLS = 20
-_MOST_CALLS = 100_000
 _MOST_ACTIONS = 60
 """Of one tool. An argument with more values than this holds data, and names no action."""
 
@@ -40,11 +41,7 @@ class OfAction(Variable):
 
 def actions(indexed: IndexedRuns) -> Iterator[Variable]:
     """Each counts among the runs that call its tool, so a tool that comes or goes is one change."""
-    tools = _tools_with_actions(indexed)
-    kept = sampled_runs(indexed, joined([calls.runs for _, calls in tools]), _MOST_CALLS, _MOST_CALLS)
-    for tool, calls in tools:
-        rows = np.flatnonzero(kept[calls.runs] & calls.steps.known("arguments"))
-        done = calls.steps.take(rows).column("arguments").map(partial(actions_of, tool))
+    for tool, calls, rows, done in _done_by_tool(indexed):
         runs, failed = calls.runs[rows], calls.failed[rows]
         codes: dict[str, list[int]] = defaultdict(list)
         programs: dict[str, set[str]] = defaultdict(set)
@@ -68,18 +65,33 @@ def actions(indexed: IndexedRuns) -> Iterator[Variable]:
                 yield variable(counted(runs[errors]), doers, errors=True)
 
 
-def _tools_with_actions(indexed: IndexedRuns) -> list[tuple[str, Steps]]:
-    """A few calls from each end show whether a tool has actions. The user's rule for the argument wins."""
-    tools = indexed.tools()
-    probes = [np.union1d(calls.places[:_PROBED_CALLS], calls.places[-_PROBED_CALLS:]) for _, calls in tools]
-    passed = iter(indexed.steps.take(joined(probes)).column("arguments").tolist())
-    found = []
-    for (tool, calls), probe in zip(tools, probes, strict=True):
-        own, rules = [next(passed) for _ in probe], rules_for(tool, indexed.rules)
-        keys = action_keys(tool)
-        if any(actions_of(tool, each) for each in own) and not any(rules_at(key, rules) for key in keys):
-            found.append((tool, calls))
-    return found
+def _done_by_tool(indexed: IndexedRuns) -> Iterator[tuple[str, Steps, Ints, Coded]]:
+    """Each tool that may have actions, its calls, the rows of those with arguments, and what each does."""
+    passed, tools = indexed.passed, dict(indexed.tools())
+    keys = {key for tool in tools for key in action_keys(tool)}
+    # A shell may take its command as the whole of its arguments.
+    is_text = passed.paths.test("".__eq__) & passed.types.test("text".__eq__)
+    saying = np.flatnonzero(passed.paths.test(keys.__contains__) | is_text)
+    for tool, own in sorted(passed.tools.take(saying).groups(), key=itemgetter(0)):
+        calls, rows, rules = tools[tool], saying[own], rules_for(tool, indexed.rules)
+        if any(rules_at(key, rules) for key in action_keys(tool)):
+            continue
+        known = np.flatnonzero(calls.steps.known("arguments"))
+        places = calls.places[known]
+        said = Coded.repeated((), len(known))
+        for key, at in passed.paths.take(rows).groups():
+            values = passed.values.take(rows[at])
+            codes = np.full(len(known), len(values.values))
+            codes[np.searchsorted(places, passed.calls[rows[at]])] = values.codes
+            entries = Coded(codes, [*(((key, value),) for value in values.values), ()])
+            both = said.beside(entries)
+            said = Coded(both.codes, [before + entry for before, entry in both.values])
+        yield tool, calls, known, said.map(partial(_actions_in, tool))
+
+
+def _actions_in(tool: str, entries: tuple[tuple[str, Any], ...]) -> tuple[Action, ...]:
+    arguments = {key: json.loads(value) if isinstance(value, Json) else value for key, value in entries}
+    return actions_of(tool, arguments.get("", arguments))
 
 
 def _variable(

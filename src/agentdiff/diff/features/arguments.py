@@ -20,11 +20,9 @@ from agentdiff.diff.stats.arrays import Ints, distinct, joined, sizes_of, starts
 from agentdiff.model.actions import action_keys, command_actions, is_shell
 from agentdiff.model.data_keys import keys_are_data
 from agentdiff.model.settings import ArgumentRule
-from agentdiff.model.summaries import passed_values
 from agentdiff.model.table import Coded
 from agentdiff.model.values import (
     Json,
-    ValueType,
     is_exact,
     is_nonce,
     normalized,
@@ -45,23 +43,20 @@ class Column:
     runs: Ints
     types: Coded
     values: Coded
+    is_steady: bool = False
+    """Whether it is known to be the same in every run of a task, so that it has nothing to test."""
 
 
 def arguments(indexed: IndexedRuns) -> Iterator[Variable]:
     """Only calls whose arguments were captured count, since missing arguments are not changed arguments."""
-    passed = indexed.of_whole_runs(passed_values)
-    tools, paths, types = (passed.column(field) for field in ("tool", "path", "type"))
-    # Request ids and the like are most of the different values, and are not read unless a rule asks for it.
-    needed = np.flatnonzero(paths.test(lambda path: not is_nonce(path) or is_exact(indexed.rules)))
-    read = passed.take(needed).column("value")
-    unread = types.test(lambda kind: kind == "object").astype(np.int32) + len(read.values)
-    unread[needed] = read.codes
-    values, runs = Coded(unread, [*read.values, "", None]), passed.run
-    del passed, needed, read
-    for tool, rows in sorted(tools.groups(), key=itemgetter(0)):
-        at_path = {path: rows[own] for path, own in paths.take(rows).groups()}
+    passed = indexed.passed
+    for tool, rows in sorted(passed.tools.groups(), key=itemgetter(0)):
+        at_path = {path: rows[own] for path, own in passed.paths.take(rows).groups()}
         columns = {
-            path: Column(indices(runs[at]), types.take(at), values.take(at)) for path, at in at_path.items()
+            path: Column(
+                indices(indexed.steps.run[passed.calls[at]]), passed.types.take(at), passed.values.take(at)
+            )
+            for path, at in at_path.items()
         }
         yield from variables_of(indexed, tool, columns)
 
@@ -73,8 +68,13 @@ def variables_of(indexed: IndexedRuns, tool: str, columns: dict[str, Column]) ->
     while found := _outermost_map(columns):
         path, keys = found
         if len(keys) <= _MOST_KEYS:
-            named = {key: columns[f"{path}.{key}"].runs.tolist() for key in keys}
-            keys_of_maps[f"{path}.*"] = _merged([(run, "text", key) for key in keys for run in named[key]])
+            named = {key: columns[f"{path}.{key}"].runs for key in keys}
+            keys_of_maps[f"{path}.*"] = _merged(
+                [
+                    Column(runs, Coded.repeated("text", len(runs)), Coded.repeated(key, len(runs)))
+                    for key, runs in named.items()
+                ]
+            )
         columns = _with_keys_hidden(columns, path)
     with_object = {
         path: distinct(column.runs[column.types.test("object".__eq__)])
@@ -83,7 +83,7 @@ def variables_of(indexed: IndexedRuns, tool: str, columns: dict[str, Column]) ->
     }
     for path in sorted(columns, key=lambda path: path.split(".")):
         own = rules_at(path, rules)
-        if not any(rule.ignore for rule in own):
+        if not columns[path].is_steady and not any(rule.ignore for rule in own):
             is_key = path and not path.endswith("[]")
             possible = with_object[path.rpartition(".")[0]] if is_key else None
             argument = _Argument(indexed, tool, path, own)
@@ -128,17 +128,17 @@ def _with_keys_hidden(columns: dict[str, Column], path: str) -> dict[str, Column
     parts: dict[str, list[Column]] = defaultdict(list)
     for old, column in columns.items():
         parts[key.sub("*", old)].append(column)
-    return {new: own[0] if len(own) == 1 else _merged(list(_rows(own))) for new, own in parts.items()}
+    return {new: _merged(own) for new, own in parts.items()}
 
 
-def _rows(columns: list[Column]) -> Iterator[tuple[int, ValueType, Any]]:
-    for column in columns:
-        yield from zip(column.runs.tolist(), column.types.tolist(), column.values.tolist(), strict=True)
-
-
-def _merged(rows: list[tuple[int, ValueType, Any]]) -> Column:
-    runs, types, values = zip(*sorted(rows, key=itemgetter(0)), strict=True)
-    return Column(indices(runs), Coded.of(types), Coded.of(values))
+def _merged(columns: list[Column]) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    runs = joined([column.runs for column in columns])
+    order = np.argsort(runs, kind="stable")
+    types = Coded.joined([column.types for column in columns]).take(order)
+    values = Coded.joined([column.values for column in columns]).take(order)
+    return Column(runs[order], types, values, all(column.is_steady for column in columns))
 
 
 @dataclass(frozen=True)
@@ -165,9 +165,9 @@ class _Argument:
             present = distinct(runs)
         if len(runs):
             # This also gives 1 and 1.0 one label.
-            yield from self._values(
-                runs, values.map(lambda value: reduce(normalized, self.rules, value)), present
-            )
+            if self.rules or set(map(type, values.values)) != {str}:
+                values = values.map(lambda value: reduce(normalized, self.rules, value))
+            yield from self._values(runs, values, present)
 
     def _values(self, runs: Ints, values: Coded, present: Ints) -> Iterator[Variable]:
         if is_exact(self.rules):

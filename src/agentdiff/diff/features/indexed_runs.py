@@ -13,14 +13,14 @@ import numpy as np
 
 from agentdiff.diff.features.layout import Layout
 from agentdiff.diff.features.meanings import Meanings
+from agentdiff.diff.features.passed import Passed
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.stats.arrays import Bools, Ints, joined, positions_in, starts_of
 from agentdiff.model.settings import ArgumentRule, Similarity
+from agentdiff.model.summaries import passed_values
 from agentdiff.model.table import Coded, Indices, Items, ItemTable, steps_in
 
 CallKind = Literal["tool", "subagent", "skill"]
-
-_SAMPLE = 50
 
 
 class Steps:
@@ -57,8 +57,6 @@ class IndexedRuns:
         self.meanings = Meanings(layout, similarity) if similarity else None
         self.whole = indices(whole)
         """The runs whose steps are all there, so that a missing call was really not made."""
-        self.fewest_parsed = len(layout.runs)
-        """The fewest runs that a detector which parses texts has read."""
         self.steps = steps = self.of_whole_runs(steps_in)
         kinds, failed = steps.column("kind"), steps.column("is_error").test(bool)
 
@@ -98,6 +96,13 @@ class IndexedRuns:
         return items.take(is_whole[items.run])
 
     @cached_property
+    def passed(self) -> Passed:
+        """The arguments of the tool calls for which they were captured."""
+        places = np.sort(joined([calls.places for _, calls in self.tools()]), kind="stable")
+        calls = places[self.steps.take(places).known("arguments")].astype(self.steps.rows.dtype)
+        return Passed.read(self.of_whole_runs(passed_values), calls, self.rules)
+
+    @cached_property
     def parents(self) -> Indices:
         """For each of `steps`, the index there of the step that it ran inside, or -1."""
         parents = np.full(len(self.steps), -1, dtype=self.steps.rows.dtype)
@@ -120,18 +125,15 @@ class IndexedRuns:
     def enclosing(self) -> dict[str, set[str]]:
         """By name: the tools, subagents and skills that its calls run inside or serve."""
         found: dict[str, set[str]] = defaultdict(set)
-        samples = [
-            (name, calls.places[:: max(len(calls.failed) // _SAMPLE, 1)])
-            for (_, name), calls in self.calls.items()
-        ]
-        names = np.array([name for name, places in samples for _ in places], dtype=object)
-        places = joined([places for _, places in samples])
+        places = joined([calls.places for calls in self.calls.values()])
+        sizes = [len(calls.failed) for calls in self.calls.values()]
+        names = Coded(np.repeat(np.arange(len(sizes)), sizes), [name for _, name in self.calls])
         nested = self.parents[places] >= 0
         for field, owners, at in (
             ("agent", names, places),
             ("skill", names, places),
-            ("name", names[nested], self.parents[places][nested]),
+            ("name", names.take(nested), self.parents[places][nested]),
         ):
-            for name, around in zip(owners, self.steps.take(at).column(field).tolist(), strict=True):
+            for name, around in owners.beside(self.steps.take(at).column(field)).values:
                 found[name].update([around] if around else [])
         return found

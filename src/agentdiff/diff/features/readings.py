@@ -80,11 +80,11 @@ def _in_context(layout: Layout, runs: Ints, values: Coded) -> Coded:
         values = located.map(
             lambda pair: relative_to_workspace(pair[0], Run(task="", workspace=pair[1][0], ref=pair[1][1]))
         )
-    if any(map(_SIGN_OF_TEMPORARY.search, texts)):
+    if any(_SIGN_OF_TEMPORARY.search(text) for text in texts if "/" in text or ":" in text):
         values = values.map(partial(_rewritten, rewrite=partial(_TEMPORARY.sub, "<temporary>")))
     if varies and any(map(_is_scratch_file, texts)):
         values = values.map(lambda value: "<scratch file>" if _is_scratch_file(value) else value)
-    if varies and (has_date("\n".join(texts[:10_000])[:100_000]) or (numbers and is_epoch(max(numbers)))):
+    if varies and (any(map(has_date, texts)) or (numbers and is_epoch(max(numbers)))):
         values = _with_steadier_dates(layout, runs, values)
     return values
 

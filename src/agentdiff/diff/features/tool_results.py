@@ -1,140 +1,106 @@
 """What tools answer. A result is compared only with those of the same call, made in the same circumstances.
 
 Otherwise an agent that asks for something else, or that changed something first, would read as a change in
-the tool.
+the tool. Results are told apart by their digests, and each different one is read and parsed once.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agentdiff.diff.features.arguments import Column, variables_of
 from agentdiff.diff.features.indexed_runs import IndexedRuns
-from agentdiff.diff.features.readings import is_prose
-from agentdiff.diff.features.sampling import sampled_runs
+from agentdiff.diff.features.like_calls import Compared, answered_calls, comparable
 from agentdiff.diff.features.variables import Variable, flag, indices
-from agentdiff.diff.stats.arrays import distinct, joined
-from agentdiff.model.actions import only_reads
+from agentdiff.diff.stats.arrays import Bools, Ints, distinct, joined, mixed, numbered, starts_of
+from agentdiff.model.summaries import answers_with_error, result_digest
 from agentdiff.model.table import Coded
-from agentdiff.model.values import ArgumentValue, argument_values, is_bookkeeping, is_clipped, is_nonce
-from agentdiff_collector.masks import masked
+from agentdiff.model.values import ArgumentValue, ValueType, is_bookkeeping, is_clipped, values_by_path
 from agentdiff_collector.normalize.values import parsed
 
-_ENOUGH_CALLS, _MOST_CALLS = 3000, 20_000
 _MOST_PATHS = 200
+_TEXTS_AT_ONCE = 250_000
+"""Tools are read together up to this many different results, since each read passes over all of a table."""
 _ROOT = "result"
 """A result is read under this key, so that its own keys are hidden if they are users' data."""
-_ERROR_TEXT = re.compile(
-    r"\W{0,3}(?:\w+ ){0,2}(?:\w*(?:error|exception)(?::| occurred| -)"
-    r"|failed to |could not |unable to |cannot )"
-    r"|\W{0,3}(?:invalid |unauthori[sz]ed|forbidden|[45]\d\d [a-z])"
-    r"|[^\n{\[]{0,80}(?:not found|permission denied|access denied|timed out|no such file|rate limit exceeded"
-    r"|no replacement was performed|(?:temporarily|service) unavailable)"
-)
-"""For text in lower case, since ignoring case would make it three times as slow."""
+_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?")
 
 
-class _Call(NamedTuple):
-    run: int
-    same: Hashable
-    """Equal for calls with the same arguments, after the same calls of tools that may change something."""
-    alike: Hashable
-    """Equal for calls whose arguments differ only in free text and in digits."""
-    output: str
+class _Results(NamedTuple):
+    """The compared calls of one tool."""
+
+    tool: str
+    calls: Compared
+    codes: Ints
+    """For each call, the number of its result among the different ones."""
+    firsts: Ints
+    """For each different result, the index in `IndexedRuns.steps` of a call that has it."""
 
 
 def tool_results(indexed: IndexedRuns) -> Iterator[Variable]:
-    for tool, calls in sorted(_calls(indexed).items()):
-        erring = distinct(indices([call.run for call in calls if reads_as_error(call.output)]))
-        if len(erring):
-            callers = distinct(indices([call.run for call in calls]))
-            yield flag(erring).of("result", tool, "errors", callers, tool=tool)
-        by_task: dict[int, list[_Call]] = defaultdict(list)
-        for call in calls:
-            by_task[int(indexed.layout.task[call.run])].append(call)
-        compared = [_comparable(own) for own in by_task.values()]
-        if any(len({call.output for call in own}) > 1 for own, _ in compared):
-            yield from _variables(indexed, tool, compared)
-
-
-def reads_as_error(output: str) -> bool:
-    """Whether a result that no one marked as an error begins like one."""
-    return not output.startswith(("{", "[{")) and _ERROR_TEXT.match(output.lower()) is not None
+    answered = answered_calls(indexed)
+    every = joined([calls.places for calls in answered.values()])
+    digests, errs = np.zeros(len(indexed.steps), np.int64), np.zeros(len(indexed.steps), bool)
+    digests[every] = indexed.steps.take(every).numbers(result_digest)
+    errs[every] = indexed.steps.take(every).column(answers_with_error).test(bool)
+    found: dict[str, list[Variable]] = {tool: [] for tool in answered}
+    varying = []
+    for tool, own in found.items():
+        calls = answered.pop(tool)
+        runs = indices(indexed.steps.run[calls.places])
+        if len(erring := distinct(runs[errs[calls.places]])):
+            own.append(flag(erring).of("result", tool, "errors", distinct(runs), tool=tool))
+        compared = comparable(indexed, calls)
+        if _differ_within(compared.groups, digests[compared.places]):
+            codes, firsts = numbered(digests[compared.places])
+            compared = compared._replace(has_values=compared.has_values & ~errs[compared.places])
+            varying.append(_Results(tool, compared, codes, compared.places[firsts]))
+    del every, digests, errs
+    for results, texts in _with_texts(indexed, varying):
+        found[results.tool] += _variables(indexed, results, texts)
+    return chain.from_iterable(found.values())
 
 
 def result_values(output: str) -> list[ArgumentValue]:
     """The value at every path of a result. One that is not JSON has only the empty path."""
-    return [found._replace(path=_own_path(found.path)) for found in _values(output, False) if found.path]
+    return [ArgumentValue(_own_path(path), *rest) for path, *rest in _values(output, False)]
 
 
-def call_key(arguments: Any) -> tuple[Hashable, Hashable]:
-    """A call's arguments without request ids and the like, and then without free text and digits as well."""
-    values = [(path, value) for path, _, value in argument_values(arguments) if not is_nonce(path)]
-    exact = frozenset((path, masked(value) if isinstance(value, str) else value) for path, value in values)
-    return exact, frozenset(
-        (path, "" if is_prose(value) else re.sub(r"\d+", "", str(value))) for path, value in exact
+def _differ_within(groups: Ints, values: Ints) -> bool:
+    some_value = np.zeros(int(groups.max(initial=0)) + 1, dtype=values.dtype)
+    some_value[groups] = values
+    return bool((some_value[groups] != values).any())
+
+
+def _with_texts(indexed: IndexedRuns, waiting: list[_Results]) -> Iterator[tuple[_Results, list[str]]]:
+    """Each with its different results. `waiting` is emptied as it goes, to free its memory."""
+    while waiting:
+        sizes = np.cumsum([len(results.firsts) for results in waiting])
+        together = max(int(np.searchsorted(sizes, _TEXTS_AT_ONCE)), 1)
+        texts = indexed.steps.take(joined([results.firsts for results in waiting[:together]])).tolist(
+            "output"
+        )
+        for end in sizes[:together].tolist():
+            results = waiting.pop(0)
+            yield results, texts[end - len(results.firsts) : end]
+
+
+def _variables(indexed: IndexedRuns, results: _Results, texts: list[str]) -> Iterator[Variable]:
+    tool, runs = results.tool, indices(indexed.steps.run[results.calls.places])
+    task = indexed.layout.task[runs]
+    # JSON that was clipped cannot be parsed, which is no change of shape.
+    is_cut = np.array(list(map(is_clipped, texts)), dtype=bool)[results.codes]
+    as_text, has_values = np.bincount(task, is_cut)[task] > 0, results.calls.has_values
+    readings, firsts = numbered(4 * results.codes + 2 * as_text + has_values)
+    read = list(
+        map(_values, map(texts.__getitem__, results.codes[firsts].tolist()), as_text[firsts].tolist())
     )
-
-
-def _calls(indexed: IndexedRuns) -> dict[str, list[_Call]]:
-    """By tool, the calls that succeeded and whose results were captured."""
-    places = np.sort(joined([calls.places for _, calls in indexed.tools()]), kind="stable")
-    if not indexed.steps.take(places).known("output").any():
-        return {}
-    runs = indices(indexed.steps.run[places])
-    steps = indexed.steps.take(places[sampled_runs(indexed, runs, _ENOUGH_CALLS, _MOST_CALLS)[runs]])
-    columns = [steps.column(field).tolist() for field in ("name", "output", "is_error")]
-    keys = steps.column("arguments").map(lambda given: None if given is None else call_key(given)).tolist()
-    found: dict[str, list[_Call]] = defaultdict(list)
-    changes: dict[int, frozenset[Hashable]] = defaultdict(frozenset)
-    made: Counter[Hashable] = Counter()
-    for run, tool, output, failed, key in zip(steps.run.tolist(), *columns, keys, strict=True):
-        if key is not None and output is not None and tool and not failed:
-            same = key[0], changes[run]
-            made[run, tool, same] += 1
-            found[tool].append(_Call(run, (same, made[run, tool, same]), key[1], output))
-        if not only_reads(tool):
-            changes[run] |= {(tool, key and frozenset(part for part in key[0] if not is_prose(part[1])))}
-    return found
-
-
-def _comparable(calls: Sequence[_Call]) -> tuple[list[_Call], bool]:
-    """The calls to compare in one task, and whether their values can be compared as well as their shapes.
-
-    They are the call that most runs make, and any other that all of those runs make too.
-    """
-    runs: dict[Hashable, set[int]] = defaultdict(set)
-    for call in calls:
-        runs[call.same].add(call.run)
-    most = max(runs.values(), key=len)
-    if len(most) >= max(len({call.run for call in calls}) / 4, 2):
-        return [call for call in calls if call.run in most and runs[call.same] >= most], True
-    [(usual, _)] = Counter(call.alike for call in calls).most_common(1)
-    return list({call.run: call for call in reversed(calls) if call.alike == usual}.values())[::-1], False
-
-
-def _variables(
-    indexed: IndexedRuns, tool: str, compared: list[tuple[list[_Call], bool]]
-) -> Iterator[Variable]:
-    rows: dict[str, list[tuple[int, str, Any]]] = defaultdict(list)
-    for calls, with_values in compared:
-        # JSON that was clipped cannot be parsed, which is no change of shape.
-        as_text = any(is_clipped(call.output) for call in calls)
-        for call in calls:
-            has_values = with_values and not reads_as_error(call.output)
-            for path, kind, value in _values(call.output, as_text):
-                if path in rows or len(rows) < _MOST_PATHS:
-                    known = has_values and not is_bookkeeping(path)
-                    rows[path].append((call.run, kind, value if known else None))
-    columns = {}
-    for path, own in rows.items():
-        runs, types, values = zip(*own, strict=True)
-        columns[path] = Column(indices(runs), Coded.of(types), Coded.of(values))
+    columns = _columns(read, has_values[firsts], readings, runs, results.calls.groups)
+    del read
     for variable in variables_of(indexed, tool, columns):
         path = _own_path(variable.path or "")
         subject = f"{tool}.{path}".replace(".[", "[") if path else tool
@@ -142,10 +108,49 @@ def _variables(
         yield replace(variable, kind="result", subject=subject, path=path, metric=metric)
 
 
-@lru_cache(maxsize=1024)
-def _values(output: str, as_text: bool) -> list[ArgumentValue]:
-    is_number = re.fullmatch(r"-?\d{1,15}(?:\.\d+)?", output)
-    return argument_values({_ROOT: output if as_text else float(output) if is_number else parsed(output)})
+def _columns(
+    read: Sequence[Sequence[tuple[str, ValueType, Any]]],
+    has_values: Bools,
+    readings: Ints,
+    runs: Ints,
+    groups: Ints,
+) -> dict[str, Column]:
+    """`read` and `has_values` are of each way that a result was read, and `readings` gives each call's."""
+    owner = np.repeat(np.arange(len(read)), list(map(len, read)))
+    paths, types, values = map(Coded.of, zip(*chain.from_iterable(read), strict=True))
+    known = has_values[owner] & ~paths.test(is_bookkeeping)
+    values = Coded(np.where(known, values.codes, len(values.values)), [*values.values, None])
+    if None in values.values[:-1]:
+        values = values.map(lambda value: value)
+    pairs = numbered(groups * len(read) + readings)[1]
+    columns = {
+        "": Column(runs, Coded.repeated("object", len(runs)), Coded.repeated(None, len(runs)), is_steady=True)
+    }
+    for _, (path, rows) in zip(range(_MOST_PATHS - 1), paths.groups(), strict=False):
+        starts, content = starts_of(owner[rows]), np.zeros(len(read), dtype=np.uint64)
+        content[owner[rows[starts]]] = np.add.reduceat(mixed(values.codes[rows], types.codes[rows]), starts)
+        is_steady = not _differ_within(groups[pairs], content[readings[pairs]].view(np.int64))
+        if len(rows) == len(starts) == len(read):
+            own, at = runs, readings
+        else:
+            sizes = np.bincount(owner[rows], minlength=len(read))
+            counts = sizes[readings]
+            shifts = (np.cumsum(sizes) - sizes)[readings] - (np.cumsum(counts) - counts)
+            own, at = np.repeat(runs, counts), np.repeat(shifts, counts) + np.arange(counts.sum())
+        columns[path] = Column(own, _spread(types.take(rows), at), _spread(values.take(rows), at), is_steady)
+    return columns
+
+
+def _spread(column: Coded, rows: Ints) -> Coded:
+    """Like `take`, for `rows` that come to every row of the column, and first to each in its order."""
+    if len(column.values) == 1:
+        return Coded.repeated(column.values[0], len(rows))
+    return Coded(column.codes[rows], column.values)
+
+
+def _values(output: str, as_text: bool) -> Sequence[tuple[str, ValueType, Any]]:
+    whole = output if as_text else float(output) if _NUMBER.fullmatch(output) else parsed(output)
+    return ((_ROOT, "text", whole),) if isinstance(whole, str) else values_by_path({_ROOT: whole})[1:]
 
 
 def _own_path(path: str) -> str:

@@ -33,6 +33,35 @@ def distinct(keys: Ints) -> Ints:
     return ordered[starts_of(ordered)]
 
 
+def numbered(keys: NDArray[Any]) -> tuple[Ints, Ints]:
+    """Each key's number, in the order that the different keys appear, and each number's first index."""
+    order = np.argsort(keys)
+    starts = starts_of(keys[order])
+    firsts = np.minimum.reduceat(order, starts)
+    by_first = np.argsort(firsts)
+    ranks, numbers = np.empty_like(by_first), np.empty_like(order)
+    ranks[by_first] = np.arange(len(by_first))
+    numbers[order] = np.repeat(ranks, sizes_of(starts, len(keys)))
+    return numbers, firsts[by_first]
+
+
+def mixed(first: NDArray[Any], second: NDArray[Any]) -> Hashes:
+    """A digest of each pair of integers, by the finalizer of SplitMix64. Their sums seldom collide."""
+    digests = second.astype(np.uint64)
+    digests += np.uint64(1)
+    digests = digests * np.uint64(0x9E3779B97F4A7C15) + first.astype(np.uint64, copy=False)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        digests ^= digests >> np.uint64(shift)
+        digests *= np.uint64(factor)
+    digests ^= digests >> np.uint64(31)
+    return np.asarray(digests)
+
+
+def spread(runs: Ints, most: int) -> Ints:
+    """At most `most` runs, evenly spaced."""
+    return runs if len(runs) <= most else runs[np.arange(most) * len(runs) // most]
+
+
 def without(keys: Ints, others: Ints) -> Ints:
     """Like `np.setdiff1d`, which hashes every key, and takes seconds for a million."""
     return distinct(keys[~np.isin(keys, others)])

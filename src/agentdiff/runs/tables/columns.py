@@ -16,7 +16,7 @@ import pyarrow as pa
 from msgspec import inspect
 
 from agentdiff.model.run import Run, Step
-from agentdiff.model.summaries import STORED, PassedValue
+from agentdiff.model.summaries import STORED, STORED_OF_STEPS, PassedValue
 from agentdiff.model.values import Json
 
 _encode = msgspec.json.Encoder().encode
@@ -96,11 +96,13 @@ def _fields_of(struct: type[msgspec.Struct]) -> dict[str, Codec]:
     }
 
 
+def _summaries(functions: Sequence[Callable[[Any], Any]]) -> dict[str, Codec]:
+    return {each.__name__: Codec(each.__name__, get_type_hints(each)["return"], each) for each in functions}
+
+
 RUN_FIELDS, STEP_FIELDS = _fields_of(Run), _fields_of(Step)
-RUN_COLUMNS = RUN_FIELDS | {
-    summary.__name__: Codec(summary.__name__, get_type_hints(summary)["return"], summary)
-    for summary in STORED
-}
+_STEP_SUMMARIES = _summaries(STORED_OF_STEPS)
+RUN_COLUMNS, STEP_COLUMNS = RUN_FIELDS | _summaries(STORED), STEP_FIELDS | _STEP_SUMMARIES
 
 
 class _ValueCodec(Codec):
@@ -130,7 +132,7 @@ def arrays_of(objects: Sequence[Any], fields: dict[str, Codec]) -> dict[str, pa.
 def step_arrays(steps: Sequence[Step]) -> dict[str, pa.Array]:
     """Like `arrays_of`, but it visits each step once, which is quicker for so many."""
     columns = list(zip(*map(msgspec.structs.astuple, steps), strict=True)) or [()] * len(STEP_FIELDS)
-    return {
+    return arrays_of(steps, _STEP_SUMMARIES) | {
         name: codec.stored(column) for (name, codec), column in zip(STEP_FIELDS.items(), columns, strict=True)
     }
 

@@ -17,6 +17,7 @@ from agentdiff.runs.tables.columns import (
     PRESENCE,
     RUN_COLUMNS,
     RUN_FIELDS,
+    STEP_COLUMNS,
     STEP_FIELDS,
     VALUE_FIELDS,
     Codec,
@@ -54,6 +55,9 @@ class _StoredColumns(Columns):
         values = self._codecs[name].values(stored.dictionary.filter(used[:-1]))
         codes = indices if used[:-1].all() else (np.cumsum(used) - 1)[indices]
         return Coded(codes, [*values, None] if used[-1] else values)
+
+    def tolist(self, field: Field, rows: Indices) -> list[Any]:
+        return self._codecs[_name(field)].values(self.array(field, rows))
 
     def numbers(self, field: Field, rows: Indices) -> NDArray[np.float64]:
         numbers = self.array(field, rows).cast(pa.float64(), safe=False)
@@ -125,6 +129,9 @@ class _RunColumns(_StoredColumns):
             return super().known(field, rows)
         return np.array([value is not None for value in self._applied(field, rows)], dtype=bool)
 
+    def tolist(self, field: Field, rows: Indices) -> list[Any]:
+        return super().tolist(field, rows) if _is_stored(field) else self._applied(field, rows)
+
     def _applied(self, function: Any, rows: Indices) -> list[Any]:
         starts = range(0, len(rows), self.group_size)
         return [function(run) for at in starts for run in self._build(rows[at : at + self.group_size])]
@@ -144,7 +151,7 @@ class StoredRuns(Part):
         self.runs = _RunColumns(segment, self.build)
         counts = segment.open("runs").read(["step_count", "value_count"], use_threads=False)
         steps, values = (column.to_numpy().astype(np.int32) for column in counts.columns)
-        self.steps = _StoredColumns(segment, "steps", STEP_FIELDS)
+        self.steps = _StoredColumns(segment, "steps", STEP_COLUMNS)
         self._items[steps_in] = self.steps, steps
         self._items[passed_values] = _StoredColumns(segment, "values", VALUE_FIELDS), values
 

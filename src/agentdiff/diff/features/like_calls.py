@@ -109,20 +109,21 @@ def _argument_digests(indexed: IndexedRuns, places: Ints) -> tuple[Bools, Hashes
     stable = list(map(_stable, passed.values.values))
     prose = np.array(list(map(is_prose, stable)), dtype=bool)
     forms = ["" if free else _DIGITS.sub("", str(value)) for value, free in zip(stable, prose, strict=True)]
-    counts, starts = ~passed.paths.test(is_nonce), starts_of(passed.calls)
+    starts = starts_of(passed.calls)
     rows = np.searchsorted(places, passed.calls[starts])
+    of_paths = mixed(np.arange(len(passed.paths.values)), np.array([0])) | np.uint64(1)
+    of_paths[list(map(is_nonce, passed.paths.values))] = 0
 
-    def summed(values: list[Any], wanted: Bools) -> Hashes:
-        sums = np.zeros(len(places), dtype=np.uint64)
-        each = mixed(Coded.of(values).codes[passed.values.codes], passed.paths.codes)
-        each *= wanted
+    def summed(of_values: Hashes) -> Hashes:
+        each, sums = of_values[passed.values.codes], np.zeros(len(places), dtype=np.uint64)
+        each *= of_paths[passed.paths.codes]
         sums[rows] = np.add.reduceat(each, starts)
         return sums
 
     has_arguments = np.zeros(len(places), dtype=bool)
     has_arguments[rows] = True
-    without_prose = summed(stable, counts & ~prose[passed.values.codes])
-    return has_arguments, summed(stable, counts), without_prose, summed(forms, counts)
+    exact, alike = (mixed(Coded.of(values).codes, np.array([1])) for values in (stable, forms))
+    return has_arguments, summed(exact), summed(exact * ~prose), summed(alike)
 
 
 def _stable(value: Any) -> Any:

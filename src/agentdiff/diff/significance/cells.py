@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from agentdiff.diff.stats.permutation import Sums, count_sums, rank_sums
 # How many times wider than the groups on either side of it a gap must be, to be loose and to be tight.
 _LOOSE, _TIGHT = 0.75, 10
 _LEAST_LOOSE_GAP = 0.5
+_LABELS_AT_ONCE = 1_000_000
+"""Counting takes some 50 bytes for each label of each run, so variables are counted a few at a time."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +84,15 @@ def label_runs(layout: Layout, variables: Sequence[Variable]) -> tuple[Ints, Int
 
 def count_labels(layout: Layout, variables: Sequence[Variable]) -> Cells:
     """Each label in each task that has it, where both sides have something to say."""
-    tasks, hashes = len(layout.names), _hashes(layout)
+    ends = np.cumsum([len(variable.runs) for variable in variables], dtype=np.int64)
+    cuts, hashes = [0, *starts_of(ends // _LABELS_AT_ONCE)[1:].tolist(), len(variables)], _hashes(layout)
+    parts = [_counted(layout, variables[start:end], start, hashes) for start, end in pairwise(cuts)]
+    return Cells(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Cells)})
+
+
+def _counted(layout: Layout, variables: Sequence[Variable], first: int, hashes: Hashes) -> Cells:
+    """`first` is the number of the first of these variables."""
+    tasks = len(layout.names)
     offsets, label, run = label_runs(layout, variables)
     starts = starts_of(label * tasks + layout.task[run])
     variable = np.searchsorted(offsets, label[starts], side="right") - 1
@@ -98,7 +109,7 @@ def count_labels(layout: Layout, variables: Sequence[Variable]) -> Cells:
     at = np.searchsorted(groups[bounds], group_of[variable] * tasks + task)
     n_head = np.add.reduceat(layout.is_head[members].astype(np.int64), bounds)[at]
     cells = Cells(
-        variable=variable,
+        variable=first + variable,
         code=label[starts] - offsets[variable],
         task=task,
         n_base=sizes_of(bounds, len(members))[at] - n_head,

@@ -65,8 +65,6 @@ def pass_k(passes: Ints, runs: Ints) -> tuple[float, ...]:
     """The chance that k repeats of a task all pass, averaged over tasks, up to the fewest repeats."""
     if not len(runs):
         return ()
-    chances, means = np.ones(len(runs)), []
-    for k in range(int(runs.min())):
-        chances = chances * (passes - k).clip(0) / (runs - k)
-        means.append(float(chances.mean()))
+    k = np.arange(int(runs.min()))[:, None]
+    means = np.cumprod((passes - k).clip(0) / (runs - k), axis=0).mean(axis=1).tolist()
     return tuple(means)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -32,6 +33,8 @@ class Relay:
 
     def __init__(self, port):
         self.down, self._port = False, port
+        self.requests = []
+        """The method and the path of each request."""
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.endpoint = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -55,6 +58,7 @@ class Relay:
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := source.recv(2**16)) and not self.down:
+                self.requests += re.findall(rb"^([A-Z]+) (/\S*) HTTP/1", data)
                 sink.sendall(data)
         for end in (source, sink):
             with suppress(OSError):

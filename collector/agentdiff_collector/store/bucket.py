@@ -5,7 +5,9 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyarrow import fs
@@ -14,6 +16,9 @@ from agentdiff_collector.errors import StoreError
 from agentdiff_collector.saved_text import saved_text
 from agentdiff_collector.store.layout import MARKER, Entry
 from agentdiff_collector.store.volume import Volume, in_parallel
+
+# Give up soon: the sender still has the spans, and retries when it is told to.
+_CONNECT_SECONDS, _REQUEST_SECONDS, _ATTEMPTS = 3, 5, 3
 
 
 class Bucket(Volume):
@@ -24,7 +29,16 @@ class Bucket(Volume):
         self.location = f"s3://{self.root}"
         if {"", ".", ".."}.intersection(self.root.split("/")):
             raise StoreError(f"{location} is not an address of the form s3://bucket/prefix")
-        self.filesystem = _connect(self.root.partition("/")[0])
+        self._settings = settings = _Settings.of(self.root.partition("/")[0])
+        self.filesystem = fs.S3FileSystem(
+            endpoint_override=settings.endpoint,
+            region=settings.region,
+            tls_ca_file_path=settings.ca_bundle,
+            connect_timeout=_CONNECT_SECONDS,
+            request_timeout=_REQUEST_SECONDS,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=_ATTEMPTS),
+            allow_delayed_open=True,
+        )
 
     def create(self, marker: bytes) -> None:
         self._put(MARKER, marker)
@@ -60,32 +74,71 @@ class Bucket(Volume):
             upload.write(content)
 
     def remove(self, keys: list[str]) -> None:
+        """Arrow's client cannot delete an object without writing one for its folder, so botocore does it.
+
+        https://github.com/apache/arrow/issues/36275
+        """
+        if not keys:
+            return
+        from botocore.exceptions import BotoCoreError, ClientError
+
         def remove_one(key: str) -> None:
-            with suppress(FileNotFoundError):
-                self.filesystem.delete_file(f"{self.root}/{key}")
+            bucket, _, name = f"{self.root}/{key}".partition("/")
+            try:
+                client.delete_object(Bucket=bucket, Key=name)
+            except ClientError as error:
+                # AWS takes a missing object for deleted, and some other services do not.
+                if error.response["Error"]["Code"] != "NoSuchKey":
+                    raise
 
-        in_parallel(remove_one, keys)
+        try:
+            client = self._deleting_client
+            in_parallel(remove_one, keys)
+        except (BotoCoreError, ClientError) as error:
+            raise OSError(f"AWS Error while deleting: {error}") from error
+
+    @cached_property
+    def _deleting_client(self) -> Any:
+        from botocore import UNSIGNED
+        from botocore.config import Config
+        from botocore.session import Session
+
+        session, settings = Session(), self._settings
+        # These make it reach the service as Arrow's client does.
+        config = Config(
+            signature_version="s3v4" if session.get_credentials() else UNSIGNED,
+            s3={"addressing_style": "path" if settings.endpoint else "auto"},
+            proxies={},
+            connect_timeout=_CONNECT_SECONDS,
+            read_timeout=_REQUEST_SECONDS,
+            retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
+        )
+        return session.create_client(
+            "s3", settings.region, endpoint_url=settings.endpoint, verify=settings.ca_bundle, config=config
+        )
 
 
-def _connect(bucket: str) -> fs.S3FileSystem:
-    """The AWS SDK inside Arrow finds the credentials. The other usual settings have to be handed to it."""
-    profile = _profile()
+class _Settings(NamedTuple):
+    """Each client finds the credentials itself. These other usual settings have to be handed to Arrow's."""
 
-    def setting(key: str, *variables: str) -> str | None:
-        return next(filter(None, map(os.environ.get, variables)), None) or profile.get(key)
+    endpoint: str | None
+    region: str
+    ca_bundle: str | None
 
-    endpoint = setting("endpoint_url", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-    region = setting("region", "AWS_REGION", "AWS_DEFAULT_REGION")
-    return fs.S3FileSystem(
-        endpoint_override=endpoint and endpoint.rstrip("/"),
-        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
-        tls_ca_file_path=setting("ca_bundle", "AWS_CA_BUNDLE"),
-        # Give up soon: the sender still has the spans, and retries when it is told to.
-        connect_timeout=3,
-        request_timeout=5,
-        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=3),
-        allow_delayed_open=True,
-    )
+    @classmethod
+    def of(cls, bucket: str) -> "_Settings":
+        profile = _profile()
+
+        def setting(key: str, *variables: str) -> str | None:
+            return next(filter(None, map(os.environ.get, variables)), None) or profile.get(key) or None
+
+        endpoint = setting("endpoint_url", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        region = setting("region", "AWS_REGION", "AWS_DEFAULT_REGION")
+        return cls(
+            endpoint and (endpoint if "://" in endpoint else f"https://{endpoint}").rstrip("/"),
+            region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+            setting("ca_bundle", "AWS_CA_BUNDLE"),
+        )
 
 
 def _profile() -> dict[str, str]:

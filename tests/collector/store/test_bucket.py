@@ -60,6 +60,30 @@ def test_replaced_objects_stay_for_the_grace_period(location):
     assert len(objects(store)) == 1
 
 
+def test_a_deletion_is_one_request_and_leaves_no_folder_marker(location, server):
+    store = filled(location, [span(1)], [span(2)])
+    keys = [entry.key for entry in objects(store)]
+    server.requests.clear()
+
+    store.volume.remove([*keys, "records/gone already"])
+
+    assert [method for method, _ in server.requests] == [b"DELETE"] * 3
+    assert objects(store) == []
+
+
+def test_a_deletion_that_is_refused_or_cannot_be_sent_is_an_error(location, server, monkeypatch):
+    store = filled(location, [span(1)])
+    keys = [entry.key for entry in objects(store)]
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="SignatureDoesNotMatch"):
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+        Bucket(location).remove(keys)
+    server.down = True
+    with pytest.raises(OSError, match="while deleting"):
+        store.volume.remove(keys)
+    server.down = False
+    assert stored(store) == [span(1)]
+
+
 def test_the_endpoint_and_region_can_come_from_an_aws_profile(location, server, tmp_path, monkeypatch):
     filled(location, [span(1)])
     (tmp_path / "config").write_text(f"[profile ci]\nregion = eu-west-1\nendpoint_url = {server.endpoint}\n")
@@ -71,7 +95,8 @@ def test_the_endpoint_and_region_can_come_from_an_aws_profile(location, server, 
     filesystem = Bucket(location).filesystem
     assert filesystem.__reduce__()[1][0]["endpoint_override"] == server.endpoint
     assert filesystem.region == "eu-west-1"
-    assert stored(Store.open(location)) == [span(1)]
+    assert stored(store := Store.open(location)) == [span(1)]
+    assert store.volume._deleting_client.meta.endpoint_url == server.endpoint
 
 
 def test_wrong_credentials_are_an_error_and_never_an_empty_store(location, monkeypatch):

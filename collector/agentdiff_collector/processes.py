@@ -50,6 +50,8 @@ class _Context(SpawnContext):
 
 def _start_worker(prepare: Callable[[], object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # NumPy would start a thread for each core, and each of them spins for a while.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     prepare()
 

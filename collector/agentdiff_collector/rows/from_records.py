@@ -12,12 +12,11 @@ from agentdiff_collector.errors import InvalidInput
 from agentdiff_collector.records import Event, Link, Log, Origin, Record, Span
 from agentdiff_collector.rows.inexact import inexact_in
 from agentdiff_collector.rows.pointers import stored_facts
-from agentdiff_collector.rows.schema import SCHEMA, Extra, Scope
+from agentdiff_collector.rows.schema import JSON_COLUMNS, NO_FACTS, SCHEMA, Extra, Scope
 
 # OTLP's times are unsigned. One past this is stored as this, and kept exactly in `extra`.
 _LATEST_NS = 2**63 - 1
 _INT32 = 2**31
-_TYPES = SCHEMA.types
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
@@ -42,19 +41,29 @@ class _EncodedOrigin:
         self.inexact += inexact_in(origin.scope_attributes, "scope", "attributes")
 
 
-def table_of(records: Iterable[Record]) -> pa.Table:
-    """The records as rows of `SCHEMA`, in the order given."""
+def table_of(records: Iterable[Record], *, with_facts: bool = True) -> pa.Table:
+    """The records as rows of `SCHEMA`, in the order given.
+
+    Working out the facts takes over half of the time. Without them, that is left to whoever reads the rows.
+    """
     rows, shared = [], None
     try:
         for record in records:
             if shared is None or record.origin is not shared.origin:
                 shared = _EncodedOrigin(record.origin)
-            rows.append(_row(record, shared))
+            rows.append(_row(record, shared, with_facts))
         columns = zip(*rows, strict=True) if rows else [()] * len(SCHEMA)
-        arrays = [pa.array(column, kind) for column, kind in zip(columns, _TYPES, strict=True)]
+        arrays = list(map(_array, columns, SCHEMA))
     except UnicodeEncodeError as error:
         raise InvalidInput(f"a record holds text that is not valid Unicode: {error}") from error
     return pa.Table.from_arrays(arrays, schema=SCHEMA)
+
+
+def _array(values: Sequence[Any], column: pa.Field) -> pa.Array:
+    # Encoded JSON is valid UTF-8, so Arrow need not check it again.
+    if column.name in JSON_COLUMNS:
+        return pa.array(values, pa.binary()).view(column.type)
+    return pa.array(values, column.type)
 
 
 def _record_id(record: Record, tags: normalize.Tags) -> int:
@@ -69,7 +78,7 @@ def _record_id(record: Record, tags: normalize.Tags) -> int:
     return int.from_bytes(blake2b(_encode_sorted(identity), digest_size=8).digest(), signed=True)
 
 
-def _row(record: Record, shared: _EncodedOrigin) -> tuple[Any, ...]:
+def _row(record: Record, shared: _EncodedOrigin, with_facts: bool) -> tuple[Any, ...]:
     tags = normalize.tags_of(record)
     extra = Extra(
         flags=record.flags,
@@ -101,11 +110,14 @@ def _row(record: Record, shared: _EncodedOrigin) -> tuple[Any, ...]:
     if start < 0 or end < 0 or not (-_INT32 <= kind < _INT32 and -_INT32 <= status < _INT32):
         raise InvalidInput("a record has a time, kind or status that OTLP cannot carry")
     attributes = _encode(record.attributes)
-    facts = stored_facts(normalize.facts_of(record, tags), attributes + events + (body or b""))
+    facts, version = b"{}", NO_FACTS
+    if with_facts:
+        facts = stored_facts(normalize.facts_of(record, tags), attributes + events + (body or b""))
+        version = normalize.VERSION
     return (
         _record_id(record, tags), isinstance(record, Log), record.trace_id, record.span_id, parent, name,
         start, end, tags.ref, tags.run_id, kind, status, message,
-        facts, normalize.VERSION, attributes,
+        facts, version, attributes,
         shared.resource, shared.scope, events, links, body, _encode(extra),
     )  # fmt: skip
 

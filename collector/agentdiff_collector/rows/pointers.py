@@ -75,13 +75,7 @@ def whole_facts(rows: pa.Table) -> bytes:
     numbers = digits @ 10 ** np.arange(_DIGITS)[::-1]
     starts, lengths, levels = numbers // _START, numbers % _START // _LENGTH, numbers % _LENGTH
     holders = np.searchsorted(np.cumsum(np.fromiter(map(len, each), np.int64) + 1), marks)
-    sent = sent_in(rows)
-    texts = [
-        sent[row][start:end]
-        for row, start, end in zip(
-            holders.tolist(), starts.tolist(), (starts + lengths).tolist(), strict=True
-        )
-    ]
+    texts = _sent_at(rows, holders, starts, lengths)
     for level in range(levels.max()):
         for at in np.flatnonzero(levels > level).tolist():
             texts[at] = _decode_text(b'"%b"' % texts[at]).encode()
@@ -89,6 +83,22 @@ def whole_facts(rows: pa.Table) -> bytes:
     parts = [b""] * (2 * len(texts) + 1)
     parts[::2], parts[1::2] = [stored[start:end] for start, end in between], texts
     return b"".join(parts)
+
+
+def _sent_at(rows: pa.Table, holders: Any, starts: Any, lengths: Any) -> list[bytes]:
+    """Some stretches of what the rows' pointers point into, without a copy of each row as a Python object."""
+    # Arrow's compute functions are slow to import, and a collector should be ready at once.
+    import pyarrow.compute as pc
+
+    columns = [rows[name].cast(pa.large_binary()).combine_chunks() for name in SENT_COLUMNS]
+    nothing = pa.scalar(b"", pa.large_binary())
+    sent = pc.binary_join_element_wise(*columns, nothing, null_handling="replace")
+    _, offsets, content = sent.buffers()
+    starts, view = np.frombuffer(offsets, np.int64)[sent.offset + holders] + starts, memoryview(content)
+    return [
+        view[start:end].tobytes()
+        for start, end in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+    ]
 
 
 def sent_in(rows: pa.Table) -> list[bytes]:

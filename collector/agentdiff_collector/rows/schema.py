@@ -34,6 +34,11 @@ SCHEMA = pa.schema(
     ]
 )
 
+JSON_COLUMNS = ("facts", "attributes", "resource", "scope", "events", "links", "body", "extra")
+
+NO_FACTS = 0
+"""The `facts_version` of a row that was stored in a burst, before its facts were worked out."""
+
 Key = tuple[str, int, int]
 """Trace id, start and record id: the order of rows in every file."""
 

@@ -19,6 +19,8 @@ class Batch(NamedTuple):
     body: bytes | bytearray
     decoder: Decoder
     headers: Mapping[str, str]
+    in_burst: bool = False
+    """Whether other batches were waiting, so that this one is stored without its facts."""
 
     def read(self, redaction: Redaction) -> Decoded:
         decoded = gather(self.decoder(self.body, self.signal))

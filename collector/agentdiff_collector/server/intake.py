@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from agentdiff_collector import limits
 from agentdiff_collector.errors import CollectorError, Unavailable
-from agentdiff_collector.otlp import Signal
+from agentdiff_collector.otlp import Signal, protobuf_items
 from agentdiff_collector.records import Record
 from agentdiff_collector.redaction import Redaction
 from agentdiff_collector.rows import table_of
@@ -60,15 +60,18 @@ class Intake:
         answer: Future[Receipt] = Future()
         # A sender that hangs up cannot cancel it: the batch is stored, and its resend counts once.
         answer.set_running_or_notify_cancel()
-        batch = Batch(signal, body, decoder, tag_headers(headers))
+        in_burst = len(body) >= SMALLEST_BATCH and self.budget.used >= len(body) + SMALLEST_BATCH
+        batch = Batch(signal, body, decoder, tag_headers(headers), in_burst)
         if (forwarder := self._forwarder) and body:
             # A batch that is refused will be sent again, or is not valid, so only an accepted one is copied.
             answer.add_done_callback(lambda done: None if done.exception() else forwarder.offer(batch))
         if signal is Signal.METRICS or not body:
             answer.set_result(Receipt())
             return answer
+        # For protobuf with no redaction, a second process costs more than it gains.
+        is_slow = (self._redaction.digest or decoder is not protobuf_items) and len(body) >= SMALLEST_BATCH
         # This process also serves and writes, so once it is busy the other takes the larger share.
-        if SMALLEST_BATCH <= len(body) <= LARGEST_BATCH and len(self._elsewhere) < 2 * len(self._here):
+        if is_slow and len(body) <= LARGEST_BATCH and len(self._elsewhere) < 2 * len(self._here):
             self._elsewhere.submit(lambda: self._store(batch, answer, elsewhere=True))
         else:
             self._here.submit(lambda: self._store(batch, answer, elsewhere=False))
@@ -89,17 +92,18 @@ class Intake:
                 make_room(len(batch.body))
                 records, rejected, message = batch.read(self._redaction)
                 receipt = Receipt(len(records), rejected, message)
-                written = self._submit(records, len(batch.body))
+                written = self._submit(records, batch)
             written.add_done_callback(lambda done: self._finish(answer, receipt, done.exception()))
         except Exception as error:
             self._finish(answer, Receipt(), error)
 
-    def _submit(self, records: list[Record], size: int) -> Future[None]:
+    def _submit(self, records: list[Record], batch: Batch) -> Future[None]:
         """A large request goes in slices, or its records and their rows would both be in memory whole."""
+        size = len(batch.body)
         step = max(1, len(records) * _SLICE_BYTES // size)
         while True:
             make_room(size)
-            rows = table_of(records[:step])
+            rows = table_of(records[:step], with_facts=not batch.in_burst)
             del records[:step]
             make_room(size)
             written = self._writer.submit(rows)

@@ -52,4 +52,4 @@ class SecondCore:
 
 def _prepared(batch: Batch, redaction: Redaction) -> Prepared:
     records, rejected, message = batch.read(redaction)
-    return Prepared(table_of(records), rejected, message)
+    return Prepared(table_of(records, with_facts=not batch.in_burst), rejected, message)

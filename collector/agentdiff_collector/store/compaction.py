@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from agentdiff_collector import normalize
 from agentdiff_collector.rows import SCHEMA, records_of
 from agentdiff_collector.rows.pointers import sent_in, stored_facts
+from agentdiff_collector.rows.schema import NO_FACTS
 from agentdiff_collector.store.catalog import Catalog
 from agentdiff_collector.store.layout import UNASSIGNED, DataFile
 from agentdiff_collector.store.merge import in_order, merged
@@ -124,7 +125,7 @@ class Compaction:
 
     def _has_stale_facts(self, file: DataFile) -> bool:
         versions = pieces(self._volume, file, ["facts_version"]) if self._full else ()
-        return any(pc.any(_stale(piece)).as_py() for piece in versions)
+        return any(pc.any(_stale(piece, full=True)).as_py() for piece in versions)
 
     def _owners(self, unassigned: list[DataFile]) -> Owners:
         """Two merged files were compared when one was still new, so only a full compaction does it again."""
@@ -141,7 +142,9 @@ class Compaction:
         return Owners(self._volume, tagged, distinct_trace_ids(ids))
 
     def _merge(self, candidates: list[DataFile]) -> None:
-        inputs, sources = self._open(candidates)
+        # Only some may fit in memory. Taking batches in order of time keeps most traces in one file.
+        in_turn = sorted(candidates, key=lambda file: (file.merged, 0 if file.merged else file.first_ns))
+        inputs, sources = self._open(in_turn)
         partition = inputs[0].partition
         owners = self._owners(inputs) if inputs[0].unassigned else None
         with ExitStack() as stack:
@@ -149,7 +152,7 @@ class Compaction:
             moving = _Moving(self._catalog)
             for piece in merged(sources):
                 self._check_stop()
-                piece = _refreshed(piece)
+                piece = _refreshed(piece, full=self._full)
                 draft.write(moving.take(piece, owners) if owners else piece)
             # Moved rows are durable in their new place before the files that held them are replaced.
             moving.flush()
@@ -240,13 +243,15 @@ class _Moving:
         self._bytes = 0
 
 
-def _stale(table: pa.Table) -> pa.ChunkedArray:
+def _stale(table: pa.Table, *, full: bool) -> pa.ChunkedArray:
+    """Rows that have no facts count only in a `full` compaction, since any other may run in their burst."""
     # Facts from a later version stay, or two versions on one store would rewrite each other's for ever.
-    return pc.less(table["facts_version"], normalize.VERSION)
+    older = pc.less(table["facts_version"], normalize.VERSION)
+    return older if full else pc.and_(older, pc.not_equal(table["facts_version"], NO_FACTS))
 
 
-def _refreshed(table: pa.Table) -> pa.Table:
-    stale = _stale(table).combine_chunks()
+def _refreshed(table: pa.Table, *, full: bool) -> pa.Table:
+    stale = _stale(table, full=full).combine_chunks()
     if not stale.true_count:
         return table
     rows = table.filter(stale)

@@ -135,9 +135,17 @@ def replaced_by(volume: Volume, file: DataFile) -> list[str]:
 
 
 def pieces(
-    volume: Volume, file: DataFile, columns: Iterable[str] | None = None, *, piece_bytes: int = PIECE_BYTES
+    volume: Volume,
+    file: DataFile,
+    columns: Iterable[str] | None = None,
+    *,
+    piece_bytes: int = PIECE_BYTES,
+    only: pa.ChunkedArray | None = None,
 ) -> Iterator[pa.Table]:
-    """The file's rows in order, about `piece_bytes` at a time, checked against their checksums."""
+    """The file's rows in order, about `piece_bytes` at a time, checked against their checksums.
+
+    `only` says of each row whether it is wanted. A row group is then read no further than its last such row.
+    """
     names = SCHEMA.names if columns is None else list(columns)
     positions = list(map(SCHEMA.get_field_index, names))
     with opened(volume, file) as parquet:
@@ -145,10 +153,16 @@ def pieces(
         for index in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(index)
             count = 1 + sum(group.column(at).total_uncompressed_size for at in positions) // piece_bytes
-            size = max(1, -(-group.num_rows // count))
-            for batch in parquet.iter_batches(size, [index], names, use_threads=False):
-                rows += batch.num_rows
-                yield pa.Table.from_batches([batch]).replace_schema_metadata(None)
+            size, end = max(1, -(-group.num_rows // count)), rows + group.num_rows
+            batches = parquet.iter_batches(size, [index], names, use_threads=False)
+            while only is None or only[rows:end].combine_chunks().true_count:
+                if (batch := next(batches, None)) is None:
+                    break
+                piece = pa.Table.from_batches([batch]).replace_schema_metadata(None)
+                yield piece if only is None else piece.filter(only[rows : rows + len(piece)])
+                rows += len(piece)
+            else:
+                rows = end
         if rows != file.rows:
             raise Damaged(file, f"only {rows} of its {file.rows} rows can be read")
 

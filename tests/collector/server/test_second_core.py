@@ -42,7 +42,7 @@ def test_a_busy_collector_uses_it_and_a_kill_leaves_no_process_and_loses_no_span
         serialized(*(span(1 + 2000 * batch + n, attributes={"text": "x" * 100}) for n in range(2000)))
         for batch in range(6)
     ]
-    with serving(tmp_path / "store") as collector, ThreadPoolExecutor(6) as senders:
+    with serving(tmp_path / "store", "--redact", "secrets") as collector, ThreadPoolExecutor(6) as senders:
         assert {answer.status for answer in senders.map(lambda body: post(collector, body), bodies)} == {200}
         children = psutil.Process(collector.process.pid).children()
         os.kill(collector.process.pid, signal.SIGKILL)

@@ -142,6 +142,41 @@ def test_stale_facts_are_worked_out_again(tmp_path, monkeypatch):
     assert table(store) == table_of(records)
 
 
+def test_rows_of_a_burst_get_their_facts_only_from_a_full_compaction(tmp_path):
+    records, store = run(1, "a")[3:] + run(2, "a")[3:], filled(tmp_path)
+    for record in records:
+        store.append_table(table_of([record], with_facts=False))
+    store.compact()
+    assert (len(live(store)), table(store)) == (1, table_of(records, with_facts=False))
+    store.compact(full=True)
+    assert table(store) == table_of(records)
+
+
+def test_batches_are_merged_with_their_neighbours_in_time_and_not_in_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(compaction, "_MEMORY_BYTES", 1)
+    monkeypatch.setattr(compaction, "SMALL_BYTES", 0)
+    store = filled(tmp_path)
+    for minute, size in enumerate((9000, 1, 8000, 20), 1):
+        text = random.Random(minute).randbytes(size).hex()
+        store.append([span(minute, ref="a", start=NOW - DAY + minute * 60 * 10**9, text=text)])
+    store.compact()
+    assert [(file.last_ns - file.first_ns) // (60 * 10**9) for file in live(store)] == [1, 1]
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
+def test_only_the_wanted_rows_of_a_file_are_given(tmp_path, monkeypatch, share):
+    monkeypatch.setattr(parquet, "ROW_GROUP_BYTES", 1)
+    store, rng = filled(tmp_path), random.Random(0)
+    rows = table_of([span(trace, ref="a") for trace in range(1, 301)])
+    with parquet.Draft.open(store.volume, partition_of("a")) as draft:
+        for start in range(0, 300, 50):
+            draft.write(rows[start : start + 50])
+        file = draft.publish()
+    only = pa.chunked_array([[rng.random() < share for _ in range(300)]])
+    read = parquet.pieces(store.volume, file, piece_bytes=2000, only=only)
+    assert pa.concat_tables([rows[:0], *read]) == rows.filter(only)
+
+
 def test_replaced_files_outlast_compaction_for_a_reader_until_the_grace_period_ends(tmp_path):
     store, reader = filled(tmp_path, [span(1)], [span(2)]), Store.open(tmp_path)
     listed = reader.files()
@@ -229,9 +264,9 @@ def test_a_stopped_compaction_leaves_the_store_as_it_was(tmp_path):
 def test_a_compactor_without_a_lock_does_not_undo_a_deletion_made_while_it_worked(tmp_path, monkeypatch):
     store, refreshed = filled(tmp_path, [span(1)], [span(2)]), compaction._refreshed
 
-    def delete_meanwhile(piece):
+    def delete_meanwhile(piece, **how):
         store.volume.remove([file.key for file in live(store)])
-        return refreshed(piece)
+        return refreshed(piece, **how)
 
     monkeypatch.setattr(compaction, "_refreshed", delete_meanwhile)
     store.compact()

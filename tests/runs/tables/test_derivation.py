@@ -2,6 +2,7 @@ import os
 import random
 import shutil
 
+import pyarrow as pa
 import pytest
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from agentdiff.runs.tables import derivation, engines
 from agentdiff.runs.tables.derive import derive
 from agentdiff_collector.files import read_file
 from agentdiff_collector.records import Log, Origin
+from agentdiff_collector.rows import table_of
 from agentdiff_collector.store import Store, partition_of
 from agentdiff_collector.store.erase import erase
 from agentdiff_collector.store.selection import of_partitions
@@ -42,6 +44,11 @@ def a_segment_for_each_file(monkeypatch):
 
 def by_key(runs):
     return sorted(runs, key=lambda run: run.key)
+
+
+def recorded(source):
+    files = (SHARED / "cases").glob("*-*.json") if source == "cases" else (RECORDINGS / source).glob("*.*.*")
+    return [record for file in sorted(files) for batch in read_file(file) for record in batch]
 
 
 def test_new_spans_cost_only_their_own_files(tmp_path):
@@ -80,8 +87,7 @@ def test_turns_children_and_evaluations_that_come_later_join_their_runs(tmp_path
 def test_real_runs_do_not_depend_on_how_their_records_fall_into_files(
     tmp_path, source, a_segment_for_each_file
 ):
-    files = (SHARED / "cases").glob("*-*.json") if source == "cases" else (RECORDINGS / source).glob("*.*.*")
-    records = [record for file in sorted(files) for batch in read_file(file) for record in batch]
+    records = recorded(source)
     expected = runs_from_records(records)
     # Stretches of the recording go to three files, so some traces are whole in one and some are not.
     rng, batches = random.Random(0), [[], [], []]
@@ -91,6 +97,16 @@ def test_real_runs_do_not_depend_on_how_their_records_fall_into_files(
 
     assert expected
     assert by_key(Reader(tmp_path).all_runs()) == by_key(expected)
+
+
+@needs_shared
+@pytest.mark.parametrize("source", [*FRAMEWORKS, "cases"])
+def test_real_runs_are_the_same_if_some_records_came_in_a_burst(tmp_path, source):
+    records, rng, store = recorded(source), random.Random(0), fill(tmp_path)
+    batches = [records[start : start + 7] for start in range(0, len(records), 7)]
+    store.append_table(pa.concat_tables(table_of(each, with_facts=rng.random() < 0.3) for each in batches))
+
+    assert by_key(Reader(tmp_path).all_runs()) == by_key(runs_from_records(records))
 
 
 def test_a_file_under_a_second_ref_does_not_redo_the_first(tmp_path):

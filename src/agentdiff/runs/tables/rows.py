@@ -29,18 +29,17 @@ def scan_file(
     versions = (piece[0].to_pylist() for piece in pieces(store.volume, file, ["facts_version"]))
     stale = any(set(some) != {normalize.VERSION} for some in versions)
     columns = None if stale else [*_PLAIN, "facts", *SENT_COLUMNS, *(["resource"] if wanted else [])]
+    chosen = None
     if trace_ids is not None:
         ids = pa.concat_tables(pieces(store.volume, file, ["trace_id"]))["trace_id"]
         chosen = pc.or_(pc.is_in(ids, trace_ids), ids.is_null())
-    for piece in pieces(store.volume, file, columns):
-        if trace_ids is not None:
-            piece, chosen = piece.filter(chosen[: len(piece)]), chosen[len(piece) :]
+    for piece in pieces(store.volume, file, columns, only=chosen):
         yield from rows_of(piece, wanted, stale=stale)
 
 
 def rows_of(table: pa.Table, wanted: Sequence[str], *, stale: bool = False) -> Iterator[Row]:
-    """`wanted` are the attributes to keep. If the stored facts are `stale`, they are worked out again."""
-    facts = list(map(normalize.facts_of, records_of(table))) if stale else _decode_facts(whole_facts(table))
+    """`wanted` are the attributes to keep. If some stored facts may be `stale`, they are worked out again."""
+    facts = _fresh_facts(table) if stale else _decode_facts(whole_facts(table))
     # Every request repeats its system prompt and its tools, which would be most of a segment's memory.
     prompt = tools = None
     for each in facts:
@@ -50,6 +49,15 @@ def rows_of(table: pa.Table, wanted: Sequence[str], *, stale: bool = False) -> I
             each.tool_definitions = tools = tools if each.tool_definitions == tools else each.tool_definitions
     attributes = _attributes(table, wanted) if wanted else [{}] * len(table)
     return map(Row, *(table[name].to_pylist() for name in _PLAIN), facts, attributes)
+
+
+def _fresh_facts(table: pa.Table) -> list[normalize.Facts]:
+    is_current = pc.equal(table["facts_version"], normalize.VERSION)
+    if not pc.any(is_current).as_py():
+        return list(map(normalize.facts_of, records_of(table)))
+    stored = iter(_decode_facts(whole_facts(table.filter(is_current))))
+    made = map(normalize.facts_of, records_of(table.filter(pc.invert(is_current))))
+    return [next(stored if current else made) for current in is_current.to_pylist()]
 
 
 def _attributes(table: pa.Table, wanted: Sequence[str]) -> list[dict[str, str]]:

@@ -127,7 +127,11 @@ class Agentdiff(Server):
             "Reader(sys.argv[1], engine=engines.in_this_process).derive()"
         )
         before = os.times()
-        subprocess.run([self.python, "-c", derive, self.folder / "store"], check=True)
+        subprocess.run(
+            [self.python, "-c", derive, self.folder / "store"],
+            check=True,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        )
         return sum(os.times()[2:4]) - sum(before[2:4])
 
 

@@ -22,16 +22,25 @@ from agentdiff.model.values import ValueType, values_by_path
 
 # This version writes equal values alike. Later ones also record which of them are one object.
 _PLAIN_MARSHAL = 2
+_SPARE_BITS = 11
+"""Without these a digest is short enough for a float to hold it exactly."""
 _CALLS = ("tool", "retrieval")
 # These are for text in lower case, since ignoring case would make them three times as slow.
-_ERROR_OPENING = re.compile(
-    r"\W{0,3}(?:(?:\w++ ){0,2}(?:\w*(?:error|exception)(?::| occurred| -)"
-    r"|failed to |could not |unable to |cannot )|invalid |unauthori[sz]ed|forbidden|[45]\d\d [a-z])"
+_NAMED_ERROR = re.compile(r"\W{0,3}(?:\w++ ){0,2}\w*(?:error|exception)(?::| occurred| -)")
+_REFUSAL = re.compile(
+    r"\W{0,3}(?:(?:\w++ ){0,2}(?:failed to |could not |unable to |cannot )"
+    r"|invalid |unauthori[sz]ed|forbidden|[45]\d\d [a-z])"
 )
-_ERROR_PHRASE = re.compile(
-    r"not found|permission denied|access denied|timed out|no such file|rate limit exceeded"
-    r"|no replacement was performed|temporarily unavailable|service unavailable"
+_ERROR_PHRASES = (
+    *("not found", "permission denied", "access denied", "timed out", "no such file"),
+    *(
+        "rate limit exceeded",
+        "no replacement was performed",
+        "temporarily unavailable",
+        "service unavailable",
+    ),
 )
+_FURTHEST_PHRASE = 80
 _END_OF_OPENING = re.compile(r"[\n{\[]")
 
 
@@ -105,13 +114,15 @@ def responses_digest(run: Run) -> int | None:
     return _digest(ids) if ids and all(ids) else None
 
 
-def longest_loops(run: Run, rules: Sequence[ArgumentRule] = ()) -> tuple[tuple[str, int], ...]:
-    """Each tool that is part of a loop, with the rounds of its longest."""
-    longest: dict[str, int] = {}
+def loop_outlines(run: Run, rules: Sequence[ArgumentRule] = ()) -> tuple[tuple[tuple[str, ...], int], ...]:
+    """For each loop, the tools that are part of it and its rounds."""
+    outlines = []
     for loop in loops_in(run, rules):
-        for step in (run.steps[at] for at in loop.steps if run.steps[at].kind != "agent"):
-            longest[step.name or step.kind] = max(longest.get(step.name or step.kind, 0), loop.rounds)
-    return tuple(longest.items())
+        steps = (run.steps[at] for at in loop.steps)
+        outlines.append(
+            (tuple(step.name or step.kind for step in steps if step.kind != "agent"), loop.rounds)
+        )
+    return tuple(outlines)
 
 
 STORED: tuple[Callable[[Run], Any], ...] = (
@@ -127,24 +138,29 @@ STORED: tuple[Callable[[Run], Any], ...] = (
     models_of,
     responses_digest,
     path_of,
-    longest_loops,
+    loop_outlines,
 )
 
 
 def result_digest(step: Step) -> int | None:
     """Equal for tool calls with the same result."""
-    return _digest(step.output) if step.output is not None and step.kind in _CALLS else None
+    if step.output is None or step.kind not in _CALLS:
+        return None
+    return xxh3_64_intdigest(step.output.encode(errors="surrogatepass")) >> _SPARE_BITS
 
 
 def answers_with_error(step: Step) -> bool:
     """Whether a tool's result begins like an error, which need not mean that it was marked as one."""
     if not step.output or step.kind not in _CALLS or step.output.startswith(("{", "[{")):
         return False
-    opening = step.output[:200].lower()
-    phrase = _ERROR_PHRASE.search(opening, 0, 110)
-    if phrase and phrase.start() <= 80 and not _END_OF_OPENING.search(opening, 0, phrase.start()):
-        return True
-    return _ERROR_OPENING.match(opening) is not None
+    opening = step.output[:120].lower()
+    for phrase in _ERROR_PHRASES:
+        if phrase in opening:
+            at = opening.index(phrase)
+            if at <= _FURTHEST_PHRASE and not _END_OF_OPENING.search(opening, 0, at):
+                return True
+    may_name_one = "error" in opening or "exception" in opening
+    return bool(_REFUSAL.match(opening) or (may_name_one and _NAMED_ERROR.match(opening)))
 
 
 STORED_OF_STEPS: tuple[Callable[[Step], Any], ...] = (result_digest, answers_with_error)
@@ -176,5 +192,4 @@ def _total(run: Run, field: str) -> float | None:
 
 
 def _digest(content: Any) -> int:
-    """It is short enough for a float to hold it exactly."""
-    return xxh3_64_intdigest(marshal.dumps(content, _PLAIN_MARSHAL)) >> 11
+    return xxh3_64_intdigest(marshal.dumps(content, _PLAIN_MARSHAL)) >> _SPARE_BITS

@@ -59,6 +59,13 @@ def test_cohort_metrics_are_means_of_those_of_pairs():
     assert metrics.cost_change_pct == pytest.approx(50)
 
 
+def test_loops_and_wasted_effort_count_every_run():
+    base = cohort("a", lambda _: [LOOKUP, REFUND], 4000)
+    head = cohort("b", lambda n: [TIMEOUT] * (2 * (n == 1000)) + [LOOKUP, REFUND], 4000)
+    metrics = explained(base, head).trajectory
+    assert (metrics.head_wasted_effort, metrics.head_loops) == (0.5 / 4000, 1 / 4000)
+
+
 def test_one_run_without_a_cost_makes_the_change_unknown():
     base = cohort("a", lambda _: [LOOKUP], cost_usd=0.01)
     head = Cohort(ref="b", runs=[replace(base.runs[0], cost_usd=None), *base.runs[1:]])

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice, product
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,11 +16,11 @@ from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.causes.task_runs import Path, TaskRuns
 from agentdiff.diff.causes.tracing_back import traced_back
+from agentdiff.diff.features.calls import loops_of
 from agentdiff.diff.features.variables import indices
 from agentdiff.diff.report import Finding, Fork, Pair, PathShare, Report, TrajectoryMetrics
-from agentdiff.diff.stats.arrays import Ints, joined, spread
+from agentdiff.diff.stats.arrays import Ints, joined
 from agentdiff.model.edits import Sources
-from agentdiff.model.loops import loops_in
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.settings import ArgumentRule, Settings
 
@@ -140,8 +141,8 @@ def _fork(alignment: Alignment | None) -> Fork | None:
 
 
 def _metrics(sides: Sequence[TaskRuns], groups: Sequence[Group], options: Options) -> TrajectoryMetrics:
-    """Means over pairs of runs of one task. Every task counts the same, however often it ran."""
-    across, within, wasted, loops, recovery = [], [], [], [], []
+    """Means over runs, and over pairs of one task's runs. Each task counts the same, however often it ran."""
+    across, within, recovery = [], [], []
     for a, b, other in _sample(sides, groups):
         orders = [[node.step for node in walk(tree_of(run))] for run in (a, b, other)]
         divergence, recovered_in = metrics.overlap(a, b, orders[:2], options)
@@ -149,20 +150,16 @@ def _metrics(sides: Sequence[TaskRuns], groups: Sequence[Group], options: Option
         recovery.append(recovered_in)
         if other is not a:
             within.append(metrics.overlap(a, other, orders[::2], options).divergence)
-        wasted.append((metrics.wasted_effort(a), metrics.wasted_effort(b)))
-        loops.append((len(loops_in(a, options.rules)), len(loops_in(b, options.rules))))
-    (base_wasted, head_wasted), (base_loops, head_loops), recovered = (
-        [fmean(side) for side in zip(*pairs, strict=True)] for pairs in (wasted, loops, recovery)
-    )
+    base, head = map(partial(_totals, rules=options.rules), sides, zip(*groups, strict=True))
     return TrajectoryMetrics(
         divergence=fmean(across),
         base_divergence=fmean(within) if within else None,
-        base_wasted_effort=base_wasted,
-        head_wasted_effort=head_wasted,
-        base_loops=base_loops,
-        head_loops=head_loops,
-        recovery_step_ratio=metrics.recovery_ratio(*recovered),
-        cost_change_pct=metrics.change_pct(*map(_cost, sides, zip(*groups, strict=True))),
+        base_wasted_effort=base.wasted_effort / len(groups),
+        head_wasted_effort=head.wasted_effort / len(groups),
+        base_loops=base.loops / len(groups),
+        head_loops=head.loops / len(groups),
+        recovery_step_ratio=metrics.recovery_ratio(*map(fmean, zip(*recovery, strict=True))),
+        cost_change_pct=metrics.change_pct(base.cost, head.cost),
     )
 
 
@@ -176,7 +173,7 @@ def _sample(sides: Sequence[TaskRuns], groups: Sequence[Group]) -> list[tuple[Ru
     rounds = min(pairs // len(chosen), max(len(runs) for group in chosen for runs in group))
     triples = []
     for group in chosen:
-        base, head = (spread(runs, max(rounds, 2)).tolist() for runs in group)
+        base, head = (_stretches(runs, max(rounds, 2)).tolist() for runs in group)
         triples += [
             (base[at % len(base)], head[at % len(head)], base[(at + 1) % len(base)]) for at in range(rounds)
         ]
@@ -185,8 +182,31 @@ def _sample(sides: Sequence[TaskRuns], groups: Sequence[Group]) -> list[tuple[Ru
     return [(before[a], after[b], before[other]) for a, b, other in triples]
 
 
-def _cost(side: TaskRuns, tasks: Sequence[Ints]) -> float | None:
-    """The cost of running each task once. It is unknown unless every run has a cost."""
-    sizes = indices(list(map(len, tasks)))
-    total = float(side.table.numbers("cost_usd")[joined(list(tasks))] @ np.repeat(1 / sizes, sizes))
-    return None if np.isnan(total) else total
+def _stretches(runs: Ints, most: int) -> Ints:
+    """At most `most` runs, from the beginning, the middle and the end. Neighbours are read together."""
+    at = np.arange(min(most, len(runs)))
+    return indices(runs[at + (len(runs) - len(at)) * (3 * at // len(at)) // 2])
+
+
+class _Totals(NamedTuple):
+    """Of running each task once."""
+
+    wasted_effort: float
+    loops: float
+    cost: float | None
+    """Unknown unless every run has a cost."""
+
+
+def _totals(side: TaskRuns, tasks: Sequence[Ints], rules: Sequence[ArgumentRule]) -> _Totals:
+    sizes, runs = indices(list(map(len, tasks))), side.table.take(joined(list(tasks)))
+    steps, loops = runs.steps(), loops_of(runs, rules)
+    failed = np.bincount(steps.run[steps.column("is_error").test(bool)], minlength=len(runs))
+    wasted, looped, cost = (
+        float((np.add.reduceat(numbers, np.cumsum(sizes) - sizes) / sizes).sum())
+        for numbers in (
+            failed / runs.step_counts.clip(1),
+            indices(list(map(len, loops.values)))[loops.codes],
+            runs.numbers("cost_usd"),
+        )
+    )
+    return _Totals(wasted, looped, None if np.isnan(cost) else cost)

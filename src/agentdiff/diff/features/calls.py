@@ -1,6 +1,6 @@
 """Which tools, subagents and skills a run calls: how often, in what order, and whether they fail or loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,9 @@ from agentdiff.diff.features.variables import Variable, counted, flag, indices
 from agentdiff.diff.stats.arrays import Bools, Ints, distinct, in_both, joined, sizes_of, starts_of, without
 from agentdiff.model.loops import FEWEST_ROUNDS
 from agentdiff.model.run import is_provider_fault
-from agentdiff.model.summaries import longest_loops
+from agentdiff.model.settings import ArgumentRule
+from agentdiff.model.summaries import loop_outlines
+from agentdiff.model.table import Coded, RunTable
 from agentdiff.model.values import rules_for
 
 _ORDER_WINDOW = 12
@@ -60,13 +62,10 @@ def loops(indexed: IndexedRuns) -> Iterator[Variable]:
         starts = starts_of(calls.runs)
         often[name] = calls.runs[starts[sizes_of(starts, len(calls.runs)) >= FEWEST_ROUNDS]]
     repeating = distinct(joined(list(often.values())))
-    # The loops that a store has worked out hold only where the user has no rule for a repeated tool.
-    has_rules = any(rules_for(name, indexed.rules) for name, runs in often.items() if len(runs))
-    found = layout.runs.take(repeating).column(
-        partial(longest_loops, rules=indexed.rules) if has_rules else longest_loops
-    )
-    for name in sorted({name for own in found.values for name, _ in own}):
-        rounds = indices([dict(own).get(name, 0) for own in found.values])[found.codes]
+    found = loops_of(layout.runs.take(repeating), indexed.rules)
+    for name in sorted({name for own in found.values for tools, _ in own for name in tools}):
+        longest = [max((rounds for tools, rounds in own if name in tools), default=0) for own in found.values]
+        rounds = indices(longest)[found.codes]
         looping, calls = repeating[rounds > 0], indexed.calls["tool", name]
         # Without arguments, three tries at one thing look like three different things.
         unknown = in_both(often[name], calls.runs[~calls.steps.known("arguments")])
@@ -74,6 +73,21 @@ def loops(indexed: IndexedRuns) -> Iterator[Variable]:
         yield Looping(
             **vars(flag(looping).of("loop", name, "loop", known, tool=name)), rounds=rounds[rounds > 0]
         )
+
+
+def loops_of(runs: RunTable, rules: Sequence[ArgumentRule]) -> Coded:
+    """Each run's `loop_outlines`. The stored ones hold unless the run repeats a call that has a rule."""
+    stored = runs.column(loop_outlines)
+    if not rules:
+        return stored
+    steps = runs.steps()
+    calls = steps.take(steps.column("kind").test("llm".__ne__))
+    names = calls.column("name")
+    has_rule = names.test(lambda name: rules_for(name, rules))
+    keys, times = np.unique(indices(calls.run[has_rule]) << 32 | names.codes[has_rule], return_counts=True)
+    redone, rows = distinct(keys[times >= FEWEST_ROUNDS] >> 32), np.arange(len(runs))
+    rows[redone] = len(runs) + np.arange(len(redone))
+    return Coded.joined([stored, runs.take(redone).column(partial(loop_outlines, rules=rules))]).take(rows)
 
 
 def order(indexed: IndexedRuns) -> Iterator[Variable]:

@@ -10,7 +10,7 @@ from agentdiff.diff.report import Kind, Unit
 from agentdiff.diff.stats.arrays import Bools, Floats
 from agentdiff.diff.validity import Coverage
 from agentdiff.model.run import LOST_BY_STORE
-from agentdiff.model.summaries import longest_loops
+from agentdiff.model.summaries import loop_outlines
 from agentdiff.model.table import RunTable
 
 _MOST_TOOLS = 40
@@ -85,7 +85,10 @@ def _behaviours(runs: RunTable, whole: Bools) -> Iterator[Measure]:
 
     steps = runs.steps()
     calls = steps.take(steps.column("kind").test(("tool", "retrieval").__contains__))
-    failed, loops = calls.column("is_error").test(bool), runs.column(longest_loops)
+    failed = calls.column("is_error").test(bool)
+    looping = runs.column(loop_outlines).map(
+        lambda own: frozenset(tool for tools, _ in own for tool in tools)
+    )
     by_tool = sorted(calls.column("name").groups(), key=lambda group: (-len(group[1]), group[0]))
     for tool, own in by_tool[:_MOST_TOOLS]:
         called, erred = (
@@ -94,7 +97,7 @@ def _behaviours(runs: RunTable, whole: Bools) -> Iterator[Measure]:
         yield share("tool", tool, f"runs that call {tool}", called)
         if erred.any():
             yield share("error", tool, f"runs in which {tool} fails", erred, whole & called)
-        if (looped := loops.map(dict).test(lambda rounds: tool in rounds)).any():  # noqa: B023
+        if (looped := looping.test({tool}.issubset)).any():
             yield share("loop", tool, f"runs in which {tool} loops", looped)
     if (crashed := runs.known("error")).any():
         yield share("error", "run", "runs that end in an error", crashed, np.ones(len(runs), dtype=bool))

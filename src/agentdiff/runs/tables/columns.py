@@ -7,6 +7,7 @@ booleans are stored as they are, and anything else as JSON.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Any, get_type_hints
 
@@ -131,9 +132,10 @@ def arrays_of(objects: Sequence[Any], fields: dict[str, Codec]) -> dict[str, pa.
 
 def step_arrays(steps: Sequence[Step]) -> dict[str, pa.Array]:
     """Like `arrays_of`, but it visits each step once, which is quicker for so many."""
-    columns = list(zip(*map(msgspec.structs.astuple, steps), strict=True)) or [()] * len(STEP_FIELDS)
+    values = list(chain.from_iterable(map(msgspec.structs.astuple, steps)))
     return arrays_of(steps, _STEP_SUMMARIES) | {
-        name: codec.stored(column) for (name, codec), column in zip(STEP_FIELDS.items(), columns, strict=True)
+        name: codec.stored(values[at :: len(STEP_FIELDS)])
+        for at, (name, codec) in enumerate(STEP_FIELDS.items())
     }
 
 

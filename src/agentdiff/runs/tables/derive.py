@@ -1,12 +1,13 @@
 """One job: from some data files to the Parquet tables of a segment. It can run in any process, anywhere."""
 
-import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from agentdiff.model.summaries import passed_values
@@ -28,6 +29,11 @@ from agentdiff.runs.tables.rows import scan_file
 from agentdiff_collector.store import DataFile, Store
 
 _STEPS_PER_GROUP, _MOST_RUNS_PER_GROUP = 10_000, 1000
+_SELDOM_REPEATED = frozenset(
+    {"unit", "key", "run_id", "trace_ids", "root_span_id", "span_id", "response_id", "first_record"}
+    | {"start_ns", "duration_ms", "duration_of", "cost_usd", "cost_of", "responses_digest", "result_digest"}
+)
+"""Columns that would only be slower to write with a dictionary."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +71,7 @@ def empty_tables() -> dict[str, bytes]:
 
 
 def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, bytes]:
-    links = _Writer(use_dictionary=False)
+    links = _Writer()
     links.write(links_of(units))
     unit_of = {
         record_id: at
@@ -94,16 +100,16 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
     return {name: writer.finish() for name, writer in {"links": links, **tables}.items()}
 
 
-def _rows(job: Job, store: Store) -> Iterator[Row]:
-    def of(file: DataFile, units: frozenset[str] | None) -> Iterator[Row]:
-        trace_ids = None if units is None else pa.array(units, pa.string())
-        rows = scan_file(store, file, job.request.attributes, trace_ids)
-        # An open file holds message bodies and its rows do not, so files are read one at a time.
-        return iter(list(rows)) if len(job.files) > 1 else rows
-
-    # Every file is in order of trace id, so a merge groups the traces with nothing to sort.
-    streams = map(of, job.files, job.units or [None] * len(job.files))
-    return heapq.merge(*streams, key=lambda row: row.trace_id or "")
+def _rows(job: Job, store: Store) -> Iterable[Row]:
+    """Those of one trace together. Each file is in order of trace id already."""
+    trace_ids = (
+        [pa.array(names, pa.string()) for names in job.units] if job.units else [None] * len(job.files)
+    )
+    rows = chain.from_iterable(
+        scan_file(store, file, job.request.attributes, own)
+        for file, own in zip(job.files, trace_ids, strict=True)
+    )
+    return rows if len(job.files) == 1 else sorted(rows, key=lambda row: row.trace_id or "")
 
 
 def _runs(
@@ -129,18 +135,23 @@ def _runs(
 
 def _steps(segment: str, first: int, assembled: Sequence[Assembled], open_to_prices: list[bool]) -> pa.Table:
     steps = [step for each in assembled for step in each.run.steps]
-    places: dict[str, list[int]] = {"run": [], "position": [], "position_in_kind": []}
-    for number, each in enumerate(assembled, first):
-        places["run"] += [number] * len(each.run.steps)
-        places["position"] += range(len(each.run.steps))
-        seen: dict[str, int] = {}
-        for step in each.run.steps:
-            seen[step.kind] = position = seen.get(step.kind, -1) + 1
-            places["position_in_kind"].append(position)
+    arrays = step_arrays(steps)
+    counts = np.array([len(each.run.steps) for each in assembled], dtype=np.int64)
+    starts = np.repeat(np.cumsum(counts) - counts, counts)
+    in_kind = np.zeros(len(steps), dtype=np.int64)
+    for kind in arrays["kind"].unique():
+        own = pc.equal(arrays["kind"], kind).to_numpy(zero_copy_only=False)
+        before = np.cumsum(own) - own
+        in_kind[own] = (before - before[starts])[own]
+    places = {
+        "run": np.repeat(np.arange(first, first + len(counts)), counts),
+        "position": np.arange(len(steps)) - starts,
+        "position_in_kind": in_kind,
+    }
     fingerprints = [None if step.arguments is None else fingerprint(step.arguments) for step in steps]
     return pa.table(
         {
-            **with_presence(step_arrays(steps)),
+            **with_presence(arrays),
             **{name: pa.array(values, pa.int64()) for name, values in places.items()},
             "segment": pa.repeat(segment, len(steps)),
             "fingerprint": pa.array(fingerprints, pa.string()),
@@ -152,8 +163,8 @@ def _steps(segment: str, first: int, assembled: Sequence[Assembled], open_to_pri
 class _Writer:
     """Each table becomes one row group. A text that repeats, such as a system prompt, is in each once."""
 
-    def __init__(self, *, use_dictionary: bool = True) -> None:
-        self._sink, self._use_dictionary = pa.BufferOutputStream(), use_dictionary
+    def __init__(self) -> None:
+        self._sink = pa.BufferOutputStream()
         self._writer: Any = None
 
     def write(self, group: pa.Table) -> None:
@@ -161,7 +172,7 @@ class _Writer:
             self._sink,
             group.schema,
             compression="zstd",
-            use_dictionary=self._use_dictionary,
+            use_dictionary=[name for name in group.column_names if name not in _SELDOM_REPEATED],
             store_schema=False,
         )
         self._writer.write_table(group, row_group_size=max(len(group), 1))

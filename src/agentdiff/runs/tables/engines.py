@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 
 from agentdiff.model.errors import AgentdiffError
@@ -41,7 +41,7 @@ def on_this_machine(store: Store, jobs: Sequence[Job]) -> Derived:
     workers = min(cores, len(jobs), sum(job.effort for job in jobs) // _WORTH_A_PROCESS)
     if workers > 1:
         try:
-            for job, tables in _in_processes(list(left.values()), workers):
+            for job, tables in _in_processes(store, list(left.values()), workers):
                 yield left.pop(job.name), tables
         except BrokenProcessPool:
             logging.getLogger(__name__).warning("A worker process died, so its work is done in this one.")
@@ -52,17 +52,22 @@ def in_this_process(store: Store, jobs: Sequence[Job]) -> Derived:
     return ((job, derive(job, store)) for job in jobs)
 
 
-def _in_processes(jobs: Sequence[Job], workers: int) -> Derived:
-    pool = process_pool(workers, gc.disable)
-    running: dict[Future[dict[str, bytes]], Job] = {}
+def _in_processes(store: Store, jobs: Sequence[Job], workers: int) -> Derived:
+    """This process is one of the workers, which saves starting another."""
+    here, elsewhere = ThreadPoolExecutor(1, "agentdiff-derive"), process_pool(workers - 1, gc.disable)
+    free: list[Executor] = [here, *[elsewhere] * (workers - 1)]
+    running: dict[Future[dict[str, bytes]], tuple[Job, Executor]] = {}
     waiting = list(reversed(jobs))
     try:
         while waiting or running:
             # No job is queued ahead, so that Ctrl-C waits only for those that have begun.
-            while waiting and len(running) < workers:
-                job = waiting.pop()
-                running[pool.submit(derive, job)] = job
+            while waiting and free:
+                job, pool = waiting.pop(), free.pop()
+                running[pool.submit(derive, job, store if pool is here else None)] = job, pool
             for done in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(done), done.result()
+                job, pool = running.pop(done)
+                free.append(pool)
+                yield job, done.result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for pool in (here, elsewhere):
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -199,8 +199,8 @@ class StoredRuns(Part):
 
 @lru_cache(_GROUPS_KEPT)
 def _row_group(segment: Segment, group: int) -> tuple[pa.Table, pa.Table]:
-    runs = segment.open("runs").read_row_group(group, list(RUN_FIELDS), use_threads=False)
-    steps = segment.open("steps", "system_prompt").read_row_group(group, list(STEP_FIELDS), use_threads=False)
+    runs = segment.open("runs").read_row_group(group, list(RUN_FIELDS))
+    steps = segment.open("steps", "system_prompt").read_row_group(group, list(STEP_FIELDS))
     return runs, steps
 
 

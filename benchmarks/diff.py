@@ -37,12 +37,13 @@ def main():
     parser.add_argument("--tasks", type=int, default=20)
     parser.add_argument("--others", type=int, default=0, help="further refs, each as large as base")
     parser.add_argument("--root-only", action="store_true", help="put the ref on root spans only")
+    parser.add_argument("--unique", action="store_true", help="let no result, answer or free text repeat")
     parser.add_argument("--engine", default="duckdb")
     parser.add_argument(
         "--keep", type=Path, help="keep the store here, and reuse it with the tables that it has"
     )
     options = parser.parse_args()
-    shape = {name: getattr(options, name) for name in ("runs", "tasks", "others", "root_only")}
+    shape = {name: getattr(options, name) for name in ("runs", "tasks", "others", "root_only", "unique")}
     with tempfile.TemporaryDirectory() as folder:
         place = options.keep or Path(folder, "store")
         store = Store.open(place) if place.exists() else build_store(place, **shape)

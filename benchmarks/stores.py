@@ -22,8 +22,8 @@ from agentdiff_collector.store.parquet import Draft
 SPANS_PER_RUN = 10
 RUNS_PER_FILE = 10_000
 
-# Each copy replaces these with its own. Facts point into attributes, so the second keeps its length.
-_REF, _COPY = "<the ref>", "<a copy>"
+# Each copy replaces these with its own. Facts point into attributes, so the last two keep their length.
+_REF, _COPY, _WORD = "<the ref>", "<a copy>", "<a word>"
 _WORDS = [
     f"{a}{b}"
     for a in ("or", "re", "ship", "pay", "note", "item", "cus")
@@ -35,7 +35,10 @@ def _text(rng, words):
     return " ".join(rng.choices(_WORDS, k=words))
 
 
-def _run(rng, task, start_ns, *, changed, root_only):
+def _run(rng, task, start_ns, *, changed, root_only, unique):
+    def new_text(words):
+        return _text(rng, words) + (f" {_WORD}" if unique else "")
+
     origin = Origin(resource={"service.name": "support"} | ({} if root_only else {"agentdiff.ref": _REF}))
     trace_id, root_id, clock = f"{rng.getrandbits(96):024x}", f"{rng.getrandbits(64):016x}", start_ns
     system = json.dumps([{"type": "text", "content": _text(random.Random(0), 200)}])
@@ -45,7 +48,7 @@ def _run(rng, task, start_ns, *, changed, root_only):
         ("lookup_order", {"order_id": f"A-{task}"}),
         (rng.choice(["search"] * 4 + ["read_file"]), {"query": f"policy {task}"}),
         ("issue_refund", {"amount": amount, "request_id": f"{_COPY}{rng.getrandbits(64):016x}"}),
-        ("notify", {"text": _text(rng, 8)}),
+        ("notify", {"text": new_text(8)}),
         None,
     ]
 
@@ -56,7 +59,7 @@ def _run(rng, task, start_ns, *, changed, root_only):
         return Span(origin=origin, name=name, start_ns=start, end_ns=clock, attributes=attributes, **ids)
 
     for index, call in enumerate(calls):
-        part = {"type": "text", "content": _text(rng, 30)}
+        part = {"type": "text", "content": new_text(30)}
         if call:
             part = {"type": "tool_call", "id": f"call_{index}", "name": call[0], "arguments": call[1]}
         answer = {"role": "assistant", "parts": [part]}
@@ -73,7 +76,7 @@ def _run(rng, task, start_ns, *, changed, root_only):
         }
         yield child("chat gpt-4o-mini", request)
         if call:
-            result = _text(rng, 40)
+            result = new_text(40)
             tool = {
                 "gen_ai.operation.name": "execute_tool",
                 "gen_ai.tool.name": call[0],
@@ -96,23 +99,25 @@ def _run(rng, task, start_ns, *, changed, root_only):
     )
 
 
-def _template(runs, tasks, *, changed, root_only):
+def _template(runs, tasks, *, changed, **shape):
     rng, now = random.Random(changed), time.time_ns() - 3600 * 10**9
     spans = [
         span
         for index in range(runs)
-        for span in _run(rng, index % tasks, now + index * 10**8, changed=changed, root_only=root_only)
+        for span in _run(rng, index % tasks, now + index * 10**8, changed=changed, **shape)
     ]
     return table_of(spans).sort_by([("trace_id", "ascending"), ("start_ns", "ascending")])
 
 
 def _write_copy(store, template, ref, number):
     copy = f"{number:08x}"
+    word = copy.translate(str.maketrans("0123456789", "ghijklmnop"))
     columns = dict(zip(template.column_names, template.columns, strict=True))
     columns["trace_id"] = pc.binary_join_element_wise(columns["trace_id"], copy, "")
     columns["record_id"] = pc.add(columns["record_id"], number)
     for name in ("ref", "resource", "attributes", "facts"):
-        columns[name] = pc.replace_substring(pc.replace_substring(columns[name], _REF, ref), _COPY, copy)
+        for mark, own in ((_REF, ref), (_COPY, copy), (_WORD, word)):
+            columns[name] = pc.replace_substring(columns[name], mark, own)
     table = pa.table(columns, schema=SCHEMA)
     tagged = pc.is_valid(table["ref"])
     for tag, rows in ((ref, table.filter(tagged)), (None, table.filter(pc.invert(tagged)))):
@@ -123,10 +128,15 @@ def _write_copy(store, template, ref, number):
                 draft.publish(merged=False)
 
 
-def build_store(location, *, runs, others=0, tasks=20, root_only=False):
-    """Write `runs` runs each for `base`, `head` and `others` further refs."""
+def build_store(location, *, runs, others=0, tasks=20, root_only=False, unique=False):
+    """Write `runs` runs each for `base`, `head` and `others` further refs.
+
+    Copies of a run have the same free texts, unless `unique` ends each with a word of its copy.
+    """
     store, per_file = Store.open(location, create=True), min(runs, max(RUNS_PER_FILE, tasks))
-    base, head = (_template(per_file, tasks, changed=side, root_only=root_only) for side in (False, True))
+    base, head = (
+        _template(per_file, tasks, changed=side, root_only=root_only, unique=unique) for side in (False, True)
+    )
     refs = {"base": base, "head": head} | {f"other-{index}": base for index in range(others)}
     copies = [(ref, template) for ref, template in refs.items() for _ in range(runs // per_file)]
     for number, (ref, template) in enumerate(copies):

@@ -44,7 +44,9 @@ def masked(text: str) -> str:
 
 def without_ids(text: str) -> str:
     """Put `<id>` in place of each generated id."""
-    return _ID.sub("<id>", text)
+    # No id is short, has a space or has only letters, and passing over such words takes a fifth of the time.
+    words = text.split(" ")
+    return " ".join([word if len(word) < 8 or word.isalpha() else _ID.sub("<id>", word) for word in words])
 
 
 def is_epoch(number: float) -> bool:

@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from agentdiff_collector import masks
 from agentdiff_collector.masks import is_generated, masked
 
 
@@ -32,3 +35,11 @@ def test_what_tells_tasks_apart_is_not_masked(text):
 
 def test_a_phone_number_by_itself_is_a_choice():
     assert not is_generated("4155550123")
+
+
+_PIECES = ["deadbeef", "aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee", "1234567890", "3f2a", "é", "x", *" \n-._"]
+
+
+@given(st.lists(st.sampled_from(_PIECES)).map("".join))
+def test_passing_over_plain_words_hides_no_id(text):
+    assert masks.without_ids(text) == masks._ID.sub("<id>", text)

@@ -42,13 +42,18 @@ class Coded:
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Coded":
         try:
-            numbers = {value: code for code, value in enumerate(dict.fromkeys(values))}
+            different = list(dict.fromkeys(values))
         except TypeError:
             keys = cls.of(list(map(_key, values)))
             return cls(
                 keys.codes, [values[at] for at in np.unique(keys.codes, return_index=True)[1].tolist()]
             )
-        return cls(np.fromiter(map(numbers.__getitem__, values), np.int32, len(values)), list(numbers))
+        if len(different) == len(values):
+            return cls(np.arange(len(values), dtype=np.int32), different)
+        if len(different) == 1:
+            return cls(np.zeros(len(values), dtype=np.int32), different)
+        numbers = dict(zip(different, count()))
+        return cls(np.fromiter(map(numbers.__getitem__, values), np.int32, len(values)), different)
 
     @classmethod
     def repeated(cls, value: Any, times: int) -> "Coded":
@@ -191,7 +196,8 @@ class Rows:
     def tolist(self, field: Field) -> list[Any]:
         """Each row's value. That is cheaper than `column` for values that do not repeat."""
         found = [value for part, _, rows in self._by_part() for value in part.tolist(field, rows)]
-        return list(map(found.__getitem__, np.unique(self.rows, return_inverse=True)[1].tolist()))
+        ranks = np.unique(self.rows, return_inverse=True)[1]
+        return list(np.fromiter(found, object, len(found))[ranks].tolist())
 
     def _gathered(self, kind: type, read: Callable[[Columns, Indices], NDArray[Any]]) -> NDArray[Any]:
         found: NDArray[Any] = np.zeros(self._bounds[-1], dtype=kind)

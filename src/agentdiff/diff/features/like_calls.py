@@ -58,6 +58,8 @@ def answered_calls(indexed: IndexedRuns) -> dict[str, Calls]:
     if not is_answered.any():
         return {}
     has_arguments, exact, without_prose, alike = _argument_digests(indexed, places)
+    # No later detector reads these, and they hold every different argument.
+    del indexed.passed
     rows = [np.searchsorted(places, calls.places) for _, calls in tools]
     may_change = np.zeros(len(places), dtype=bool)
     for number, ((tool, _), own) in enumerate(zip(tools, rows, strict=True)):

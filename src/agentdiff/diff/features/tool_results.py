@@ -5,7 +5,7 @@ the tool. Results are told apart by their digests, and each different one is rea
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -96,11 +96,9 @@ def _variables(indexed: IndexedRuns, results: _Results, texts: list[str]) -> Ite
     is_cut = np.array(list(map(is_clipped, texts)), dtype=bool)[results.codes]
     as_text, has_values = np.bincount(task, is_cut)[task] > 0, results.calls.has_values
     readings, firsts = numbered(4 * results.codes + 2 * as_text + has_values)
-    read = list(
-        map(_values, map(texts.__getitem__, results.codes[firsts].tolist()), as_text[firsts].tolist())
-    )
-    columns = _columns(read, has_values[firsts], readings, runs, results.calls.groups)
-    del read
+    outputs = map(texts.__getitem__, results.codes[firsts].tolist())
+    parts = _parts(map(_values, outputs, as_text[firsts].tolist()), has_values[firsts])
+    columns = _columns(parts, readings, runs, results.calls.groups)
     for variable in variables_of(indexed, tool, columns):
         path = _own_path(variable.path or "")
         subject = f"{tool}.{path}".replace(".[", "[") if path else tool
@@ -108,32 +106,46 @@ def _variables(indexed: IndexedRuns, results: _Results, texts: list[str]) -> Ite
         yield replace(variable, kind="result", subject=subject, path=path, metric=metric)
 
 
-def _columns(
-    read: Sequence[Sequence[tuple[str, ValueType, Any]]],
-    has_values: Bools,
-    readings: Ints,
-    runs: Ints,
-    groups: Ints,
-) -> dict[str, Column]:
-    """`read` and `has_values` are of each way that a result was read, and `readings` gives each call's."""
-    owner = np.repeat(np.arange(len(read)), list(map(len, read)))
-    paths, types, values = map(Coded.of, zip(*chain.from_iterable(read), strict=True))
-    known = has_values[owner] & ~paths.test(is_bookkeeping)
-    values = Coded(np.where(known, values.codes, len(values.values)), [*values.values, None])
-    if None in values.values[:-1]:
-        values = values.map(lambda value: value)
-    pairs = numbered(groups * len(read) + readings)[1]
+class _Parts(NamedTuple):
+    """A row for the value at each path of each reading. A reading is one result, read in one way."""
+
+    readings: Ints
+    paths: Coded
+    types: Coded
+    values: Coded
+
+
+def _parts(readings: Iterable[Sequence[tuple[str, ValueType, Any]]], has_values: Bools) -> _Parts:
+    sizes: list[int] = []
+    cells: list[Any] = []
+    for reading in readings:
+        sizes.append(len(reading))
+        for part in reading:
+            cells += part
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    paths, types, values = (Coded.of(cells[at::3]) for at in range(3))
+    if not (known := has_values[owner] & ~paths.test(is_bookkeeping)).all():
+        hidden = Coded.joined([values, Coded.repeated(None, 1)])
+        values = Coded(np.where(known, hidden.codes[:-1], hidden.codes[-1]), hidden.values)
+    return _Parts(owner, paths, types, values)
+
+
+def _columns(parts: _Parts, readings: Ints, runs: Ints, groups: Ints) -> dict[str, Column]:
+    """`readings`, `runs` and `groups` are each call's."""
+    owner, paths, types, values = parts
+    count = int(owner[-1]) + 1
+    pairs = numbered(groups * count + readings)[1]
     columns = {
         "": Column(runs, Coded.repeated("object", len(runs)), Coded.repeated(None, len(runs)), is_steady=True)
     }
     for _, (path, rows) in zip(range(_MOST_PATHS - 1), paths.groups(), strict=False):
-        starts, content = starts_of(owner[rows]), np.zeros(len(read), dtype=np.uint64)
+        starts, content = starts_of(owner[rows]), np.zeros(count, dtype=np.uint64)
         content[owner[rows[starts]]] = np.add.reduceat(mixed(values.codes[rows], types.codes[rows]), starts)
         is_steady = not _differ_within(groups[pairs], content[readings[pairs]].view(np.int64))
-        if len(rows) == len(starts) == len(read):
+        if len(rows) == len(starts) == count:
             own, at = runs, readings
         else:
-            sizes = np.bincount(owner[rows], minlength=len(read))
+            sizes = np.bincount(owner[rows], minlength=count)
             counts = sizes[readings]
             shifts = (np.cumsum(sizes) - sizes)[readings] - (np.cumsum(counts) - counts)
             own, at = np.repeat(runs, counts), np.repeat(shifts, counts) + np.arange(counts.sum())

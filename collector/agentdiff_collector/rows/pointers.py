@@ -86,19 +86,15 @@ def whole_facts(rows: pa.Table) -> bytes:
 
 
 def _sent_at(rows: pa.Table, holders: Any, starts: Any, lengths: Any) -> list[bytes]:
-    """Some stretches of what the rows' pointers point into, without a copy of each row as a Python object."""
-    # Arrow's compute functions are slow to import, and a collector should be ready at once.
-    import pyarrow.compute as pc
-
-    columns = [rows[name].cast(pa.large_binary()).combine_chunks() for name in SENT_COLUMNS]
-    nothing = pa.scalar(b"", pa.large_binary())
-    sent = pc.binary_join_element_wise(*columns, nothing, null_handling="replace")
-    _, offsets, content = sent.buffers()
-    starts, view = np.frombuffer(offsets, np.int64)[sent.offset + holders] + starts, memoryview(content)
-    return [
-        view[start:end].tobytes()
-        for start, end in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
-    ]
+    """What some pointers point at. Most often all of that is in `attributes`, and no row need be copied."""
+    attributes = rows["attributes"].combine_chunks()
+    _, offsets, content = attributes.buffers()
+    bounds, view = np.frombuffer(offsets, np.int32)[attributes.offset :], memoryview(content)
+    begins = bounds[holders] + starts
+    if ((ends := begins + lengths) <= bounds[holders + 1]).all():
+        return [view[begin:end].tobytes() for begin, end in zip(begins.tolist(), ends.tolist(), strict=True)]
+    sent, stretches = sent_in(rows), zip(holders.tolist(), starts.tolist(), lengths.tolist(), strict=True)
+    return [sent[row][start : start + length] for row, start, length in stretches]
 
 
 def sent_in(rows: pa.Table) -> list[bytes]:

@@ -1,5 +1,6 @@
 """The entry point: picks the command, applies settings, and turns errors into a line and an exit status."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ from agentdiff_collector.errors import CollectorError
 
 
 def main() -> None:
+    # Importing makes many lasting objects and little garbage, so frequent searches for it are wasted.
+    gc.set_threshold(50_000)
     arguments = with_our_flags(_with_command(sys.argv[1:]))
     try:
         refuse_peer_usage(arguments)

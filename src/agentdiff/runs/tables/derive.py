@@ -86,7 +86,8 @@ def _tables(segment: str, units: list[Unit], request: Request) -> dict[str, byte
     size = min(max(_STEPS_PER_GROUP * len(runs) // max(steps, 1), 1), _MOST_RUNS_PER_GROUP)
     tables = {name: _Writer() for name in ("values", "runs", "steps")}
     for at in range(0, len(runs) or 1, size):
-        some = runs[at : at + size]
+        # Runs are freed sooner while they are still in the processor's cache.
+        some, runs[:size] = runs[:size], []
         unpriced = [each.run for each in some]
         open_to_prices = [
             run.cost_usd is None and takes_price(step) for run in unpriced for step in run.steps

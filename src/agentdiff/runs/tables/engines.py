@@ -55,7 +55,8 @@ def in_this_process(store: Store, jobs: Sequence[Job]) -> Derived:
 def _in_processes(store: Store, jobs: Sequence[Job], workers: int) -> Derived:
     """This process is one of the workers, which saves starting another."""
     here, elsewhere = ThreadPoolExecutor(1, "agentdiff-derive"), process_pool(workers - 1, gc.disable)
-    free: list[Executor] = [here, *[elsewhere] * (workers - 1)]
+    # The largest job goes to this process, which need not wait to start.
+    free: list[Executor] = [*[elsewhere] * (workers - 1), here]
     running: dict[Future[dict[str, bytes]], tuple[Job, Executor]] = {}
     waiting = list(reversed(jobs))
     try:

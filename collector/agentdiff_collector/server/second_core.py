@@ -1,4 +1,4 @@
-"""A second process that turns batches into rows, since that work is Python and uses one core.
+"""A second process that turns slow batches into rows, since that work is Python and uses one core.
 
 It holds nothing and writes nothing, so losing it loses nothing.
 """

@@ -32,13 +32,15 @@ _REFUSAL = re.compile(
     r"|invalid |unauthori[sz]ed|forbidden|[45]\d\d [a-z])"
 )
 _ERROR_PHRASES = (
-    *("not found", "permission denied", "access denied", "timed out", "no such file"),
-    *(
-        "rate limit exceeded",
-        "no replacement was performed",
-        "temporarily unavailable",
-        "service unavailable",
-    ),
+    "not found",
+    "permission denied",
+    "access denied",
+    "timed out",
+    "no such file",
+    "rate limit exceeded",
+    "no replacement was performed",
+    "temporarily unavailable",
+    "service unavailable",
 )
 _FURTHEST_PHRASE = 80
 _END_OF_OPENING = re.compile(r"[\n{\[]")

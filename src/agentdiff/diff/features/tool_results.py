@@ -81,9 +81,8 @@ def _with_texts(indexed: IndexedRuns, waiting: list[_Results]) -> Iterator[tuple
     while waiting:
         sizes = np.cumsum([len(results.firsts) for results in waiting])
         together = max(int(np.searchsorted(sizes, _TEXTS_AT_ONCE)), 1)
-        texts = indexed.steps.take(joined([results.firsts for results in waiting[:together]])).tolist(
-            "output"
-        )
+        places = joined([results.firsts for results in waiting[:together]])
+        texts = indexed.steps.take(places).tolist("output")
         for end in sizes[:together].tolist():
             results = waiting.pop(0)
             yield results, texts[end - len(results.firsts) : end]
@@ -149,12 +148,14 @@ def _columns(parts: _Parts, readings: Ints, runs: Ints, groups: Ints) -> dict[st
             counts = sizes[readings]
             shifts = (np.cumsum(sizes) - sizes)[readings] - (np.cumsum(counts) - counts)
             own, at = np.repeat(runs, counts), np.repeat(shifts, counts) + np.arange(counts.sum())
-        columns[path] = Column(own, _spread(types.take(rows), at), _spread(values.take(rows), at), is_steady)
+        columns[path] = Column(
+            own, _expanded(types.take(rows), at), _expanded(values.take(rows), at), is_steady
+        )
     return columns
 
 
-def _spread(column: Coded, rows: Ints) -> Coded:
-    """Like `take`, for `rows` that come to every row of the column, and first to each in its order."""
+def _expanded(column: Coded, rows: Ints) -> Coded:
+    """A quicker `take`, for `rows` in which every row of the column comes, and first comes in order."""
     if len(column.values) == 1:
         return Coded.repeated(column.values[0], len(rows))
     return Coded(column.codes[rows], column.values)

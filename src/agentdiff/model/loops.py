@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from agentdiff.model.run import Run, Step
+from agentdiff.model.run import CALL_KINDS, Run, Step
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.values import Leaves, argument_leaves, result_leaves
 from agentdiff_collector.masks import is_generated
@@ -21,7 +21,6 @@ FEWEST_ROUNDS = 3
 
 _LONGEST_ROUND = 50
 _REPEATED = re.compile(rf"(.{{1,{_LONGEST_ROUND}}}?)\1+", re.DOTALL)
-_CALLS = ("tool", "retrieval")
 # A word after "#" is left whole: a clipped text ends in such a digest, which stands for the rest of it.
 _WORD = re.compile(r"#?\w+(?:[-+.:]\w+)*")
 _ELAPSED = re.compile(r"\d+\.\d+m?s")
@@ -43,7 +42,7 @@ def loops_in(run: Run, rules: Sequence[ArgumentRule] = ()) -> list[Repetition]:
 
 def repetitions_in(run: Run, rules: Sequence[ArgumentRule], fewest_rounds: int) -> list[Repetition]:
     """Like `loops_in`, for any number of rounds. Retries include the attempt that ended them."""
-    called = [step.name for step in run.steps if step.kind in _CALLS]
+    called = [step.name for step in run.steps if step.kind in CALL_KINDS]
     # Most runs have too few repeated names for any count to matter, which is quicker to see than the counts.
     if not called or len(called) - len(set(called)) + 1 < fewest_rounds:
         return []
@@ -53,7 +52,7 @@ def repetitions_in(run: Run, rules: Sequence[ArgumentRule], fewest_rounds: int) 
     asked = {
         index: _asked(step, run, rules) if step.kind == "agent" or names[step.name] >= fewest_rounds else None
         for index, step in enumerate(run.steps)
-        if step.kind in _CALLS or step.kind == "agent"
+        if step.kind in CALL_KINDS or step.kind == "agent"
     }
     times = Counter(asked.values())
     # A call that cannot be part of a repetition is known by its index, so its result need not be read.
@@ -69,7 +68,7 @@ def repetitions_in(run: Run, rules: Sequence[ArgumentRule], fewest_rounds: int) 
             last = batches[start + length * rounds : start + length * rounds + 1]
             if len(first) == 1 and run.steps[first[0]].is_error and last and len(last[0]) == 1:
                 rounds += asked[last[0][0]] == asked[first[0]] and not run.steps[last[0][0]].is_error
-            if rounds >= fewest_rounds and any(run.steps[index].kind in _CALLS for index in first):
+            if rounds >= fewest_rounds and any(run.steps[index].kind in CALL_KINDS for index in first):
                 found.append(Repetition(tuple(first), rounds))
     return sorted(found)
 

@@ -9,6 +9,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 StepKind = Literal["llm", "tool", "agent", "retrieval", "other"]
+CALL_KINDS = ("tool", "retrieval")
+"""The kinds of steps that count as calls of a tool."""
 FinishReason = Literal["stop", "tool_calls", "length", "refusal"]
 TaskSource = Literal["tag", "prompt", "agent"]
 

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from agentdiff.model.loops import loops_in
 from agentdiff.model.paths import path_of
-from agentdiff.model.run import Run, Step
+from agentdiff.model.run import CALL_KINDS, Run, Step
 from agentdiff.model.selection import models_of
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.totals import known_sum
@@ -24,7 +24,6 @@ from agentdiff.model.values import ValueType, values_by_path
 _PLAIN_MARSHAL = 2
 _SPARE_BITS = 11
 """Without these a digest is short enough for a float to hold it exactly."""
-_CALLS = ("tool", "retrieval")
 # These are for text in lower case, since ignoring case would make them three times as slow.
 _NAMED_ERROR = re.compile(r"\W{0,3}(?:\w++ ){0,2}\w*(?:error|exception)(?::| occurred| -)")
 _REFUSAL = re.compile(
@@ -102,6 +101,11 @@ def duration_of(run: Run) -> float | None:
     return sum(length for _, length in timed) if timed else None
 
 
+def wasted_effort(run: Run) -> float:
+    """The share of steps that failed, or were retried or abandoned."""
+    return sum(step.is_error for step in run.steps) / len(run.steps) if run.steps else 0.0
+
+
 def last_status(run: Run) -> int | None:
     """The HTTP status that the run's last model request failed with."""
     for step in reversed(run.steps):
@@ -136,6 +140,7 @@ STORED: tuple[Callable[[Run], Any], ...] = (
     output_tokens_of,
     cost_of,
     duration_of,
+    wasted_effort,
     last_status,
     models_of,
     responses_digest,
@@ -146,14 +151,14 @@ STORED: tuple[Callable[[Run], Any], ...] = (
 
 def result_digest(step: Step) -> int | None:
     """Equal for tool calls with the same result."""
-    if step.output is None or step.kind not in _CALLS:
+    if step.output is None or step.kind not in CALL_KINDS:
         return None
     return xxh3_64_intdigest(step.output.encode(errors="surrogatepass")) >> _SPARE_BITS
 
 
 def answers_with_error(step: Step) -> bool:
     """Whether a tool's result begins like an error, which need not mean that it was marked as one."""
-    if not step.output or step.kind not in _CALLS or step.output.startswith(("{", "[{")):
+    if not step.output or step.kind not in CALL_KINDS or step.output.startswith(("{", "[{")):
         return False
     opening = step.output[:120].lower()
     for phrase in _ERROR_PHRASES:
@@ -182,7 +187,7 @@ def passed_values(run: Run) -> list[PassedValue]:
     return [
         PassedValue(step.name or step.kind, path, kind, value)
         for step in run.steps
-        if step.arguments is not None and step.kind in _CALLS
+        if step.arguments is not None and step.kind in CALL_KINDS
         for path, kind, value in values_by_path(step.arguments)
     ]
 

@@ -193,12 +193,6 @@ class Rows:
         """For each row, whether the field is one of `texts`. That is cheaper than reading many keys."""
         return self._gathered(np.bool_, lambda part, rows: part.among(field, rows, texts))
 
-    def tolist(self, field: Field) -> list[Any]:
-        """Each row's value. That is cheaper than `column` for values that do not repeat."""
-        found = [value for part, _, rows in self._by_part() for value in part.tolist(field, rows)]
-        ranks = np.unique(self.rows, return_inverse=True)[1]
-        return list(np.fromiter(found, object, len(found))[ranks].tolist())
-
     def _gathered(self, kind: type, read: Callable[[Columns, Indices], NDArray[Any]]) -> NDArray[Any]:
         found: NDArray[Any] = np.zeros(self._bounds[-1], dtype=kind)
         for part, start, rows in self._by_part():
@@ -233,6 +227,12 @@ class ItemTable(Rows):
 
     def take(self, rows: Indices | NDArray[np.bool_]) -> "ItemTable":
         return ItemTable(self._columns, self.rows[rows], self.run[rows])
+
+    def tolist(self, field: Field) -> list[Any]:
+        """Each row's value. That is cheaper than `column` for values that do not repeat."""
+        found = [value for part, _, rows in self._by_part() for value in part.tolist(field, rows)]
+        ranks = np.unique(self.rows, return_inverse=True)[1]
+        return list(np.fromiter(found, object, len(found))[ranks].tolist())
 
 
 class RunTable(Rows, Sequence[Run]):

@@ -12,10 +12,10 @@ from agentdiff.diff.align.fork import ForkPoint, fork_at, fork_of
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.pairing import Pairing, pair_up
 from agentdiff.diff.align.rows import AlignedStep, Status, number_of
-from agentdiff.diff.align.tree import TreeStep, tree_of
 from agentdiff.diff.align.weights import weights_of
 from agentdiff.model.errors import AgentdiffError
 from agentdiff.model.run import Run, Step, redacted_unalike
+from agentdiff.model.tree import TreeStep, tree_of
 
 MOST_STEPS = 10_000
 """The limit for each run, after their common beginning. The work grows with the product of the lengths."""

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from agentdiff.diff.align.similarity import DOUBTFUL, TextMeasure, similarity
 from agentdiff.diff.align.terms import terms_of
-from agentdiff.diff.align.tree import TreeStep
 from agentdiff.model.dates import relative_to_start
 from agentdiff.model.run import Run
+from agentdiff.model.tree import TreeStep
 from agentdiff.model.values import Leaf, Leaves, public_location, result_leaves
 from agentdiff_collector.masks import is_generated
 

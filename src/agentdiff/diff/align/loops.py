@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple, TypedDict
 
-from agentdiff.diff.align.tree import TreeStep
 from agentdiff.model.loops import (
     Repetition,
     loops_in,
@@ -13,8 +12,9 @@ from agentdiff.model.loops import (
     stable_arguments,
     stable_result,
 )
-from agentdiff.model.run import PARENT_CYCLES, Run
+from agentdiff.model.run import CALL_KINDS, PARENT_CYCLES, Run
 from agentdiff.model.settings import ArgumentRule
+from agentdiff.model.tree import TreeStep
 
 
 class Loop(TypedDict):
@@ -48,7 +48,7 @@ def own_repeats(run: Run, rules: Sequence[ArgumentRule]) -> Repeats:
 
 def peer_repeats(run: Run, nodes: Sequence[TreeStep]) -> Repeats:
     """agent-trajectory-diff reads payloads alone. Two rounds are a loop, and a call counts anywhere."""
-    calls = [node for node in nodes if node.step.kind in ("tool", "retrieval") or node.arguments is not None]
+    calls = [node for node in nodes if node.step.kind in CALL_KINDS or node.arguments is not None]
     keys = list(map(_payloads, calls))
     places: dict[Hashable, list[int]] = defaultdict(list)
     for node, key in zip(calls, keys, strict=True):

@@ -75,11 +75,6 @@ def _recovery(steps: Sequence[Step], shared: Set[int]) -> int:
     return count
 
 
-def wasted_effort(run: Run) -> float:
-    """The share of steps that failed, or were retried or abandoned."""
-    return sum(step.is_error for step in run.steps) / len(run.steps) if run.steps else 0.0
-
-
 def recovery_ratio(baseline: float, candidate: float) -> float:
     return candidate / baseline if baseline else float(candidate)
 

@@ -9,8 +9,9 @@ from agentdiff.diff.align.fork import ForkPoint
 from agentdiff.diff.align.loops import Loop, new_loops, own_repeats, peer_repeats
 from agentdiff.diff.align.options import Options
 from agentdiff.diff.align.rows import AlignedStep
-from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.model.run import Run, redacted_unalike
+from agentdiff.model.summaries import wasted_effort
+from agentdiff.model.tree import tree_of, walk
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,8 @@ def compare_runs(a: Run, b: Run, options: Options | None = None) -> PairComparis
         candidate=b,
         alignment=alignment,
         trajectory_divergence_index=divergence,
-        baseline_wei=metrics.wasted_effort(a),
-        candidate_wei=metrics.wasted_effort(b),
+        baseline_wei=wasted_effort(a),
+        candidate_wei=wasted_effort(b),
         baseline_loops=len(known_blocks),
         loops_detected=blocks,
         identical_call_loops=repeats,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from agentdiff.diff.align.pairing import Weights
 from agentdiff.diff.align.similarity import Matrix, TextMeasure, overlaps
 from agentdiff.diff.align.terms import terms_of
-from agentdiff.diff.align.tree import TreeStep
+from agentdiff.model.tree import TreeStep
 
 T = TypeVar("T", bound=Hashable)
 

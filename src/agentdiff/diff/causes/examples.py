@@ -15,7 +15,7 @@ from agentdiff.diff.features.tool_results import result_values
 from agentdiff.diff.features.variables import Variable
 from agentdiff.model.actions import actions_of
 from agentdiff.model.loops import loops_in
-from agentdiff.model.run import Run, Step
+from agentdiff.model.run import CALL_KINDS, Run, Step
 from agentdiff.model.settings import ArgumentRule
 from agentdiff.model.summaries import answers_with_error
 from agentdiff.model.values import argument_values, relative_to_workspace
@@ -163,7 +163,7 @@ def _steps_of(variable: Variable, run: Run) -> Iterator[int]:
                 variable.kind == "error" or (step.agent == (agent or run.agent)) or not (agent or step.agent)
             )
         else:
-            fits = step.kind in ("tool", "retrieval") and (step.name or step.kind) == variable.tool
+            fits = step.kind in CALL_KINDS and (step.name or step.kind) == variable.tool
             if fits and isinstance(variable, OfAction):
                 fits = any(action.name == variable.action for action in actions_of(step.name, step.arguments))
         if fits:

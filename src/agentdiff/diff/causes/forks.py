@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from agentdiff.diff.align import metrics
 from agentdiff.diff.align.alignment import MOST_STEPS, Alignment, align
 from agentdiff.diff.align.options import Options
-from agentdiff.diff.align.tree import tree_of, walk
 from agentdiff.diff.causes.task_runs import Path, TaskRuns
 from agentdiff.diff.causes.tracing_back import traced_back
 from agentdiff.diff.features.calls import loops_of
@@ -23,6 +22,8 @@ from agentdiff.diff.stats.arrays import Ints, joined
 from agentdiff.model.edits import Sources
 from agentdiff.model.run import Cohort, Run
 from agentdiff.model.settings import ArgumentRule, Settings
+from agentdiff.model.summaries import wasted_effort
+from agentdiff.model.tree import tree_of, walk
 
 Group = tuple[Ints, Ints]
 """The runs of one task in base and in head."""
@@ -199,12 +200,11 @@ class _Totals(NamedTuple):
 
 def _totals(side: TaskRuns, tasks: Sequence[Ints], rules: Sequence[ArgumentRule]) -> _Totals:
     sizes, runs = indices(list(map(len, tasks))), side.table.take(joined(list(tasks)))
-    steps, loops = runs.steps(), loops_of(runs, rules)
-    failed = np.bincount(steps.run[steps.column("is_error").test(bool)], minlength=len(runs))
+    loops = loops_of(runs, rules)
     wasted, looped, cost = (
         float((np.add.reduceat(numbers, np.cumsum(sizes) - sizes) / sizes).sum())
         for numbers in (
-            failed / runs.step_counts.clip(1),
+            runs.numbers(wasted_effort),
             indices(list(map(len, loops.values)))[loops.codes],
             runs.numbers("cost_usd"),
         )

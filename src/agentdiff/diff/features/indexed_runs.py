@@ -96,9 +96,14 @@ class IndexedRuns:
         return items.take(is_whole[items.run])
 
     @cached_property
+    def tool_places(self) -> Ints:
+        """The indices in `steps` of the calls of all `tools`, ascending."""
+        return np.sort(joined([calls.places for _, calls in self.tools()]), kind="stable")
+
+    @cached_property
     def passed(self) -> Passed:
         """The arguments of the tool calls for which they were captured."""
-        places = np.sort(joined([calls.places for _, calls in self.tools()]), kind="stable")
+        places = self.tool_places
         calls = places[self.steps.take(places).known("arguments")].astype(self.steps.rows.dtype)
         return Passed.read(self.of_whole_runs(passed_values), calls, self.rules)
 
@@ -116,7 +121,7 @@ class IndexedRuns:
     @cached_property
     def call_positions(self) -> dict[str, Indices]:
         """By tool: for each of its calls, how many tool calls of its run came before."""
-        every = np.sort(joined([calls.places for _, calls in self.tools()]), kind="stable")
+        every = self.tool_places
         positions = np.zeros(len(self.steps), dtype=np.int32)
         positions[every] = positions_in(starts_of(self.steps.run[every]), len(every))
         return {name: positions[calls.places] for name, calls in self.tools()}

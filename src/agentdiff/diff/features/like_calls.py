@@ -12,7 +12,16 @@ import numpy as np
 from agentdiff.diff.features.indexed_runs import IndexedRuns
 from agentdiff.diff.features.readings import is_prose
 from agentdiff.diff.features.variables import indices
-from agentdiff.diff.stats.arrays import Bools, Hashes, Ints, joined, mixed, numbered, positions_in, starts_of
+from agentdiff.diff.stats.arrays import (
+    Bools,
+    Hashes,
+    Ints,
+    mixed,
+    numbered,
+    positions_in,
+    sizes_of,
+    starts_of,
+)
 from agentdiff.model.actions import only_reads
 from agentdiff.model.table import Coded
 from agentdiff.model.values import argument_values, is_nonce
@@ -52,8 +61,7 @@ def call_key(arguments: Any) -> Hashable:
 
 def answered_calls(indexed: IndexedRuns) -> dict[str, Calls]:
     """By tool, the calls that succeeded, and whose arguments and results were both captured."""
-    tools, steps = indexed.tools(), indexed.steps
-    places = np.sort(joined([calls.places for _, calls in tools]), kind="stable")
+    tools, steps, places = indexed.tools(), indexed.steps, indexed.tool_places
     is_answered = steps.take(places).known("output")
     if not is_answered.any():
         return {}
@@ -83,7 +91,7 @@ def comparable(indexed: IndexedRuns, calls: Calls) -> Compared:
     """
     runs = indices(indexed.steps.run[calls.places])
     starts = starts_of(indexed.layout.task[runs])
-    task = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(runs)))
+    task = np.repeat(np.arange(len(starts)), sizes_of(starts, len(runs)))
     groups, is_commonest = _commonest(task, starts, calls.same)
     makers, callers = np.bincount(task, is_commonest), np.bincount(task[starts_of(runs)])
     is_maker = np.zeros(len(indexed.layout.runs), dtype=bool)
@@ -136,8 +144,8 @@ def _changes_before(runs: Ints, digests: Hashes, may_change: Bools) -> Hashes:
     """For each call, a digest of the different calls before it in its run that may have changed something."""
     changes = np.zeros(len(runs), dtype=np.uint64)
     changes[may_change] = digests[may_change] * (_repeats(runs[may_change], digests[may_change]) == 0)
-    before = np.cumsum(changes) - changes
-    return np.asarray(before - before[np.arange(len(runs)) - positions_in(starts_of(runs), len(runs))])
+    before, starts = np.cumsum(changes) - changes, starts_of(runs)
+    return np.asarray(before - np.repeat(before[starts], sizes_of(starts, len(runs))))
 
 
 def _repeats(runs: Ints, digests: Hashes) -> Ints:

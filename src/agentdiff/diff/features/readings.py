@@ -73,9 +73,7 @@ def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
 def _in_context(layout: Layout, runs: Ints, values: Coded) -> Coded:
     """Make values relative to their runs' workspaces and starts. A stage that no value needs is skipped."""
     texts = [value for value in values.values if isinstance(value, str)]
-    numbers = (
-        [] if len(texts) == len(values.values) else [v for v in values.values if type(v) in (int, float)]
-    )
+    numbers = [value for value in values.values if type(value) in (int, float)]
     varies = len(values.values) > 1
     if any(place in text for place in layout.places for text in texts):
         located = values.beside(layout.locations.take(runs))
@@ -84,11 +82,9 @@ def _in_context(layout: Layout, runs: Ints, values: Coded) -> Coded:
         )
     if any(_SIGN_OF_TEMPORARY.search(text) for text in texts if "/" in text or ":" in text):
         values = values.map(partial(_rewritten, rewrite=partial(_TEMPORARY.sub, "<temporary>")))
-    if varies and any(_is_scratch_file(text) for text in texts if "." in text):
+    if varies and any(map(_is_scratch_file, texts)):
         values = values.map(lambda value: "<scratch file>" if _is_scratch_file(value) else value)
-    if varies and (
-        any(has_date(text) for text in texts if "20" in text) or (numbers and is_epoch(max(numbers)))
-    ):
+    if varies and (any(map(has_date, texts)) or (numbers and is_epoch(max(numbers)))):
         values = _with_steadier_dates(layout, runs, values)
     return values
 

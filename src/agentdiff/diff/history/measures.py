@@ -9,7 +9,7 @@ from agentdiff.diff.features.metrics import metrics_of
 from agentdiff.diff.report import Kind, Unit
 from agentdiff.diff.stats.arrays import Bools, Floats
 from agentdiff.diff.validity import Coverage
-from agentdiff.model.run import LOST_BY_STORE
+from agentdiff.model.run import CALL_KINDS, LOST_BY_STORE
 from agentdiff.model.summaries import loop_outlines
 from agentdiff.model.table import RunTable
 
@@ -84,7 +84,7 @@ def _behaviours(runs: RunTable, whole: Bools) -> Iterator[Measure]:
         )
 
     steps = runs.steps()
-    calls = steps.take(steps.column("kind").test(("tool", "retrieval").__contains__))
+    calls = steps.take(steps.column("kind").test(CALL_KINDS.__contains__))
     failed = calls.column("is_error").test(bool)
     looping = runs.column(loop_outlines).map(
         lambda own: frozenset(tool for tools, _ in own for tool in tools)

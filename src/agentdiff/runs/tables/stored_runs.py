@@ -129,9 +129,6 @@ class _RunColumns(_StoredColumns):
             return super().known(field, rows)
         return np.array([value is not None for value in self._applied(field, rows)], dtype=bool)
 
-    def tolist(self, field: Field, rows: Indices) -> list[Any]:
-        return super().tolist(field, rows) if _is_stored(field) else self._applied(field, rows)
-
     def _applied(self, function: Any, rows: Indices) -> list[Any]:
         starts = range(0, len(rows), self.group_size)
         return [function(run) for at in starts for run in self._build(rows[at : at + self.group_size])]
